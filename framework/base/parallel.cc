@@ -1,0 +1,91 @@
+#include "framework/base/parallel.h"
+
+#include <pthread.h>
+#include <pthreadpool.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <utility>
+
+namespace lode {
+namespace {
+
+constexpr int kMaxThreads = 256;
+constexpr int kMaxDefaultThreads = 8;
+// Waking a worker costs about as much as this many operations.
+constexpr int64_t kCostPerTask = 1 << 16;
+
+thread_local int current_threads = 1;
+
+struct Pool {
+  std::atomic<bool> busy = false;
+  pthreadpool_t workers = nullptr;  // Made at first use, by whoever holds `busy`.
+};
+
+// A pthreadpool has a fixed size, so there is one for each thread count in use.
+std::array<Pool, kMaxThreads + 1> pools;
+
+// A forked child inherits no worker threads.
+void ForgetPools() {
+  for (Pool& pool : pools) {
+    pool.workers = nullptr;
+    pool.busy = false;
+  }
+}
+
+pthreadpool_t NewWorkers(int threads) {
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, ForgetPools);
+  return pthreadpool_create(threads);
+}
+
+int DefaultThreads() {
+  static const int count = [] {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  }();
+  return std::min(count, kMaxDefaultThreads);
+}
+
+}  // namespace
+
+ScopedThreads::ScopedThreads(int threads)
+    : previous_(std::exchange(current_threads,
+                              threads > 0 ? std::min(threads, kMaxThreads) : DefaultThreads())) {}
+
+ScopedThreads::~ScopedThreads() { current_threads = previous_; }
+
+int ThreadCount() { return current_threads; }
+
+void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
+  const int threads = current_threads;
+  Pool& pool = pools[threads];
+  const ScopedThreads no_nesting(1);
+  if (threads == 1 || count <= 1 || pool.busy.exchange(true, std::memory_order_acquire)) {
+    for (int64_t i = 0; i < count; ++i) task(i);
+    return;
+  }
+  if (pool.workers == nullptr) pool.workers = NewWorkers(threads);
+  // Given a null pool, as when no thread could be started, pthreadpool runs the tasks here.
+  pthreadpool_parallelize_1d(
+      pool.workers,
+      [](void* context, size_t i) {
+        (*static_cast<decltype(task)*>(context))(static_cast<int64_t>(i));
+      },
+      &task, count, /*flags=*/0);
+  pool.busy.store(false, std::memory_order_release);
+}
+
+int TasksFor(int64_t cost) {
+  return static_cast<int>(std::clamp<int64_t>(cost / kCostPerTask, 1, current_threads));
+}
+
+void ParallelRanges(int64_t count, int64_t cost_per_item,
+                    absl::FunctionRef<void(int64_t, int64_t)> body) {
+  const int64_t tasks = std::min<int64_t>(TasksFor(count * cost_per_item), count);
+  if (tasks == 1) return body(0, count);
+  ParallelFor(tasks, [&](int64_t i) { body(count * i / tasks, count * (i + 1) / tasks); });
+}
+
+}  // namespace lode
