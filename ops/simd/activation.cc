@@ -1,0 +1,151 @@
+#include "ops/simd/activation.h"
+
+#include <limits>
+
+#include "framework/base/parallel.h"
+#include "ops/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/simd/activation.cc"
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+
+#include "ops/simd/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lode::simd::HWY_NAMESPACE {
+namespace {
+
+template <class Function>
+HWY_INLINE void Map(const float* in, float* out, int64_t count, const Function& function) {
+  ForEachVector(count, [&](int64_t i, int64_t n) { Store(function(Load(in + i, n)), out + i, n); });
+}
+
+// x times the normal distribution function, whose tail is Abramowitz and Stegun's 26.2.17.
+HWY_INLINE Vec Gelu(Vec x) {
+  const Vec t = Splat(1) / hn::MulAdd(hn::Abs(x), Splat(0.2316419F), Splat(1));
+  Vec series = hn::MulAdd(t, Splat(0.530702714F), Splat(-0.726576013F));
+  series = hn::MulAdd(series, t, Splat(0.710706871F));
+  series = hn::MulAdd(series, t, Splat(-0.142248368F));
+  series = hn::MulAdd(series, t, Splat(0.127414796F));
+  const Vec tail = series * t * ExpOfNegative(x * x * Splat(-0.5F));
+  return x * hn::IfThenElse(x < Splat(0), tail, Splat(1) - tail);
+}
+
+// (1 + tanh(y)) / 2 is sigmoid(2 y).
+HWY_INLINE Vec GeluTanh(Vec x) {
+  constexpr float kSlope = 1.59576912F;  // 2 sqrt(2 / pi)
+  return x * Quotient(Sigmoid(x * hn::MulAdd(x * x, Splat(kSlope * 0.044715F), Splat(kSlope))));
+}
+
+HWY_NOINLINE HWY_FLATTEN void ActivateRange(const Activation& activation, const float* in,
+                                            float* out, int64_t count) {
+  using Kind = Activation::Kind;
+  const Activation f = activation;  // A copy, which stores to `out` cannot change.
+  const auto ramp = [&](Vec x) {
+    return Clip(hn::MulAdd(x, Splat(f.alpha), Splat(f.beta)), f.low, f.high);
+  };
+  switch (f.kind) {
+    case Kind::kIdentity:
+      if (in != out) std::copy_n(in, count, out);
+      return;
+    case Kind::kClip:
+      return Map(in, out, count, [&](Vec x) { return Clip(x, f.low, f.high); });
+    case Kind::kLeakyRelu:
+      return Map(in, out, count,
+                 [&](Vec x) { return hn::IfThenElse(x < Splat(0), x * Splat(f.alpha), x); });
+    case Kind::kHardSigmoid:
+      return Map(in, out, count, ramp);
+    case Kind::kHardSwish:
+      return Map(in, out, count, [&](Vec x) { return x * ramp(x); });
+    case Kind::kSigmoid:
+      return Map(in, out, count, [](Vec x) { return Quotient(Sigmoid(x)); });
+    case Kind::kSwish:
+      return Map(in, out, count, [&](Vec x) { return x * Quotient(Sigmoid(x * Splat(f.alpha))); });
+    case Kind::kTanh:
+      return Map(in, out, count, [](Vec x) { return Quotient(Tanh(x)); });
+    case Kind::kGelu:
+      return Map(in, out, count, [](Vec x) { return Gelu(x); });
+    case Kind::kGeluTanh:
+      return Map(in, out, count, [](Vec x) { return GeluTanh(x); });
+    case Kind::kExp:
+      return Map(in, out, count, [](Vec x) { return Exp(x); });
+  }
+}
+
+HWY_FLATTEN void SoftmaxRow(const float* in, float* out, int64_t columns) {
+  const Vec lowest = Splat(-std::numeric_limits<float>::infinity());
+  const auto load = [&](int64_t i, int64_t n) {
+    if (n == kLanes) return Load(in + i);
+    return hn::IfThenElse(hn::FirstN(kFloats, n), Load(in + i, n), lowest);
+  };
+  Vec most = lowest;
+  ForEachVector(columns, [&](int64_t i, int64_t n) { most = hn::Max(most, load(i, n)); });
+  most = hn::MaxOfLanes(kFloats, most);
+  // The partial vector stays in a register: a masked store is slow to read back.
+  const int64_t whole = columns / kLanes * kLanes;
+  const Vec rest = whole < columns ? ExpOfNegative(load(whole, columns - whole) - most) : Splat(0);
+  Vec sum = rest;
+  for (int64_t i = 0; i < whole; i += kLanes) {
+    const Vec e = ExpOfNegative(Load(in + i) - most);
+    sum = sum + e;
+    Store(e, out + i);
+  }
+  const Vec scale = Splat(1 / SumOfLanes(sum));
+  for (int64_t i = 0; i < whole; i += kLanes) Store(Load(out + i) * scale, out + i);
+  if (whole < columns) Store(rest * scale, out + whole, columns - whole);
+}
+
+}  // namespace
+
+HWY_FLATTEN void FinishTile(float* sums, int64_t rows, int64_t width, const Epilogue& epilogue,
+                            const TilePlace& place) {
+  const int64_t columns = std::min(place.columns, width);
+  const int64_t stride = place.stride;
+  float* out = place.out + place.offset;
+  const auto add = [&](const float* from, int64_t from_stride) {
+    ForEachVector(columns, [&](int64_t i, int64_t n) {
+      for (int64_t r = 0; r < rows; ++r) {
+        float* sum = sums + r * width + i;
+        Store(Load(sum) + Load(from + r * from_stride + i, n), sum);
+      }
+    });
+  };
+  const float* residual = epilogue.residual ? epilogue.residual + place.offset : nullptr;
+  if (epilogue.bias != nullptr) add(epilogue.bias + place.column, 0);
+  if (epilogue.accumulate) add(out, stride);
+  if (residual != nullptr && !epilogue.residual_last) add(residual, stride);
+  ActivateRange(epilogue.activation, sums, sums, rows * width);
+  const Vec scale = Splat(epilogue.scale);
+  const Vec shift = Splat(epilogue.shift);
+  const bool add_last = residual != nullptr && epilogue.residual_last;
+  ForEachVector(columns, [&](int64_t i, int64_t n) {
+    for (int64_t r = 0; r < rows; ++r) {
+      Vec x = hn::MulAdd(Load(sums + r * width + i), scale, shift);
+      if (add_last) x = x + Load(residual + r * stride + i, n);
+      Store(x, out + r * stride + i, n);
+    }
+  });
+}
+
+}  // namespace lode::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lode::simd {
+
+void Activate(const Activation& activation, const float* in, float* out, int64_t count) {
+  ParallelRanges(count, 2, [&](int64_t begin, int64_t end) {
+    LODE_DISPATCH(ActivateRange)(activation, in + begin, out + begin, end - begin);
+  });
+}
+
+void Softmax(const float* in, float* out, int64_t rows, int64_t columns) {
+  ParallelRanges(rows, 4 * columns, [&](int64_t begin, int64_t end) {
+    for (int64_t r = begin; r < end; ++r) {
+      LODE_DISPATCH(SoftmaxRow)(in + r * columns, out + r * columns, columns);
+    }
+  });
+}
+
+}  // namespace lode::simd
+#endif

@@ -1,0 +1,87 @@
+// Applies an Epilogue to a tile of sums held in registers.
+
+// Highway includes this once for each target, so the guard toggles.
+#if defined(LODE_OPS_SIMD_EPILOGUE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef LODE_OPS_SIMD_EPILOGUE_INL_H_
+#undef LODE_OPS_SIMD_EPILOGUE_INL_H_
+#else
+#define LODE_OPS_SIMD_EPILOGUE_INL_H_
+#endif
+
+#include "ops/simd/activation.h"
+#include "ops/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lode::simd::HWY_NAMESPACE {
+
+// Where a tile goes: its row r starts at out[offset + r * stride].
+struct TilePlace {
+  float* out;
+  int64_t offset;  // Also into the residual.
+  int64_t stride;
+  int64_t column;   // Of the first value, for the bias.
+  int64_t columns;  // How many are left in the row; those of the tile beyond them are dropped.
+};
+
+// The general case, from memory. `sums` has `width` floats a row, in whole vectors, and is spoilt.
+void FinishTile(float* sums, int64_t rows, int64_t width, const Epilogue& epilogue,
+                const TilePlace& place);
+
+template <int kRows, int kVectors, class Function>
+HWY_INLINE void ForEachInTile(Vec (&tile)[kRows][kVectors], const Function& function) {
+  LODE_UNROLL for (int r = 0; r < kRows; ++r) {
+    LODE_UNROLL for (int v = 0; v < kVectors; ++v) function(tile[r][v]);
+  }
+}
+
+// Calls function(vector, address) for the tile laid over memory.
+template <int kRows, int kVectors, class Float, class Function>
+HWY_INLINE void ForEachInTile(Vec (&tile)[kRows][kVectors], Float* row, int64_t stride,
+                              const Function& function) {
+  LODE_UNROLL for (int r = 0; r < kRows; ++r, row += stride) {
+    asm volatile("" : "+r"(row));  // Or GCC works out every address early, and spills them.
+    LODE_UNROLL for (int v = 0; v < kVectors; ++v) function(tile[r][v], row + v * kLanes);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void AddToTile(Vec (&tile)[kRows][kVectors], const float* from, int64_t stride) {
+  ForEachInTile(tile, from, stride, [](Vec& x, const float* at) { x = x + Load(at); });
+}
+
+// Finishes the common cases in registers: whole vectors, and an activation of a few instructions.
+template <int kRows, int kVectors>
+HWY_INLINE void StoreTile(Vec (&tile)[kRows][kVectors], const Epilogue& e, const TilePlace& place) {
+  using Kind = Activation::Kind;
+  constexpr int64_t kWidth = kVectors * kLanes;
+  const Activation& f = e.activation;
+  const bool cheap =
+      f.kind == Kind::kIdentity || f.kind == Kind::kClip || f.kind == Kind::kHardSwish;
+  if (!kTuned || !cheap || place.columns < kWidth) {
+    HWY_ALIGN float sums[kRows * kWidth];
+    ForEachInTile(tile, +sums, kWidth, [](Vec& x, float* at) { Store(x, at); });
+    return FinishTile(sums, kRows, kWidth, e, TilePlace(place));
+  }
+  float* out = place.out + place.offset;
+  const int64_t stride = place.stride;
+  if (e.bias != nullptr) AddToTile(tile, e.bias + place.column, 0);
+  if (e.accumulate) AddToTile(tile, out, stride);
+  if (e.residual != nullptr && !e.residual_last) AddToTile(tile, e.residual + place.offset, stride);
+  if (f.kind == Kind::kClip) {
+    ForEachInTile(tile, [&](Vec& x) { x = Clip(x, f.low, f.high); });
+  } else if (f.kind == Kind::kHardSwish) {
+    ForEachInTile(tile, [&](Vec& x) {
+      x = x * Clip(hn::MulAdd(x, Splat(f.alpha), Splat(f.beta)), f.low, f.high);
+    });
+  }
+  if (e.scale != 1 || e.shift != 0) {
+    ForEachInTile(tile, [&](Vec& x) { x = hn::MulAdd(x, Splat(e.scale), Splat(e.shift)); });
+  }
+  if (e.residual != nullptr && e.residual_last) AddToTile(tile, e.residual + place.offset, stride);
+  ForEachInTile(tile, out, stride, [](Vec& x, float* at) { Store(x, at); });
+}
+
+}  // namespace lode::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,39 @@
+// Matrix products with a fused epilogue.
+#pragma once
+
+#include <cstdint>
+
+#include "ops/simd/activation.h"
+
+namespace lode::simd {
+
+// Element (r, c) is data[r * row_stride + c * column_stride], so a transpose swaps the strides.
+struct MatrixView {
+  const float* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+};
+
+// A is m x k, B is k x n and C is m x n. Any may be zero.
+struct GemmShape {
+  int64_t m = 0;
+  int64_t k = 0;
+  int64_t n = 0;
+};
+
+// The floats that a packed k x n matrix takes. Every packed layout in this folder depends on the
+// CPU, so none may be saved. They work at any address, and fastest at a multiple of 64 bytes.
+int64_t PackedMatrixSize(int64_t k, int64_t n);
+
+void PackMatrix(const MatrixView& b, int64_t k, int64_t n, float* packed);
+
+// C = epilogue(A * B) for a packed B. Row r of C starts at c[r * c_stride]. C overlaps no input.
+void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, float* c,
+          int64_t c_stride, const Epilogue& epilogue = {});
+
+// The same for a B that is used once. It needs no scratch memory, so a batch of small products can
+// call it from the tasks of a ParallelFor.
+void GemmUnpacked(const GemmShape& shape, const MatrixView& a, const MatrixView& b, float* c,
+                  int64_t c_stride, const Epilogue& epilogue = {});
+
+}  // namespace lode::simd

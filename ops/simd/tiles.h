@@ -1,0 +1,77 @@
+// The one matrix product under every GEMM, convolution and recurrent step. Internal to this folder.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ops/simd/activation.h"
+
+namespace lode::simd {
+
+constexpr int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t RoundUp(int64_t a, int64_t b) { return DivideUp(a, b) * b; }
+
+// The floats in a vector of the instruction set in use.
+int64_t Lanes();
+
+// A packed matrix is a row of panels. Each is one vector wide, padded with zeros, and holds its
+// rows one after another. So one layout suits tiles of every width.
+constexpr int64_t PanelSize(int64_t depth, int64_t lanes) { return depth * lanes; }
+
+// One stretch of a dot product. A convolution has one for each row or position of its filter.
+struct Tap {
+  int64_t a_offset = 0;
+  int64_t b_row = 0;
+};
+inline constexpr Tap kOnlyTap[1] = {};
+
+// For each line, row and column, stores through the epilogue to
+//   c[line * c_line_stride + row * c_stride + column]
+// the sum over taps and k < depth of
+//   a[line * a_line_stride + row * a_stride + tap.a_offset + k * a_step] * B[tap.b_row +
+//   k][column].
+struct TiledProduct {
+  int64_t lines = 1;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  std::span<const Tap> taps = kOnlyTap;
+
+  const float* a = nullptr;
+  int64_t a_line_stride = 0;
+  int64_t a_stride = 0;
+  int64_t a_step = 1;
+
+  // Vector v of B's row k is at b[v * b_panel_stride + k * b_step], and is read whole.
+  const float* b = nullptr;
+  int64_t b_panel_stride = 0;
+  int64_t b_step = 0;
+
+  float* c = nullptr;
+  int64_t c_line_stride = 0;
+  int64_t c_stride = 0;
+  Epilogue epilogue = {};
+
+  // Takes B from a packed matrix of `b_rows` rows.
+  void SetPacked(const float* packed, int64_t b_rows) {
+    b = packed;
+    b_step = Lanes();
+    b_panel_stride = PanelSize(b_rows, b_step);
+  }
+  // Moves the output, and the residual with it.
+  void AdvanceOutput(int64_t offset) {
+    c += offset;
+    if (epilogue.residual != nullptr) epilogue.residual += offset;
+  }
+  // Narrows the product to a range of rows or of columns. The columns start at a whole vector.
+  void KeepRows(int64_t begin, int64_t end);
+  void KeepColumns(int64_t begin, int64_t end);
+};
+
+// The share of `whole` that falls to one of several passes that add up in the output.
+Epilogue EpilogueOfPass(const Epilogue& whole, bool first, bool last);
+
+// Computes the product on the calling thread, in blocks that suit the caches.
+void Multiply(const TiledProduct& product);
+
+}  // namespace lode::simd

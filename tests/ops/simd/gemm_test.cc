@@ -1,0 +1,119 @@
+#include "ops/simd/gemm.h"
+
+#include <cmath>
+
+#include "ops/simd/tiles.h"
+#include "ops/simd/transpose.h"
+#include "tests/ops/simd/kernel_testing.h"
+
+namespace lode::simd {
+namespace {
+
+// The floats from the first element of a matrix to its last.
+int64_t Extent(const MatrixView& view, int64_t rows, int64_t columns) {
+  if (rows == 0 || columns == 0) return 0;
+  return (rows - 1) * view.row_stride + (columns - 1) * view.column_stride + 1;
+}
+
+class SimdGemm : public KernelTest {
+ protected:
+  MatrixView RandomStrides(int64_t rows, int64_t columns) {
+    const int64_t gap = Between(0, 1) * 3;
+    switch (Between(0, 4)) {
+      case 0:
+        return {nullptr, 1, rows + gap};
+      case 1:
+        return {nullptr, 2 * columns + gap, 2};
+      default:
+        return {nullptr, columns + gap, 1};
+    }
+  }
+
+  // Checks both forms, with random strides and epilogue. `poison` goes in the last element of A.
+  void Check(const GemmShape& s, float poison = 0) {
+    SCOPED_TRACE(testing::Message() << s.m << " x " << s.k << " x " << s.n);
+    MatrixView a = RandomStrides(s.m, s.k);
+    MatrixView b = RandomStrides(s.k, s.n);
+    const int64_t c_stride = s.n + Between(0, 2);
+    const FencedFloats a_values = Floats(Extent(a, s.m, s.k));
+    const FencedFloats b_values = Floats(Extent(b, s.k, s.n), 2 / std::sqrt(1.0F + s.k));
+    if (poison != 0) a_values[Extent(a, s.m, s.k) - 1] = poison;
+    a.data = a_values.data();
+    b.data = b_values.data();
+    const FencedFloats bias = Floats(s.n);
+    const FencedFloats residual = Floats(Extent({nullptr, c_stride}, s.m, s.n));
+    const FencedFloats packed = Floats(PackedMatrixSize(s.k, s.n));
+    PackMatrix(b, s.k, s.n, packed.data());
+    for (const bool use_packed : {true, false}) {
+      const Epilogue epilogue = RandomEpilogue(bias, residual);
+      const FencedFloats c = Floats(Extent({nullptr, c_stride}, s.m, s.n));
+      std::vector<double> expected = c.Doubles();
+      for (int64_t i = 0; i < s.m; ++i) {
+        for (int64_t j = 0; j < s.n; ++j) {
+          double sum = 0;
+          for (int64_t k = 0; k < s.k; ++k) {
+            sum += double{a.data[i * a.row_stride + k * a.column_stride]} *
+                   b.data[k * b.row_stride + j * b.column_stride];
+          }
+          PlainStore(epilogue, sum, j, i * c_stride + j, expected);
+        }
+      }
+      use_packed ? Gemm(s, a, packed.data(), c.data(), c_stride, epilogue)
+                 : GemmUnpacked(s, a, b, c.data(), c_stride, epilogue);
+      EXPECT_TRUE(c.Matches(expected, 1e-5)) << (use_packed ? "packed" : "unpacked");
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Simd, SimdGemm, testing::ValuesIn(Targets()), TargetName);
+
+TEST_P(SimdGemm, EveryTileEdge) {
+  for (int64_t m = 0; m <= 17; ++m) {
+    for (int64_t vectors = 0; vectors <= 9; ++vectors) {
+      for (const int64_t extra : {-1, 0, 1}) {
+        Check({m, Between(0, 9), std::max<int64_t>(vectors * Lanes() + extra, 0)});
+      }
+    }
+  }
+}
+
+TEST_P(SimdGemm, EveryBlockEdge) {
+  for (const int64_t k : {191, 192, 193, 511, 512, 513, 1100}) {
+    for (const int64_t m : {1, 9}) Check({m, k, Between(40, 140)});
+  }
+  for (const int64_t m : {47, 48, 49, 71, 72, 73, 145}) Check({m, 5, Between(1, 70)});
+  Check({150, 600, 35});
+}
+
+TEST_P(SimdGemm, SharedByThreads) {
+  Check({401, 40, 50});
+  Check({1, 300, 701});
+  Check({30, 64, 450});
+}
+
+TEST_P(SimdGemm, NanAndInfinityReachOnlyTheirRow) {
+  for (int trial = 0; trial < 20; ++trial) {
+    for (const float poison : {NAN, INFINITY}) Check({Between(1, 14), 3, Between(1, 70)}, poison);
+  }
+}
+
+TEST_P(SimdGemm, Transposes) {
+  for (const int64_t rows : {0, 1, 3, 4, 5, 33, 400}) {
+    for (const int64_t columns : {0, 1, 3, 4, 19, 390}) {
+      const int64_t in_stride = columns + Between(0, 1);
+      for (const int64_t out_stride : {rows, rows + 1}) {
+        const FencedFloats in = Floats(Extent({nullptr, in_stride}, rows, columns));
+        const FencedFloats out = Floats(Extent({nullptr, out_stride}, columns, rows));
+        std::vector<double> expected = out.Doubles();
+        for (int64_t r = 0; r < rows; ++r) {
+          for (int64_t c = 0; c < columns; ++c)
+            expected[c * out_stride + r] = in[r * in_stride + c];
+        }
+        Transpose(in.data(), rows, columns, in_stride, out.data(), out_stride);
+        EXPECT_TRUE(out.Matches(expected, 0)) << rows << " x " << columns;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lode::simd
