@@ -1,0 +1,55 @@
+#include "framework/device/memory.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "framework/base/status.h"
+#include "framework/device/backend.h"
+#include "framework/device/pinned_pool.h"
+
+namespace lode {
+namespace {
+
+absl::StatusOr<Memory> AllocateOnCpu(size_t bytes) {
+  void* block = std::aligned_alloc(kMemoryAlignment, RoundUp(bytes + (bytes == 0), kMemoryAlignment));
+  if (block == nullptr) {
+    return Error(absl::StatusCode::kResourceExhausted, "out of host memory for ", bytes,
+                 " bytes; use a smaller batch");
+  }
+  return Memory{{static_cast<std::byte*>(block), std::free}, CPUPlace()};
+}
+
+absl::StatusOr<Memory> AllocateOnGpu(int device, size_t bytes) {
+  LODE_ASSIGN_OR_RETURN(Backend * backend, GpuBackend(device));
+  LODE_ASSIGN_OR_RETURN(void* block, backend->Allocate(device, std::max<size_t>(bytes, 1)));
+  const auto free = [backend, device](std::byte* freed) { backend->Free(device, freed); };
+  return Memory{{static_cast<std::byte*>(block), free}, CUDAPlace(device)};
+}
+
+}  // namespace
+
+absl::StatusOr<Memory> Allocate(Place place, size_t bytes) {
+  if (place.is_gpu()) return AllocateOnGpu(place.index, bytes);
+  if (place == CPUPlace()) return AllocateOnCpu(bytes);
+  return internal::AllocatePinned(bytes, WhenPoolIsFull::kWait);
+}
+
+absl::StatusOr<Memory> AllocatePinnedOrPlain(size_t bytes, WhenPoolIsFull when_full) {
+  absl::StatusOr<Memory> pinned = internal::AllocatePinned(bytes, when_full);
+  if (pinned.ok()) return pinned;
+  internal::CountPinnedFallback(pinned.status());
+  return AllocateOnCpu(bytes);
+}
+
+absl::Status CopyBytes(void* to, Place to_place, const void* from, Place from_place, size_t bytes) {
+  if (bytes == 0) return absl::OkStatus();
+  if (to_place.is_host() && from_place.is_host()) {
+    std::memcpy(to, from, bytes);
+    return absl::OkStatus();
+  }
+  LODE_ASSIGN_OR_RETURN(Backend * backend, GpuBackend());
+  return backend->CopyNow(to, from, bytes);
+}
+
+}  // namespace lode

@@ -1,0 +1,103 @@
+// What the rest of Lode knows of an op. The generator writes one for each schema entry.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "framework/op/operand.h"
+
+namespace lode {
+
+// A set of dtypes.
+struct DTypeSet {
+  uint64_t bits = 0;
+
+  bool empty() const { return bits == 0; }
+  bool contains(DType dtype) const { return ((bits >> static_cast<int>(dtype)) & 1) != 0; }
+};
+
+std::ostream& operator<<(std::ostream& out, DTypeSet dtypes);
+
+// proto/op_schema.proto explains the fields of these structs.
+struct SlotDef {
+  std::string_view name;
+  DTypeSet dtypes;  // If empty, the dtype of the first input.
+  bool optional = false;
+  bool list = false;
+  bool host = false;
+  bool shape_only = false;
+  bool needs_lod = false;
+  bool reads_lod = false;
+  // The attribute that this input gives at run time, or -1. The slot that takes the variables named
+  // by the attribute itself has the attribute's name.
+  int attr = -1;
+};
+
+// How a field of an Attrs struct is stored.
+enum class FieldType {
+  kBool,
+  kInt64,
+  kFloat,
+  kDouble,
+  kString,
+  kInt64s,
+  kFloats,
+  kDoubles,
+  kDType,
+  kOptionalDType,
+  kEnum,
+  kAttribute,
+  kOpaque,
+};
+
+struct AttrDef {
+  std::string_view name;
+  FieldType type;
+  size_t offset;  // In the Attrs struct.
+  size_t size;
+  bool required = false;
+  bool unknown_entries = false;
+  absl::Span<const std::string_view> choices;  // Of an enum: each value's spellings, joined by '|'.
+};
+
+struct FixedAttrDef {
+  std::string_view name;
+  absl::Span<const std::string_view> values;
+};
+
+struct OpTraits {
+  bool view = false;
+  bool in_place = false;
+  bool random = false;
+  bool data_dependent = false;
+  bool internal = false;
+};
+
+struct OpDef {
+  using Function = absl::Status (*)(const OpCall&);
+
+  std::string_view type;
+  absl::Span<const std::string_view> other_names;
+  absl::Span<const SlotDef> inputs;
+  absl::Span<const SlotDef> outputs;
+  absl::Span<const std::string_view> unused_outputs;
+  absl::Span<const AttrDef> attrs;
+  absl::Span<const FixedAttrDef> fixed_attrs;
+  OpTraits traits;
+  DTypeSet cuda_dtypes;
+
+  void* (*new_attrs)();  // Holding the defaults.
+  void (*delete_attrs)(void*);
+  Function infer;
+  Function run_cpu;    // Null for a view.
+  Function run_tuned;  // May be null.
+
+  // The position of a slot among the inputs or the outputs, or -1.
+  int InputIndex(std::string_view slot) const;
+  int OutputIndex(std::string_view slot) const;
+};
+
+}  // namespace lode

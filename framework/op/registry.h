@@ -1,0 +1,38 @@
+// Every op, other spelling and rewrite that Lode has.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "framework/op/op_def.h"
+
+namespace lode {
+
+class Graph;
+class Translation;
+struct Program;
+
+struct AliasDef {
+  std::string_view type;
+  absl::Status (*translate)(Translation&);
+};
+
+struct OpRegistry {
+  absl::Span<const OpDef* const> ops;
+  absl::Span<const AliasDef> aliases;
+  absl::Span<void (*const)(Graph&)> rewrites;  // In the order to run them.
+};
+
+// Defined by the code generated from ops/. This is the only way in which the framework and the
+// executor reach that layer.
+const OpRegistry& BuiltinOps();
+
+// Null if there is none. Finds an op by its other names too.
+const OpDef* FindOp(std::string_view type);
+const AliasDef* FindAlias(std::string_view type);
+
+// Fails with a list of all the op types in `program` that Lode lacks.
+absl::Status CheckOpsSupported(const Program& program);
+
+}  // namespace lode
