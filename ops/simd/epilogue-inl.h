@@ -34,22 +34,19 @@ HWY_INLINE void ForEachInTile(Vec (&tile)[kRows][kVectors], const Function& func
   }
 }
 
-// Calls function(vector, address) for the tile laid over memory.
+// Calls function(vector, address, lanes) for the tile laid over memory.
 template <int kRows, int kVectors, class Float, class Function>
 HWY_INLINE void ForEachInTile(Vec (&tile)[kRows][kVectors], Float* row, int64_t stride,
-                              const Function& function) {
+                              int64_t last_lanes, const Function& function) {
   LODE_UNROLL for (int r = 0; r < kRows; ++r, row += stride) {
-    asm volatile("" : "+r"(row));  // Or GCC works out every address early, and spills them.
-    LODE_UNROLL for (int v = 0; v < kVectors; ++v) function(tile[r][v], row + v * kLanes);
+    KeepInRegister(row);
+    LODE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      function(tile[r][v], row + v * kLanes, v + 1 < kVectors ? kLanes : last_lanes);
+    }
   }
 }
 
-template <int kRows, int kVectors>
-HWY_INLINE void AddToTile(Vec (&tile)[kRows][kVectors], const float* from, int64_t stride) {
-  ForEachInTile(tile, from, stride, [](Vec& x, const float* at) { x = x + Load(at); });
-}
-
-// Finishes the common cases in registers: whole vectors, and an activation of a few instructions.
+// Finishes the common cases in registers: no costly masks, and an activation of a few instructions.
 template <int kRows, int kVectors>
 HWY_INLINE void StoreTile(Vec (&tile)[kRows][kVectors], const Epilogue& e, const TilePlace& place) {
   using Kind = Activation::Kind;
@@ -57,16 +54,21 @@ HWY_INLINE void StoreTile(Vec (&tile)[kRows][kVectors], const Epilogue& e, const
   const Activation& f = e.activation;
   const bool cheap =
       f.kind == Kind::kIdentity || f.kind == Kind::kClip || f.kind == Kind::kHardSwish;
-  if (!kTuned || !cheap || place.columns < kWidth) {
+  const int64_t last_lanes = kFreeMasks ? place.columns - (kWidth - kLanes) : kLanes;
+  if (!kTuned || !cheap || (!kFreeMasks && place.columns < kWidth)) {
     HWY_ALIGN float sums[kRows * kWidth];
-    ForEachInTile(tile, +sums, kWidth, [](Vec& x, float* at) { Store(x, at); });
+    ForEachInTile(tile, +sums, kWidth, kLanes, [](Vec& x, float* at, int64_t) { Store(x, at); });
     return FinishTile(sums, kRows, kWidth, e, TilePlace(place));
   }
   float* out = place.out + place.offset;
   const int64_t stride = place.stride;
-  if (e.bias != nullptr) AddToTile(tile, e.bias + place.column, 0);
-  if (e.accumulate) AddToTile(tile, out, stride);
-  if (e.residual != nullptr && !e.residual_last) AddToTile(tile, e.residual + place.offset, stride);
+  const auto add = [&](const float* from, int64_t from_stride) {
+    ForEachInTile(tile, from, from_stride, last_lanes,
+                  [](Vec& x, const float* at, int64_t n) { x = x + Load(at, n); });
+  };
+  if (e.bias != nullptr) add(e.bias + place.column, 0);
+  if (e.accumulate) add(out, stride);
+  if (e.residual != nullptr && !e.residual_last) add(e.residual + place.offset, stride);
   if (f.kind == Kind::kClip) {
     ForEachInTile(tile, [&](Vec& x) { x = Clip(x, f.low, f.high); });
   } else if (f.kind == Kind::kHardSwish) {
@@ -77,8 +79,9 @@ HWY_INLINE void StoreTile(Vec (&tile)[kRows][kVectors], const Epilogue& e, const
   if (e.scale != 1 || e.shift != 0) {
     ForEachInTile(tile, [&](Vec& x) { x = hn::MulAdd(x, Splat(e.scale), Splat(e.shift)); });
   }
-  if (e.residual != nullptr && e.residual_last) AddToTile(tile, e.residual + place.offset, stride);
-  ForEachInTile(tile, out, stride, [](Vec& x, float* at) { Store(x, at); });
+  if (e.residual != nullptr && e.residual_last) add(e.residual + place.offset, stride);
+  ForEachInTile(tile, out, stride, last_lanes,
+                [](Vec& x, float* at, int64_t n) { Store(x, at, n); });
 }
 
 }  // namespace lode::simd::HWY_NAMESPACE

@@ -117,8 +117,7 @@ void ForEachGroup(const RecurrentBatch& batch, int64_t slots, Scratch& scratch,
   });
   const int64_t rows = batch.offsets[count] - batch.offsets[0];
   const int64_t tasks = std::min<int64_t>(TasksFor(rows * batch.size * batch.size), count);
-  // An odd number of cache lines keeps the rows from competing for the same cache sets.
-  const int64_t stride = RoundUp(slots * RoundUp(batch.size, kLanes), 32) + 16;
+  const int64_t stride = SkewedStride(slots * RoundUp(batch.size, kLanes));
   const int64_t task_memory = std::min(DivideUp(count, tasks), kGroupSize) * stride;
   auto* memory = scratch.Take<float>(tasks * task_memory);
   ParallelFor(tasks, [&](int64_t task) {

@@ -49,16 +49,14 @@ HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_
           LODE_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = Load(right + v * p.b_panel_stride);
           LODE_UNROLL for (int r = 0; r < kRows; ++r) {
             const Vec x = Splat(left[r * p.a_stride]);
-            LODE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-                hn::MulAdd(x, b[v], sums[r][v]);
+            LODE_UNROLL for (int v = 0; v < kVectors; ++v) AddProduct(sums[r][v], x, b[v]);
           }
         } else {
           Vec x[kRows];
           LODE_UNROLL for (int r = 0; r < kRows; ++r) x[r] = Splat(left[r * p.a_stride]);
           LODE_UNROLL for (int v = 0; v < kVectors; ++v) {
             const Vec b = Load(right + v * p.b_panel_stride);
-            LODE_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] =
-                hn::MulAdd(x[r], b, sums[r][v]);
+            LODE_UNROLL for (int r = 0; r < kRows; ++r) AddProduct(sums[r][v], x[r], b);
           }
         }
       }
@@ -85,13 +83,6 @@ TileKernel KernelFor(int64_t rows, int64_t vectors) {
   static constexpr auto kKernels =
       ListKernels(std::make_integer_sequence<int, kMaxRows * kMaxVectors>());
   return kKernels[(rows - 1) * kMaxVectors + vectors - 1];
-}
-
-// How much of `left` to take next, at most `most`. The last two pieces are made even, since a
-// sliver of a tile takes nearly as long as a whole one.
-int64_t NextPiece(int64_t left, int64_t most) {
-  if (left <= most) return left;
-  return left < 2 * most ? (left + 1) / 2 : most;
 }
 
 // Computes some rows of every line, for one strip of columns whose part of B stays in the cache.
@@ -125,7 +116,7 @@ void MultiplyBlock(const TiledProduct& p, int64_t begin, int64_t end) {
 
 // Splits a long dot product into passes, of several taps or of part of one.
 void MultiplyInPasses(const TiledProduct& p, int64_t begin, int64_t end) {
-  const auto taps = static_cast<int64_t>(p.taps.size());
+  const int64_t taps = std::ssize(p.taps);
   const int64_t depth = DivideUp(p.depth, DivideUp(p.depth, kPassDepth));
   const int64_t taps_per_pass = depth < p.depth ? 1 : kPassDepth / depth;
   TiledProduct pass = p;
@@ -143,7 +134,7 @@ void MultiplyInPasses(const TiledProduct& p, int64_t begin, int64_t end) {
 }
 
 void MultiplyBlocks(const TiledProduct& p) {
-  const bool deep = p.depth * static_cast<int64_t>(p.taps.size()) > kPassDepth;
+  const bool deep = p.depth * std::ssize(p.taps) > kPassDepth;
   for (int64_t begin = 0; begin < p.rows;) {
     const int64_t end = p.rows - begin < kBlockRows * 3 / 2 ? p.rows : begin + kBlockRows;
     if (deep) {

@@ -11,6 +11,17 @@ namespace lode::simd {
 constexpr int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUp(int64_t a, int64_t b) { return DivideUp(a, b) * b; }
 
+// How much of `left` to take next, at most `most`. The last two pieces are made even, since a
+// sliver of a tile takes nearly as long as a whole one.
+constexpr int64_t NextPiece(int64_t left, int64_t most) {
+  if (left <= most) return left;
+  return left < 2 * most ? (left + 1) / 2 : most;
+}
+
+// At least `floats`, and an odd number of cache lines, so that rows this far apart do not compete
+// for the same cache sets.
+constexpr int64_t SkewedStride(int64_t floats) { return RoundUp(floats, 32) + 16; }
+
 // The floats in a vector of the instruction set in use.
 int64_t Lanes();
 
@@ -73,5 +84,8 @@ Epilogue EpilogueOfPass(const Epilogue& whole, bool first, bool last);
 
 // Computes the product on the calling thread, in blocks that suit the caches.
 void Multiply(const TiledProduct& product);
+
+// The same, but each column reads its own A: `column` is added to the index into `a`.
+void MultiplyDepthwise(const TiledProduct& product);
 
 }  // namespace lode::simd

@@ -50,20 +50,41 @@ HWY_INLINE void InterleaveThree(const float* in, int64_t count, int64_t in_strid
   }
 }
 
+// An axis of the matrix, with its stride on either side.
+struct Axis {
+  int64_t size;
+  int64_t in;
+  int64_t out;
+};
+
+// Runs along `inner` first, which should be contiguous on the side whose rows lie far apart: those
+// rows often share cache sets, so each of their lines must be used up at once.
+void TransposeSquares(const float* in, Axis inner, Axis outer, int64_t in_stride, float* out,
+                      int64_t out_stride) {
+  constexpr int64_t kBlock = 64;
+  for (int64_t begin = 0; begin < inner.size; begin += kBlock) {
+    const int64_t end = std::min(begin + kBlock, inner.size);
+    for (int64_t j = 0; j < outer.size; j += kSquare) {
+      for (int64_t i = begin; i < end; i += kSquare) {
+        TransposeSquare(in + i * inner.in + j * outer.in, in_stride,
+                        out + i * inner.out + j * outer.out, out_stride);
+      }
+    }
+  }
+}
+
 void TransposeRange(const float* in, int64_t rows, int64_t columns, int64_t in_stride, float* out,
                     int64_t out_stride) {
   if (rows == 3 && out_stride == 3) return InterleaveThree(in, columns, in_stride, out);
-  // Blocks use up each cache line of both sides while it is at hand.
-  constexpr int64_t kBlock = 32;
+
   const int64_t whole_rows = rows / kSquare * kSquare;
   const int64_t whole_columns = columns / kSquare * kSquare;
-  for (int64_t top = 0; top < whole_rows; top += kBlock) {
-    const int64_t bottom = std::min(top + kBlock, whole_rows);
-    for (int64_t c = 0; c < whole_columns; c += kSquare) {
-      for (int64_t r = top; r < bottom; r += kSquare) {
-        TransposeSquare(in + r * in_stride + c, in_stride, out + c * out_stride + r, out_stride);
-      }
-    }
+  if (in_stride > out_stride) {
+    TransposeSquares(in, {whole_columns, 1, out_stride}, {whole_rows, in_stride, 1}, in_stride, out,
+                     out_stride);
+  } else {
+    TransposeSquares(in, {whole_rows, in_stride, 1}, {whole_columns, 1, out_stride}, in_stride, out,
+                     out_stride);
   }
   for (int64_t c = whole_columns; c < columns; ++c) {
     for (int64_t r = 0; r < whole_rows; ++r) out[c * out_stride + r] = in[r * in_stride + c];

@@ -28,15 +28,22 @@ constexpr int64_t kLanes = HWY_LANES(float);
 constexpr int kRegisters = kLanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
 // Targets without FMA serve old machines, and get small code rather than the last bit of speed.
 constexpr bool kTuned = HWY_NATIVE_FMA;
+// With AVX-512, part of a vector costs no more to load or store than all of it.
+constexpr bool kFreeMasks = kLanes == 16;
 
 HWY_INLINE Vec Splat(float x) { return hn::Set(kFloats, x); }
 HWY_INLINE Vec Load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void Store(Vec v, float* to) { hn::StoreU(v, kFloats, to); }
+HWY_INLINE void AddProduct(Vec& sum, Vec a, Vec b) { sum = hn::MulAdd(a, b, sum); }
 HWY_INLINE float SumOfLanes(Vec v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)); }
+
+HWY_INLINE bool SkipsMask(int64_t count) {
+  return (!kFreeMasks || __builtin_constant_p(count)) && count >= kLanes;
+}
 
 // The first `count` floats, then zeros. Touches no memory beyond them.
 HWY_INLINE Vec Load(const float* from, int64_t count) {
-  if (count >= kLanes) return Load(from);
+  if (SkipsMask(count)) return Load(from);
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
 #else
@@ -47,7 +54,7 @@ HWY_INLINE Vec Load(const float* from, int64_t count) {
 }
 
 HWY_INLINE void Store(Vec v, float* to, int64_t count) {
-  if (count >= kLanes) return Store(v, to);
+  if (SkipsMask(count)) return Store(v, to);
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   hn::BlendedStore(v, hn::FirstN(kFloats, count), kFloats, to);
 #else
@@ -64,6 +71,13 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) body(i, kLanes);
   if (i < count) body(i, count - i);
+}
+
+// Makes unrolled code step a pointer along. Otherwise GCC works out every address before the
+// enclosing loop, and spills them.
+template <class Float>
+HWY_INLINE void KeepInRegister(Float*& pointer) {
+  asm volatile("" : "+r"(pointer));
 }
 
 // These keep a NaN in `x`. x86 returns its second operand when either is NaN; others drop the NaN.

@@ -9,8 +9,12 @@
 
 #include "framework/base/scratch.h"
 #include "ops/simd/activation.h"
+#include "ops/simd/conv.h"
+#include "ops/simd/elementwise.h"
 #include "ops/simd/gemm.h"
 #include "ops/simd/recurrent.h"
+#include "ops/simd/resample.h"
+#include "ops/simd/transpose.h"
 
 namespace lode::simd {
 namespace {
@@ -119,6 +123,96 @@ BENCHMARK(Recurrent)
     ->Args({3, 96, 1, 30, 30})
     ->Args({4, 128, 32, 20, 300})
     ->Args({4, 128, 1, 150, 150});
+
+// Arguments: input channels, output channels, groups, filter size, stride (negative if transposed),
+// input height and width. The operations counted are those of the direct method.
+void Convolution(benchmark::State& state) {
+  const bool transposed = state.range(4) < 0;
+  const ConvAxis axis{state.range(3), std::abs(state.range(4)), 1,
+                      transposed ? 0 : state.range(3) / 2};
+  const ConvFilter f{state.range(0), state.range(1), state.range(2), axis, axis, transposed};
+  const auto size = [&](int64_t in) { return transposed ? in * axis.stride : in / axis.stride; };
+  const ImageSizes s{1, state.range(5), state.range(6), size(state.range(5)), size(state.range(6))};
+  const int64_t weights = f.in_channels / f.groups * f.out_channels * axis.size * axis.size;
+  Arrays arrays;
+  Scratch scratch;
+  float* packed = arrays.Take(PackedFilterSize(f));
+  PackFilter(f, arrays.Take(weights), packed, scratch);
+  const float* in = arrays.Take(s.in_height * s.in_width * f.in_channels);
+  const OutputImages out{arrays.Take(s.out_height * s.out_width * f.out_channels), f.out_channels};
+  const Epilogue epilogue{arrays.Take(f.out_channels), Activation::HardSwish(), 0.9F, 0.1F};
+  for ([[maybe_unused]] auto _ : state) {
+    scratch.Reset();
+    Conv(f, packed, s, in, out, transposed ? Epilogue{epilogue.bias, Activation::Relu()} : epilogue,
+         scratch);
+  }
+  ReportMultiplyAdds(
+      state, weights * (transposed ? s.in_height * s.in_width : s.out_height * s.out_width));
+}
+BENCHMARK(Convolution)
+    ->Args({3, 16, 1, 3, 2, 640, 640})
+    ->Args({3, 64, 1, 7, 2, 224, 224})
+    ->Args({16, 32, 1, 1, 1, 320, 320})
+    ->Args({48, 12, 1, 1, 1, 160, 160})
+    ->Args({12, 96, 1, 1, 1, 160, 160})
+    ->Args({96, 24, 1, 3, 1, 160, 160})
+    ->Args({16, 16, 1, 3, 1, 32, 32})
+    ->Args({64, 64, 1, 3, 1, 56, 56})
+    ->Args({128, 128, 1, 3, 1, 28, 28})
+    ->Args({256, 256, 1, 3, 1, 14, 14})
+    ->Args({512, 512, 1, 3, 1, 7, 7})
+    ->Args({64, 128, 1, 3, 2, 56, 56})
+    ->Args({128, 128, 32, 3, 1, 56, 56})
+    ->Args({16, 16, 16, 3, 1, 320, 320})
+    ->Args({32, 32, 32, 3, 2, 320, 320})
+    ->Args({96, 96, 96, 3, 1, 80, 80})
+    ->Args({128, 128, 128, 3, 1, 12, 160})
+    ->Args({192, 192, 192, 5, 1, 40, 40})
+    ->Args({384, 384, 384, 5, 1, 20, 20})
+    ->Args({240, 240, 240, 5, 1, 12, 80})
+    ->Args({88, 88, 88, 5, 1, 3, 96})
+    ->Args({24, 24, 1, 2, -2, 160, 160})
+    ->Args({24, 1, 1, 2, -2, 320, 320});
+
+// Times a pass over one image of 96 channels, and counts its values.
+constexpr int64_t kSide = 160;
+constexpr int64_t kChannels = 96;
+void ImagePass(benchmark::State& state, void (*pass)(const float* in, float* out)) {
+  constexpr int64_t kCount = kSide * kSide * kChannels;
+  Arrays arrays;
+  const float* in = arrays.Take(kCount);
+  float* out = arrays.Take(kCount);
+  for ([[maybe_unused]] auto _ : state) pass(in, out);
+  state.SetItemsProcessed(state.iterations() * kCount);
+}
+BENCHMARK_CAPTURE(ImagePass, global_average, [](const float* in, float* out) {
+  const PoolWindow all{0, kSide, kSide};
+  AveragePool({1, kSide, kSide, 1, 1}, kChannels, &all, &all, in, {out, kChannels});
+});
+BENCHMARK_CAPTURE(ImagePass, max_pool, [](const float* in, float* out) {
+  PoolWindow windows[kSide / 2];
+  for (int64_t i = 0; i < kSide / 2; ++i) windows[i] = {2 * i, 2 * i + 2};
+  MaxPool({1, kSide, kSide, kSide / 2, kSide / 2}, kChannels, windows, windows, in,
+          {out, kChannels});
+});
+BENCHMARK_CAPTURE(ImagePass, upsample_and_add, [](const float* in, float* out) {
+  int64_t nearest[kSide];
+  for (int64_t i = 0; i < kSide; ++i) nearest[i] = i / 2;
+  ResizeNearest({1, kSide / 2, kSide / 2, kSide, kSide}, kChannels, nearest, nearest, in,
+                {out, kChannels}, out);
+});
+BENCHMARK_CAPTURE(ImagePass, scale_channels, [](const float* in, float* out) {
+  ScaleChannels(in, {in}, out, 1, kSide * kSide, kChannels);
+});
+BENCHMARK_CAPTURE(ImagePass, add, [](const float* in, float* out) {
+  Combine(Arithmetic::kAdd, {in}, {out}, out, kSide * kSide * kChannels);
+});
+BENCHMARK_CAPTURE(ImagePass, layer_norm, [](const float* in, float* out) {
+  LayerNorm(in, out, kSide * kSide, kChannels, {.scale = in, .shift = in});
+});
+BENCHMARK_CAPTURE(ImagePass, to_channels_last, [](const float* in, float* out) {
+  Transpose(in, kChannels, kSide * kSide, kSide * kSide, out, kChannels);
+});
 
 // Argument: the kind of activation.
 void Activations(benchmark::State& state) {

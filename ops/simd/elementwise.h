@@ -1,0 +1,45 @@
+// Arithmetic on whole arrays, and row by row. The output of each may be one of its inputs.
+#pragma once
+
+#include <cstdint>
+
+#include "ops/simd/activation.h"
+
+namespace lode::simd {
+
+enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide };
+
+// An array, or one value that stands for all of an array's.
+struct Operand {
+  const float* data = nullptr;
+  bool scalar = false;
+};
+
+// out[i] = activation(a[i] op b[i]). A scalar must not lie in `out`, unless count is one.
+void Combine(Arithmetic op, Operand a, Operand b, float* out, int64_t count,
+             const Activation& activation = {});
+
+// A factor and a term for each channel. Either may be null.
+struct ChannelAffine {
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  bool per_image = false;  // Both are [images, channels], as in squeeze-and-excitation.
+};
+
+// out = activation(in * scale + shift), on dense [images, pixels, channels] arrays.
+void ScaleChannels(const float* in, const ChannelAffine& affine, float* out, int64_t images,
+                   int64_t pixels, int64_t channels, const Activation& activation = {});
+
+struct LayerNormOptions {
+  float epsilon = 1e-5F;
+  const float* scale = nullptr;  // One for each column, or null.
+  const float* shift = nullptr;
+  float* means = nullptr;  // If not null, these receive one value for each row.
+  float* variances = nullptr;
+};
+
+// out = (in - mean) / sqrt(variance + epsilon) * scale + shift, for each row of a dense matrix.
+void LayerNorm(const float* in, float* out, int64_t rows, int64_t columns,
+               const LayerNormOptions& options);
+
+}  // namespace lode::simd
