@@ -76,7 +76,7 @@ HWY_FLATTEN void SoftmaxRow(const float* in, float* out, int64_t columns) {
   const Vec lowest = Splat(-std::numeric_limits<float>::infinity());
   const auto load = [&](int64_t i, int64_t n) {
     if (n == kLanes) return Load(in + i);
-    return hn::IfThenElse(hn::FirstN(kFloats, n), Load(in + i, n), lowest);
+    return hn::IfThenElse(FirstLanes(n), Load(in + i, n), lowest);
   };
   Vec most = lowest;
   ForEachVector(columns, [&](int64_t i, int64_t n) { most = hn::Max(most, load(i, n)); });

@@ -40,7 +40,7 @@ void PackFilter(const ConvFilter& filter, const float* weights, float* packed, S
 
 // out = epilogue(convolution of `in`). The bias is per output channel, and a residual is laid out
 // as `out` is. It picks the method by itself. None copies the image: the scratch memory is a few
-// kilobytes or, for Winograd's method (see winograd.h), up to about a megabyte for each thread.
+// kilobytes or, for Winograd's method (see winograd.h), a megabyte or a few for each thread.
 void Conv(const ConvFilter& filter, const float* packed, const ImageSizes& sizes, const float* in,
           const OutputImages& out, const Epilogue& epilogue, Scratch& scratch);
 

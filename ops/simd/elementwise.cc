@@ -59,7 +59,7 @@ HWY_FLATTEN void NormalizeRow(const float* in, float* out, int64_t row, int64_t 
   Vec squares = Splat(0);
   ForEachVector(columns, [&](int64_t i, int64_t n) {
     Vec deviation = Load(in + i, n) - Splat(mean);
-    if (n < kLanes) deviation = hn::IfThenElseZero(hn::FirstN(kFloats, n), deviation);
+    if (n < kLanes) deviation = hn::IfThenElseZero(FirstLanes(n), deviation);
     AddProduct(squares, deviation, deviation);
   });
   const float variance = SumOfLanes(squares) / static_cast<float>(columns);

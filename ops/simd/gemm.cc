@@ -43,7 +43,7 @@ void PackPanels(const MatrixView& b, int64_t k, int64_t n, float* packed) {
   }
 }
 
-// Packs B piece by piece on the stack. `p` comes with B's first column in `b`.
+// Packs B piece by piece on the stack. B starts at `p.b`, and has the strides of `b`.
 void MultiplyPacking(const TiledProduct& p, const MatrixView& b) {
   constexpr int64_t kWidth = (kRegisters == 32 ? 4 : 6) * kLanes;
   constexpr int64_t kDepth = 192;

@@ -31,8 +31,8 @@ void PackMatrix(const MatrixView& b, int64_t k, int64_t n, float* packed);
 void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, float* c,
           int64_t c_stride, const Epilogue& epilogue = {});
 
-// The same for a B that is used once. It needs no scratch memory, so a batch of small products can
-// call it from the tasks of a ParallelFor.
+// The same for a B that is used once. It takes up to 48 KiB of stack instead of scratch memory, so
+// a batch of small products can call it from the tasks of a ParallelFor.
 void GemmUnpacked(const GemmShape& shape, const MatrixView& a, const MatrixView& b, float* c,
                   int64_t c_stride, const Epilogue& epilogue = {});
 

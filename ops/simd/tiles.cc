@@ -46,7 +46,8 @@ HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_
         // The shorter side of the tile is the one kept in registers.
         if constexpr (kVectors <= kRows) {
           Vec b[kVectors];
-          LODE_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = Load(right + v * p.b_panel_stride);
+          LODE_UNROLL for (int v = 0; v < kVectors; ++v) b[v] =
+              LoadOnce(right + v * p.b_panel_stride);
           LODE_UNROLL for (int r = 0; r < kRows; ++r) {
             const Vec x = Splat(left[r * p.a_stride]);
             LODE_UNROLL for (int v = 0; v < kVectors; ++v) AddProduct(sums[r][v], x, b[v]);
@@ -55,7 +56,7 @@ HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_
           Vec x[kRows];
           LODE_UNROLL for (int r = 0; r < kRows; ++r) x[r] = Splat(left[r * p.a_stride]);
           LODE_UNROLL for (int v = 0; v < kVectors; ++v) {
-            const Vec b = Load(right + v * p.b_panel_stride);
+            const Vec b = LoadOnce(right + v * p.b_panel_stride);
             LODE_UNROLL for (int r = 0; r < kRows; ++r) AddProduct(sums[r][v], x[r], b);
           }
         }

@@ -37,6 +37,11 @@ HWY_INLINE void Store(Vec v, float* to) { hn::StoreU(v, kFloats, to); }
 HWY_INLINE void AddProduct(Vec& sum, Vec a, Vec b) { sum = hn::MulAdd(a, b, sum); }
 HWY_INLINE float SumOfLanes(Vec v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)); }
 
+// The bound spares a branch that Highway has for counts above 255.
+HWY_INLINE auto FirstLanes(int64_t count) {
+  return hn::FirstN(kFloats, std::min<uint64_t>(count, kLanes));
+}
+
 HWY_INLINE bool SkipsMask(int64_t count) {
   return (!kFreeMasks || __builtin_constant_p(count)) && count >= kLanes;
 }
@@ -45,7 +50,7 @@ HWY_INLINE bool SkipsMask(int64_t count) {
 HWY_INLINE Vec Load(const float* from, int64_t count) {
   if (SkipsMask(count)) return Load(from);
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
+  return hn::MaskedLoad(FirstLanes(count), kFloats, from);
 #else
   float lanes[kLanes] = {};
   std::copy_n(from, count, lanes);
@@ -56,7 +61,7 @@ HWY_INLINE Vec Load(const float* from, int64_t count) {
 HWY_INLINE void Store(Vec v, float* to, int64_t count) {
   if (SkipsMask(count)) return Store(v, to);
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  hn::BlendedStore(v, hn::FirstN(kFloats, count), kFloats, to);
+  hn::BlendedStore(v, FirstLanes(count), kFloats, to);
 #else
   float lanes[kLanes];
   Store(v, lanes);
@@ -78,6 +83,15 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
 template <class Float>
 HWY_INLINE void KeepInRegister(Float*& pointer) {
   asm volatile("" : "+r"(pointer));
+}
+
+// Loads a vector that several multiply-adds use. Otherwise GCC has each of them load it again.
+HWY_INLINE Vec LoadOnce(const float* from) {
+  Vec v = Load(from);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(v.raw));
+#endif
+  return v;
 }
 
 // These keep a NaN in `x`. x86 returns its second operand when either is NaN; others drop the NaN.
