@@ -16,15 +16,16 @@ namespace internal {
 struct Printable {
   template <class T>
   explicit Printable(const T& printed)
-      : value(&printed),
-        print([](std::ostream& out, const void* erased) { out << *static_cast<const T*>(erased); }) {
-  }
+      : value(&printed), print([](std::ostream& out, const void* erased) {
+          out << *static_cast<const T*>(erased);
+        }) {}
   const void* value;
   void (*print)(std::ostream&, const void*);
 };
 
 [[gnu::cold]] std::string Print(std::initializer_list<Printable> parts);
-[[gnu::cold]] absl::Status MakeStatus(absl::StatusCode code, std::initializer_list<Printable> parts);
+[[gnu::cold]] absl::Status MakeStatus(absl::StatusCode code,
+                                      std::initializer_list<Printable> parts);
 
 }  // namespace internal
 
@@ -56,8 +57,8 @@ void WarnOnce(const std::string& message);
 }  // namespace lode
 
 // Returns an InvalidArgument error made of the remaining arguments unless `condition` holds.
-#define LODE_REQUIRE(condition, ...)                                          \
-  do {                                                                        \
+#define LODE_REQUIRE(condition, ...)                                           \
+  do {                                                                         \
     if (ABSL_PREDICT_FALSE(!(condition))) return ::lode::Invalid(__VA_ARGS__); \
   } while (false)
 

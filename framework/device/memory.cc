@@ -12,7 +12,8 @@ namespace lode {
 namespace {
 
 absl::StatusOr<Memory> AllocateOnCpu(size_t bytes) {
-  void* block = std::aligned_alloc(kMemoryAlignment, RoundUp(bytes + (bytes == 0), kMemoryAlignment));
+  void* block =
+      std::aligned_alloc(kMemoryAlignment, RoundUp(bytes + (bytes == 0), kMemoryAlignment));
   if (block == nullptr) {
     return Error(absl::StatusCode::kResourceExhausted, "out of host memory for ", bytes,
                  " bytes; use a smaller batch");

@@ -19,8 +19,8 @@ struct PinnedPoolOptions {
 
 struct PinnedPoolStats {
   size_t requested_bytes = 0;  // Asked for by the blocks in use.
-  size_t in_use_bytes = 0;     // The same after rounding, which adds at most an eighth or 256 bytes.
-  size_t reserved_bytes = 0;   // In use or kept for reuse. Never grows past the cap.
+  size_t in_use_bytes = 0;    // The same after rounding, which adds at most an eighth or 256 bytes.
+  size_t reserved_bytes = 0;  // In use or kept for reuse. Never grows past the cap.
   size_t peak_reserved_bytes = 0;
   int64_t allocations = 0;  // Blocks taken from the driver.
   int64_t reuses = 0;

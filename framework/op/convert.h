@@ -36,8 +36,7 @@ LODE_HOST_DEVICE To ConvertTo(From value) {
 // Element `i` of a host operand of any dtype.
 template <class To>
 To ElementAs(const Operand& operand, int64_t i) {
-  return VisitDType(operand.dtype,
-                    [&]<class T>(T) { return ConvertTo<To>(operand.as<T>()[i]); });
+  return VisitDType(operand.dtype, [&]<class T>(T) { return ConvertTo<To>(operand.as<T>()[i]); });
 }
 
 }  // namespace lode

@@ -26,9 +26,10 @@ enum class DType : int32_t {
   kUInt16 = 36,
 };
 
-inline constexpr DType kAllDTypes[] = {
-    DType::kBool,  DType::kInt8,    DType::kUInt8,    DType::kInt16,   DType::kUInt16, DType::kInt32,
-    DType::kInt64, DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64};
+inline constexpr DType kAllDTypes[] = {DType::kBool,    DType::kInt8,    DType::kUInt8,
+                                       DType::kInt16,   DType::kUInt16,  DType::kInt32,
+                                       DType::kInt64,   DType::kFloat16, DType::kBFloat16,
+                                       DType::kFloat32, DType::kFloat64};
 
 // Calls visit(T{}) with the C++ type that holds `dtype`.
 template <class Visitor>

@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(lode VERSION 0.1.0 LANGUAGES CXX)
+
+option(LODE_BUILD_TESTS "Build the tests and micro-benchmarks" ON)
+option(LODE_WITH_CUDA "Build the CUDA plug-in if nvcc is found" ON)
+option(LODE_TEST_EMULATED_GPU "Also run the tests on the emulated GPU" ON)
+option(LODE_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/Settings.cmake)
+include(cmake/Layers.cmake)
+
+find_package(absl REQUIRED)
+find_package(glog REQUIRED)
+find_package(hwy REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(Threads REQUIRED)
+find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
+
+add_subdirectory(proto)
+add_subdirectory(framework)
+add_subdirectory(executor)
+add_subdirectory(tools/opgen)
+add_subdirectory(ops)
+
+# The one library that the CLI, the plug-in and users' programs share.
+add_library(lode SHARED)
+add_library(lode::lode ALIAS lode)
+target_link_libraries(lode
+  PRIVATE lode_proto lode_framework lode_executor lode_ops
+  PUBLIC absl::status absl::statusor absl::strings)
+target_include_directories(lode PUBLIC include "${PROJECT_SOURCE_DIR}" "${LODE_GENERATED_DIR}")
+target_compile_features(lode PUBLIC cxx_std_20)
+target_link_options(lode PRIVATE
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-Bsymbolic-functions)
+
+foreach(folder ops/cuda tools/cli examples)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(LODE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

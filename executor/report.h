@@ -1,0 +1,82 @@
+// Public API: a plan as data, to print or to check.
+#pragma once
+
+#include <cstddef>
+#include <iosfwd>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "framework/device/place.h"
+#include "framework/program/program.h"
+
+namespace lode {
+
+// Some bytes of a call's arena on one place.
+struct ByteRange {
+  Place place;
+  size_t begin;
+  size_t end;
+};
+
+struct StepReport {
+  enum class Kind { kLaunch, kCopy, kRecord, kWait };
+
+  Kind kind = Kind::kLaunch;
+  // "host", or such as "gpu:0 compute", "gpu:0 upload" and "gpu:0 download". The host issues the
+  // steps in order; a stream carries out its own in order, some time after they are issued.
+  std::string stream;
+  // All the shapes of a segment are inferred, and its memory laid out, before any of it runs.
+  int segment = 0;
+
+  // A launch.
+  std::vector<std::string> ops;  // The program's ops that it carries out; several if fused.
+  std::string kernel;
+  bool view = false;  // Only relabels its input.
+  Place place;
+  std::string reason;
+  std::vector<std::string> inputs;
+
+  // What a launch writes, or what a copy carries in its one transfer. Offsets are "lod(<name>)".
+  std::vector<std::string> values;
+
+  // A copy.
+  Place from;
+  Place to;
+  size_t bytes = 0;
+
+  // A record or a wait.
+  int event = -1;
+
+  // Feeds, weights and fetched results are outside the arenas, and so not listed.
+  std::vector<ByteRange> reads;
+  std::vector<ByteRange> writes;
+};
+
+// A variable that lives on two places has two of these.
+struct VariableReport {
+  VarDesc var;
+  Place place;
+  std::string reason;
+  size_t bytes = 0;
+};
+
+struct PlanReport {
+  // Folding, packing and uploading of weights: done before the first call, and when one changes.
+  std::vector<StepReport> prepare;
+  std::vector<StepReport> steps;
+  std::vector<VariableReport> variables;
+  std::vector<std::string> warnings;  // Guards that were not met.
+
+  std::map<Place, size_t> peak_bytes;    // One call's arena and results, without kernels' scratch.
+  std::map<Place, size_t> weight_bytes;  // What the steps read of weights and their prepared forms.
+  // False if some sizes follow from data, so that the figures leave those values out.
+  bool sizes_complete = true;
+};
+
+const char* StepKindName(StepReport::Kind kind);  // "launch", "copy", "record" or "wait".
+
+// A readable listing.
+std::ostream& operator<<(std::ostream& out, const PlanReport& report);
+
+}  // namespace lode

@@ -1,0 +1,232 @@
+#include "framework/builder/program_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "framework/base/status.h"
+#include "framework/op/registry.h"
+#include "framework/op/signature.h"
+
+namespace lode {
+namespace {
+
+std::string ListInputs(const ProgramBuilder::Inputs& inputs) {
+  std::string text;
+  for (const auto& [slot, vars] : inputs) {
+    for (const Var& var : vars) {
+      text += Cat(text.empty() ? " of " : ", ", slot, " '", var.name(), "' (", var.desc(), ")");
+    }
+  }
+  return text;
+}
+
+absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, const OpDef& def,
+                                            const OpDesc& op, int list_size) {
+  LODE_ASSIGN_OR_RETURN(const auto input_names, InputNames(def, op));
+  Signature signature;
+  for (const std::vector<std::string>& names : input_names) {
+    std::vector<Operand>& slot = signature.inputs.emplace_back();
+    for (const std::string& name : names) {
+      const VarDesc* var = program.FindVar(name);
+      LODE_REQUIRE(var != nullptr, "there is no variable '", name, "'");
+      slot.push_back(TypeOf(*var));
+    }
+  }
+  LODE_REQUIRE(list_size > 0, "asked for ", list_size, " outputs, but an op gives at least one");
+  for (const SlotDef& slot : def.outputs) signature.outputs.emplace_back(slot.list ? list_size : 1);
+  LODE_RETURN_IF_ERROR(signature.Infer(def, op.attrs));
+  return std::move(signature.outputs);
+}
+
+}  // namespace
+
+const VarDesc& Var::desc() const {
+  static const auto& none = *new VarDesc;
+  return valid() ? *desc_ : none;
+}
+
+Var ProgramBuilder::Input(const std::string& name, const Shape& shape, DType dtype, int lod_level,
+                          SourceLocation where) {
+  if (const absl::Status fresh = CheckNewName(name); !fresh.ok()) return Fail(fresh, where);
+  if (shape.too_deep() || std::any_of(shape.begin(), shape.end(), [](auto n) { return n < -1; })) {
+    return Fail(Invalid("input '", name, "' has shape ", shape, ", but a shape is at most ",
+                        Shape::kMaxRank, " sizes, each a count or -1"),
+                where);
+  }
+  if (lod_level < 0 || (lod_level > 0 && shape.rank() == 0)) {
+    return Fail(Invalid("input '", name, "' of shape ", shape, " cannot have lod_level ", lod_level,
+                        "; levels count from 0 and divide the first dimension"),
+                where);
+  }
+  main_.feeds.push_back(name);
+  return Declare({.name = name,
+                  .dtype = dtype,
+                  .shape = shape,
+                  .lod_level = lod_level,
+                  .stop_gradient = true,
+                  .exact = true});
+}
+
+Var ProgramBuilder::Parameter(const Shape& shape, DType dtype, const ParameterOptions& options,
+                              SourceLocation where) {
+  const absl::StatusOr<Var> parameter = TryParameter(shape, dtype, options);
+  if (parameter.ok()) return *parameter;
+  return Fail(InContext(parameter.status(), "parameter '", options.name, "'"), where);
+}
+
+absl::StatusOr<Var> ProgramBuilder::TryParameter(const Shape& shape, DType dtype,
+                                                 const ParameterOptions& options) {
+  LODE_RETURN_IF_ERROR(ByteSize(dtype, shape).status());
+  const VarDesc var = {.name = options.name.empty() ? NewName("param") : options.name,
+                       .dtype = dtype,
+                       .shape = shape,
+                       .persistable = true,
+                       .is_parameter = true};
+  if (const VarDesc* shared = main_.FindVar(var.name); shared != nullptr && shared->is_parameter) {
+    LODE_REQUIRE(shared->dtype == dtype && shared->shape == shape, "it is already ", *shared,
+                 ", so it cannot be shared as ", var);
+    return Var(this, shared);
+  }
+  LODE_RETURN_IF_ERROR(CheckNewName(var.name));
+  const Initializer fill = options.initializer.value_or(Initializer::Xavier(shape));
+  const OpDef* def = FindOp(fill.op_type);
+  LODE_REQUIRE(def != nullptr, "its initializer names the unknown op '", fill.op_type, "'");
+  OpDesc op = {fill.op_type, {}, {{"Out", {var.name}}}, fill.attrs};
+  // Paddle reads the shape of assign_value as 32-bit integers, and the others' as 64-bit ones.
+  op.attrs["shape"] = Attribute(std::vector<int64_t>(shape.begin(), shape.end()),
+                                op.type == "assign_value" ? AttrType::kInts : AttrType::kLongs);
+  op.attrs["dtype"] = dtype;
+  if (def->traits.random) op.attrs.emplace("seed", next_seed_++);
+  LODE_RETURN_IF_ERROR(InferOutputs(startup_, *def, op, 1).status());
+  startup_.blocks[0].vars[var.name] = var;
+  Append(startup_, std::move(op));
+  return Declare(var);
+}
+
+ProgramBuilder::Outputs ProgramBuilder::AppendOp(std::string_view type, const Inputs& inputs,
+                                                 AttrMap attrs, int list_size,
+                                                 SourceLocation where) {
+  if (!status_.ok()) return {};
+  absl::StatusOr<Outputs> outputs = TryAppendOp(type, inputs, std::move(attrs), list_size);
+  if (outputs.ok()) return *std::move(outputs);
+  Fail(InContext(outputs.status(), type, ListInputs(inputs)), where);
+  return {};
+}
+
+absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_view type,
+                                                                    const Inputs& inputs,
+                                                                    AttrMap attrs, int list_size) {
+  const OpDef* def = FindOp(type);
+  LODE_REQUIRE(def != nullptr && !def->traits.internal,
+               "the builder has no such op; docs/ops.md lists them");
+  OpDesc op = {std::string(type), {}, {}, std::move(attrs)};
+  for (const auto& [slot, vars] : inputs) {
+    for (const Var& var : vars) {
+      LODE_RETURN_IF_ERROR(CheckOwn(var));
+      op.inputs[slot].push_back(var.name());
+    }
+  }
+  LODE_ASSIGN_OR_RETURN(const OperandsBySlot types, InferOutputs(main_, *def, op, list_size));
+
+  const std::string stem = NewName(type) + ".tmp";
+  const auto add_output = [&](std::string_view slot, const Operand& like) {
+    const Var var = Declare({.name = NewName(stem),
+                             .dtype = like.dtype,
+                             .shape = like.shape,
+                             .lod_level = like.lod.levels()});
+    op.outputs[std::string(slot)].push_back(var.name());
+    return var;
+  };
+  Outputs outputs(types.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    for (const Operand& like : types[i])
+      outputs[i].push_back(add_output(def->outputs[i].name, like));
+  }
+  for (const std::string_view slot : def->unused_outputs) add_output(slot, Operand());
+  Append(main_, std::move(op));
+  return outputs;
+}
+
+Var ProgramBuilder::Fail(const absl::Status& error, SourceLocation where) {
+  status_.Update(InContext(error, where.file, ":", where.line));
+  return {this, nullptr};
+}
+
+absl::StatusOr<Program> ProgramBuilder::Build(const std::vector<Var>& fetches) const {
+  LODE_RETURN_IF_ERROR(status_);
+  Program program = main_;
+  for (const Var& fetch : fetches) {
+    LODE_RETURN_IF_ERROR(InContext(CheckOwn(fetch), "fetch ", program.fetches.size()));
+    program.fetches.push_back(fetch.name());
+  }
+  return program;
+}
+
+absl::Status ProgramBuilder::CheckOwn(const Var& var) const {
+  LODE_REQUIRE(var.valid(), "an empty Var was given where a variable is needed");
+  LODE_REQUIRE(var.builder() == this, "'", var.name(), "' belongs to another ProgramBuilder");
+  return absl::OkStatus();
+}
+
+absl::Status ProgramBuilder::CheckNewName(const std::string& name) const {
+  LODE_REQUIRE(!name.empty(), "a variable needs a name");
+  LODE_REQUIRE(name != "feed" && name != "fetch", "program files keep the name '", name,
+               "' for themselves; choose another");
+  LODE_REQUIRE(main_.FindVar(name) == nullptr, "the name '", name, "' is taken; choose another");
+  return absl::OkStatus();
+}
+
+std::string ProgramBuilder::NewName(std::string_view stem) {
+  int& count = name_counts_[std::string(stem)];
+  std::string name;
+  do {
+    name = Cat(stem, "_", count++);
+  } while (main_.FindVar(name) != nullptr);
+  return name;
+}
+
+Var ProgramBuilder::Declare(VarDesc var) {
+  VarDesc& declared = main_.blocks[0].vars[var.name];
+  declared = std::move(var);
+  return {this, &declared};
+}
+
+void ProgramBuilder::Append(Program& program, OpDesc op) const {
+  if (!device_.empty()) op.attrs[kDeviceAttr] = device_;
+  program.blocks[0].ops.push_back(std::move(op));
+}
+
+DeviceGuard::DeviceGuard(ProgramBuilder& builder, std::string device, SourceLocation where)
+    : builder_(builder) {
+  const absl::Status valid = ParseGuard(device).status();
+  if (!valid.ok()) builder.Fail(InContext(valid, "DeviceGuard"), where);
+  outer_ = std::exchange(builder.device_, std::move(device));
+}
+
+DeviceGuard::~DeviceGuard() { builder_.device_ = std::move(outer_); }
+
+ProgramBuilder::Outputs internal::AppendOp(
+    ProgramBuilder* builder, const char* type, std::initializer_list<SlotArgument> inputs,
+    std::initializer_list<std::pair<const char*, Attribute>> attrs, int list_size,
+    SourceLocation where) {
+  ProgramBuilder::Inputs given;
+  for (const SlotArgument& input : inputs) {
+    for (const Var& var : input.vars) {
+      if (builder == nullptr) builder = var.builder();
+      if (var.builder() != nullptr || input.vars.size() > 1) given[input.slot].push_back(var);
+    }
+  }
+  Var failed;
+  if (builder != nullptr) {
+    AttrMap set;
+    for (const auto& [name, value] : attrs) {
+      if (value != Attribute()) set.emplace(name, value);
+    }
+    ProgramBuilder::Outputs outputs = builder->AppendOp(type, given, set, list_size, where);
+    if (!outputs.empty()) return outputs;
+    failed = builder->Fail(builder->status());
+  }
+  return {FindOp(type)->outputs.size(), std::vector<Var>(std::max(list_size, 1), failed)};
+}
+
+}  // namespace lode

@@ -1,0 +1,147 @@
+// Public API: builds a program op by op, inferring each result's dtype, shape and LoD level.
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "framework/builder/initializer.h"
+#include "framework/program/program.h"
+
+namespace lode {
+
+class ProgramBuilder;
+struct OpDef;
+
+// As a default argument, the caller's file and line.
+struct SourceLocation {
+  SourceLocation(const char* caller_file = __builtin_FILE(),  // NOLINT(google-explicit-constructor)
+                 int caller_line = __builtin_LINE())
+      : file(caller_file), line(caller_line) {}
+
+  const char* file;
+  int line;
+};
+
+// A handle to a variable, valid while its builder lives. A default-made one stands for "none", and
+// an op that could not be built gives one that is not valid().
+class Var {
+ public:
+  Var() = default;
+
+  bool valid() const { return desc_ != nullptr; }
+  ProgramBuilder* builder() const { return builder_; }
+  const VarDesc& desc() const;
+  const std::string& name() const { return desc().name; }
+  DType dtype() const { return desc().dtype; }
+  const Shape& shape() const { return desc().shape; }
+  int lod_level() const { return desc().lod_level; }
+
+ private:
+  friend class ProgramBuilder;
+  Var(ProgramBuilder* builder, const VarDesc* desc) : builder_(builder), desc_(desc) {}
+
+  ProgramBuilder* builder_ = nullptr;
+  const VarDesc* desc_ = nullptr;
+};
+
+struct ParameterOptions {
+  // Made up if empty. Using a name again shares the parameter.
+  std::string name = {};
+  // Xavier if absent, or what the layer says.
+  std::optional<Initializer> initializer = std::nullopt;
+};
+
+// Keeps its first error, with the caller's file and line, and ignores all that follows. So calls
+// nest without checks, and Build reports it. One thread at a time may use a builder.
+class ProgramBuilder {
+ public:
+  using Inputs = std::map<std::string, std::vector<Var>, std::less<>>;
+  using Outputs = std::vector<std::vector<Var>>;  // In the order of the op's output slots.
+
+  // Random initial values follow from `seed`.
+  explicit ProgramBuilder(int seed = 1) : next_seed_(seed) {}
+  ProgramBuilder(const ProgramBuilder&) = delete;
+  ProgramBuilder& operator=(const ProgramBuilder&) = delete;
+
+  // Declares the next feed. Sizes other than kUnknown (-1) are enforced when the program runs.
+  Var Input(const std::string& name, const Shape& shape, DType dtype = DType::kFloat32,
+            int lod_level = 0, SourceLocation where = {});
+
+  // Declares a weight, and adds the op that fills it to the startup program.
+  Var Parameter(const Shape& shape, DType dtype = DType::kFloat32,
+                const ParameterOptions& options = {}, SourceLocation where = {});
+
+  // Appends an op by name; the functions in lode::ops are typed forms of this. An output slot that
+  // takes a list gets `list_size` variables. Gives no outputs after an error.
+  Outputs AppendOp(std::string_view type, const Inputs& inputs, AttrMap attrs = {},
+                   int list_size = 1, SourceLocation where = {});
+
+  // Records an error, unless there is one already, and returns a variable that is not valid().
+  Var Fail(const absl::Status& error, SourceLocation where = {});
+
+  const absl::Status& status() const { return status_; }
+
+  // The program so far, giving `fetches`. Building may go on afterwards.
+  absl::StatusOr<Program> Build(const std::vector<Var>& fetches) const;
+  // Run it once on a Scope to fill in the parameters.
+  const Program& startup() const { return startup_; }
+
+ private:
+  friend class DeviceGuard;
+
+  absl::StatusOr<Outputs> TryAppendOp(std::string_view type, const Inputs& inputs, AttrMap attrs,
+                                      int list_size);
+  absl::StatusOr<Var> TryParameter(const Shape& shape, DType dtype,
+                                   const ParameterOptions& options);
+  absl::Status CheckOwn(const Var& var) const;
+  absl::Status CheckNewName(const std::string& name) const;
+  std::string NewName(std::string_view stem);
+  Var Declare(VarDesc var);
+  void Append(Program& program, OpDesc op) const;
+
+  Program main_;
+  Program startup_;
+  absl::Status status_;
+  std::string device_;
+  std::map<std::string, int, std::less<>> name_counts_;
+  int next_seed_;
+};
+
+// While it lives, ops that `builder` makes ask to run on `device`: "cpu", "gpu" or "gpu:N". Guards
+// nest, and "" turns an outer one off. Anything else becomes the builder's error.
+class DeviceGuard {
+ public:
+  DeviceGuard(ProgramBuilder& builder, std::string device, SourceLocation where = {});
+  ~DeviceGuard();
+  DeviceGuard(const DeviceGuard&) = delete;
+  DeviceGuard& operator=(const DeviceGuard&) = delete;
+
+ private:
+  ProgramBuilder& builder_;
+  std::string outer_;
+};
+
+namespace internal {
+
+struct SlotArgument {
+  SlotArgument(const char* slot_name, const Var& var) : slot(slot_name), vars(&var, 1) {}
+  SlotArgument(const char* slot_name, const std::vector<Var>& list) : slot(slot_name), vars(list) {}
+
+  const char* slot;
+  absl::Span<const Var> vars;
+};
+
+// For generated code. Takes the builder from the inputs if it is null, and gives every output even
+// after an error.
+ProgramBuilder::Outputs AppendOp(ProgramBuilder* builder, const char* type,
+                                 std::initializer_list<SlotArgument> inputs,
+                                 std::initializer_list<std::pair<const char*, Attribute>> attrs,
+                                 int list_size, SourceLocation where);
+
+}  // namespace internal
+}  // namespace lode

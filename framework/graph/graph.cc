@@ -1,0 +1,264 @@
+#include "framework/graph/graph.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "framework/base/status.h"
+#include "framework/graph/evaluate.h"
+#include "framework/op/registry.h"
+#include "framework/op/signature.h"
+
+namespace lode {
+namespace {
+
+// Larger results wait for the first call, so that compiling stays quick.
+constexpr int64_t kMaxConstantElements = 1 << 12;
+
+template <class Predicate>
+bool AllValues(const Node::Slots& slots, Predicate holds) {
+  return std::all_of(slots.begin(), slots.end(), [&](const std::vector<Value*>& slot) {
+    return std::all_of(slot.begin(), slot.end(), holds);
+  });
+}
+
+bool IsUnused(const Value* value) { return value->readers.empty() && value->exports == 0; }
+
+// A failure leaves the outputs untyped. It is reported when the op runs, with the real sizes.
+void InferTypes(const Node& node) {
+  if (!AllValues(node.inputs, [](const Value* value) { return value->typed; })) return;
+  Signature signature;
+  for (const std::vector<Value*>& slot : node.inputs) {
+    std::vector<Operand>& operands = signature.inputs.emplace_back();
+    for (const Value* value : slot) operands.push_back(value->type);
+  }
+  for (const std::vector<Value*>& slot : node.outputs) signature.outputs.emplace_back(slot.size());
+  if (!signature.Infer(*node.def, node.attrs).ok()) return;
+  for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
+    for (size_t i = 0; i < node.outputs[slot].size(); ++i) {
+      node.outputs[slot][i]->type = signature.outputs[slot][i];
+      node.outputs[slot][i]->typed = true;
+    }
+  }
+}
+
+void MakeConstant(Value& value, Tensor tensor) {
+  value.source = Value::Source::kConstant;
+  value.constant = std::move(tensor);
+  value.type.View(value.constant);
+  value.typed = value.stable = true;
+}
+
+bool FoldToConstants(const Node& node) {
+  const auto is_constant = [](const Value* value) {
+    return value->source == Value::Source::kConstant;
+  };
+  const auto is_small = [](const Value* value) {
+    return value->typed && value->type.shape.known() && value->type.numel() <= kMaxConstantElements;
+  };
+  if (!AllValues(node.inputs, is_constant) || !AllValues(node.outputs, is_small)) return false;
+  const auto results = Evaluate(node, [](const Value& value) { return value.constant; });
+  if (!results.ok()) return false;
+  auto result = results->begin();
+  for (const std::vector<Value*>& slot : node.outputs) {
+    for (Value* value : slot) MakeConstant(*value, *result++);
+  }
+  return true;
+}
+
+// The feed whose very values `value` holds, or null.
+const Value* FeedBehind(const Value* value) {
+  while (value->producer != nullptr && value->producer->def->traits.view) {
+    value = value->producer->inputs[0][0];
+  }
+  return value->source == Value::Source::kFeed ? value : nullptr;
+}
+
+}  // namespace
+
+Value* Node::input(std::string_view slot) const {
+  const int index = def->InputIndex(slot);
+  CHECK_GE(index, 0) << def->type << " has no input " << slot;
+  return inputs[index].empty() ? nullptr : inputs[index][0];
+}
+
+bool Node::has_run_time_attrs() const {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (def->inputs[i].attr >= 0 && !inputs[i].empty()) return true;
+  }
+  return false;
+}
+
+absl::Status Node::Explain(const absl::Status& error) const {
+  if (error.ok()) return error;
+  constexpr int kMaxNames = 6;
+  std::string feeds;
+  std::string names;
+  int count = 0;
+  for (const std::vector<Value*>& slot : inputs) {
+    for (const Value* value : slot) {
+      if (++count > kMaxNames) break;
+      const Value* feed = FeedBehind(value);
+      if (feed != nullptr) feeds += Cat(feeds.empty() ? "" : ", ", "feed '", feed->name, "'");
+      names += Cat(count == 1 ? ", reading '" : ", '", value->name, "'");
+    }
+  }
+  const std::string op = origins.empty() ? std::string(def->type)
+                                         : Cat("op ", origins[0].index, ", ", origins[0].type);
+  return Error(error.code(), feeds, feeds.empty() ? "" : ": ", error.message(), " (in ", op, names,
+               count > kMaxNames ? ", ...)" : ")");
+}
+
+void Graph::ForEach(absl::FunctionRef<void(Node&)> visit) {
+  for (Node& node : nodes_) {
+    if (!node.dead) visit(node);
+  }
+}
+
+void Graph::ForEach(std::string_view type, absl::FunctionRef<void(Node&)> visit) {
+  ForEach([&](Node& node) {
+    if (node.Is(type)) visit(node);
+  });
+}
+
+Node* Graph::SoleReader(const Node& node) {
+  const Value* value = node.output();
+  if (value == nullptr || value->exports > 0 || value->readers.size() != 1) return nullptr;
+  return value->readers[0]->place == node.place ? value->readers[0] : nullptr;
+}
+
+Value* Graph::NewValue(std::string name, Value::Source source) {
+  Value& value = values_.emplace_back();
+  value.id = static_cast<int>(values_.size()) - 1;
+  value.name = std::move(name);
+  value.source = source;
+  return &value;
+}
+
+Value* Graph::AddConstant(Tensor tensor) {
+  Value* value = NewValue("constant");
+  MakeConstant(*value, std::move(tensor));
+  return value;
+}
+
+absl::Status Graph::Add(Node node, bool foldable, Node* anchor) {
+  LODE_ASSIGN_OR_RETURN(node.bound_attrs, BindAttrs(*node.def, node.attrs));
+  InferTypes(node);
+  node.stable = fold_ && foldable && !node.def->traits.random &&
+                AllValues(node.inputs, [](const Value* value) { return value->stable; });
+  if (node.stable && FoldToConstants(node)) return absl::OkStatus();
+
+  const auto position = nodes_.insert(anchor ? anchor->position_ : nodes_.end(), std::move(node));
+  Node& added = *position;
+  added.position_ = position;
+  for (const std::vector<Value*>& slot : added.inputs) {
+    for (Value* value : slot) value->readers.push_back(&added);
+  }
+  for (const std::vector<Value*>& slot : added.outputs) {
+    for (Value* value : slot) {
+      value->producer = &added;
+      value->stable = added.stable;
+    }
+  }
+  return absl::OkStatus();
+}
+
+Value* Graph::Insert(Node& anchor, std::string_view type, const NamedInputs& inputs,
+                     AttrMap attrs) {
+  Node node;
+  node.def = CHECK_NOTNULL(FindOp(type));
+  node.inputs.resize(node.def->inputs.size());
+  std::string name = Cat(type, "(");
+  for (const auto& [slot, values] : inputs) {
+    const int index = node.def->InputIndex(slot);
+    CHECK_GE(index, 0) << type << " has no input " << slot;
+    for (Value* value : values) {
+      if (value == nullptr) continue;
+      if (name.back() == '(') name += value->name;
+      node.inputs[index].push_back(value);
+    }
+  }
+  for (const SlotDef& slot : node.def->outputs) {
+    node.outputs.emplace_back();
+    if (!slot.optional || node.outputs.size() == 1) node.outputs.back() = {NewValue(name + ")")};
+  }
+  node.attrs = std::move(attrs);
+  node.guard = anchor.guard;
+  node.place = anchor.place;
+  node.reason = anchor.reason;
+  Value* output = node.output();
+  const absl::Status added = Add(std::move(node), /*foldable=*/true, &anchor);
+  CHECK(added.ok()) << type << ": " << added;
+  return output;
+}
+
+Value* Graph::Fuse(const std::vector<Node*>& chain, std::string_view type,
+                   const NamedInputs& inputs, AttrMap attrs) {
+  Value* fused = Insert(*chain.back(), type, inputs, std::move(attrs));
+  if (Node* node = fused->producer) {
+    for (const Node* link : chain) {
+      node->origins.insert(node->origins.end(), link->origins.begin(), link->origins.end());
+    }
+    std::sort(node->origins.begin(), node->origins.end());
+    node->origins.erase(std::unique(node->origins.begin(), node->origins.end()),
+                        node->origins.end());
+  }
+  fused->name = chain.back()->output()->name;
+  Replace(chain.back()->output(), fused);
+  return fused;
+}
+
+void Graph::Replace(Value* old_value, Value* new_value) {
+  for (Node* reader : std::exchange(old_value->readers, {})) {
+    for (std::vector<Value*>& slot : reader->inputs) {
+      std::replace(slot.begin(), slot.end(), old_value, new_value);
+    }
+    new_value->readers.push_back(reader);
+  }
+  if (old_value->exports > 0) {
+    new_value->exports += std::exchange(old_value->exports, 0);
+    std::replace(fetches_.begin(), fetches_.end(), old_value, new_value);
+    for (auto& [name, value] : scope_writes_) value = value == old_value ? new_value : value;
+  }
+  KillIfUnused(old_value->producer);
+}
+
+void Graph::KillIfUnused(Node* node) {
+  for (std::vector<Node*> pending = {node}; !pending.empty();) {
+    node = pending.back();
+    pending.pop_back();
+    if (node == nullptr || node->dead || !AllValues(node->outputs, IsUnused)) continue;
+    node->dead = true;
+    for (const std::vector<Value*>& slot : node->inputs) {
+      for (Value* value : slot) {
+        value->readers.erase(std::find(value->readers.begin(), value->readers.end(), node));
+        pending.push_back(value->producer);
+      }
+    }
+  }
+}
+
+void Graph::AddFetch(Value* value) {
+  ++value->exports;
+  fetches_.push_back(value);
+}
+
+void Graph::AddScopeWrite(std::string name, Value* value) {
+  ++value->exports;
+  scope_writes_.emplace_back(std::move(name), value);
+}
+
+void Graph::Prune() {
+  for (Node& node : nodes_) KillIfUnused(&node);
+  for (Node& node : nodes_) {
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      std::vector<Value*>& slot = node.outputs[i];
+      const bool unused = std::all_of(slot.begin(), slot.end(), IsUnused);
+      if (!node.dead && !(node.def->outputs[i].optional && unused)) continue;
+      for (Value* value : std::exchange(slot, {})) value->producer = nullptr;
+    }
+  }
+  nodes_.remove_if([](const Node& node) { return node.dead; });
+}
+
+}  // namespace lode

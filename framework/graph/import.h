@@ -1,0 +1,21 @@
+// Turns a program into a graph.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "framework/graph/graph.h"
+#include "framework/program/program.h"
+
+namespace lode {
+
+// Translates other spellings, and leaves out the ops that neither `fetches` nor a write to a
+// persistable variable needs. A variable that is read before it is written is a feed, or if it is
+// persistable comes from the scope.
+absl::StatusOr<std::unique_ptr<Graph>> ImportProgram(const Program& program,
+                                                     const std::vector<std::string>& fetches,
+                                                     bool fold);
+
+}  // namespace lode

@@ -1,0 +1,54 @@
+// What an alias's function works with, to turn one op of a file into ops that Lode has.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "framework/op/operand.h"
+#include "framework/program/program.h"
+
+namespace lode {
+
+// Keeps its first error, which the importer reports, so that a translation needs few checks.
+class Translation {
+ public:
+  explicit Translation(const OpDesc& op) : op_(op) {}
+  virtual ~Translation() = default;
+
+  const OpDesc& op() const { return op_; }
+
+  // The one variable in a slot of op(). An empty slot is an error.
+  std::string Input(std::string_view slot);
+  std::string Output(std::string_view slot);
+
+  // An attribute of op() that is one number.
+  int64_t Integer(std::string_view name, int64_t fallback);
+  double Real(std::string_view name, double fallback);
+
+  // The dtype, rank, LoD depth and Known sizes that a variable will have, or null if unforeseeable.
+  virtual const Operand* TypeOf(const std::string& variable) = 0;
+
+  // A name for a value that passes between emitted ops.
+  virtual std::string Temporary() = 0;
+
+  // Adds an op, which takes op()'s guard. It may be another alias.
+  void Emit(const OpDesc& op) {
+    if (status_.ok()) status_ = Import(op);
+  }
+  // The same for an op whose result is in the slot "Out". Returns `out`, or if that is empty a new
+  // temporary.
+  std::string Emit(std::string type, SlotMap inputs, AttrMap attrs = {}, std::string out = {});
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  virtual absl::Status Import(const OpDesc& op) = 0;
+  std::string Only(const SlotMap& slots, std::string_view slot);
+  const Attribute* Number(std::string_view name);
+
+  const OpDesc& op_;
+  absl::Status status_;
+};
+
+}  // namespace lode

@@ -1,0 +1,54 @@
+#include "framework/op/signature.h"
+
+#include "framework/base/status.h"
+#include "framework/op/attrs.h"
+
+namespace lode {
+
+OperandTable Signature::Table() {
+  OperandTable table;
+  for (OperandsBySlot* slots : {&inputs, &outputs}) {
+    if (slots == &outputs) table.EndInputs();
+    for (std::vector<Operand>& slot : *slots) {
+      for (Operand& operand : slot) table.Add(&operand);
+      table.EndSlot();
+    }
+  }
+  return table;
+}
+
+absl::Status Signature::Infer(const OpDef& def, const AttrMap& attrs) {
+  LODE_ASSIGN_OR_RETURN(const BoundAttrs bound, BindAttrs(def, attrs));
+  Scratch scratch;
+  const OperandTable table = Table();
+  return InferOp(def, table.Call(bound.get(), &scratch));
+}
+
+Operand TypeOf(const VarDesc& var) {
+  Operand type;
+  type.dtype = var.dtype;
+  type.shape = var.shape;
+  type.lod = LoD::Unknown(var.lod_level);
+  return type;
+}
+
+absl::StatusOr<std::vector<std::vector<std::string>>> InputNames(const OpDef& def,
+                                                                 const OpDesc& op) {
+  std::vector<std::vector<std::string>> names(def.inputs.size());
+  for (const auto& [slot, vars] : op.inputs) {
+    if (vars.empty()) continue;
+    const int index = def.InputIndex(slot);
+    if (index < 0) {
+      return Error(absl::StatusCode::kUnimplemented, "Lode does not implement the input ", slot);
+    }
+    names[index] = vars;
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto attr = op.attrs.find(def.inputs[i].name);
+    if (attr != op.attrs.end() && attr->second.names_variables()) names[i] = attr->second.strings;
+    LODE_RETURN_IF_ERROR(CheckSlotSize(def.inputs[i], names[i].size()));
+  }
+  return names;
+}
+
+}  // namespace lode

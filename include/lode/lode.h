@@ -1,0 +1,11 @@
+// Lode's public C++ API is what these headers declare, outside namespace `internal`.
+#pragma once
+
+#include "executor/plan.h"
+#include "executor/scope.h"
+#include "framework/builder/program_builder.h"
+#include "framework/device/pinned_pool.h"
+#include "framework/io/model.h"
+#include "framework/program/program.h"
+#include "framework/tensor/tensor.h"
+#include "ops/ops.h"

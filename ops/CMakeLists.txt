@@ -1,0 +1,27 @@
+lode_layer(ops)
+
+# A folder that holds schemas is a family.
+file(GLOB schemas CONFIGURE_DEPENDS */*.textproto)
+list(TRANSFORM schemas REPLACE "/[^/]*$" "" OUTPUT_VARIABLE families)
+list(REMOVE_DUPLICATES families)
+
+set(out "${LODE_GENERATED_DIR}/ops")
+list(TRANSFORM families REPLACE "^.*/([^/]*)$" "${out}/\\1/args.h" OUTPUT_VARIABLE generated)
+list(APPEND generated "${out}/defs.cc" "${out}/ops.cc" "${out}/ops.h" "${out}/cuda_kernels.h")
+add_custom_command(
+  OUTPUT ${generated} "${out}/ops.md"
+  COMMAND opgen "${out}" ${families}
+  DEPENDS opgen ${schemas}
+  COMMENT "Generating code from the op schemas")
+target_sources(lode_ops PRIVATE ${generated})
+set_source_files_properties("${out}/ops.cc" PROPERTIES COMPILE_OPTIONS -Os)
+
+list(TRANSFORM families APPEND "/*.cc" OUTPUT_VARIABLE family_sources)
+lode_sources_by_folder(lode_ops ${family_sources} layers/*.cc)
+
+# Highway compiles each of these once for every instruction set, by having the file include itself.
+file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)
+target_sources(lode_ops PRIVATE ${simd_sources})
+
+target_include_directories(lode_ops PUBLIC "${LODE_GENERATED_DIR}")
+target_link_libraries(lode_ops PUBLIC lode_framework PRIVATE hwy::hwy)

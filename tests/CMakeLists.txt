@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+if(LODE_TEST_EMULATED_GPU AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/emulator/CMakeLists.txt")
+  add_subdirectory(emulator)
+endif()
+
+add_library(lode_test_support STATIC)
+lode_sources_by_folder(lode_test_support support/*.cc)
+target_link_libraries(lode_test_support PUBLIC lode GTest::gmock)
+target_compile_options(lode_test_support PUBLIC -O0)
+target_compile_definitions(lode_test_support PRIVATE
+  "LODE_SHARED_DIR=\"${PROJECT_SOURCE_DIR}/../shared\"")
+if(TARGET lode_cuda_emulated)
+  add_dependencies(lode_test_support lode_cuda_emulated)
+  target_compile_definitions(lode_test_support PRIVATE LODE_TEST_EMULATED_GPU)
+endif()
+
+# One test program for a folder, such as ops_math_test for ops/math.
+function(lode_test folder)
+  string(MAKE_C_IDENTIFIER "${folder}_test" target)
+  add_executable(${target})
+  lode_sources_by_folder(${target} ${folder}/*.cc)
+  target_link_libraries(${target} PRIVATE lode_test_support ${ARGN})
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+endfunction()
+
+file(GLOB op_folders LIST_DIRECTORIES true RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ops/*)
+foreach(folder IN LISTS op_folders)
+  lode_test(${folder} hwy::hwy)
+endforeach()

@@ -1,0 +1,136 @@
+#include "tools/opgen/schema.h"
+
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+#include <set>
+#include <stdexcept>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+
+namespace lode::opgen {
+namespace {
+
+void FillInNames(schema::Op& op) {
+  if (!op.has_name()) op.set_name(CamelCase(op.type()));
+  for (auto* slots : {op.mutable_input(), op.mutable_output()}) {
+    for (schema::Slot& slot : *slots) {
+      if (!slot.has_field()) slot.set_field(SnakeCase(slot.name()));
+    }
+  }
+  for (schema::Attr& attr : *op.mutable_attr()) {
+    if (!attr.has_field()) attr.set_field(SnakeCase(attr.name()));
+    if (!attr.has_type()) throw std::runtime_error(op.name() + "." + attr.name() + " has no type");
+  }
+}
+
+Member MakeMember(schema::Op op) {
+  if (!op.has_doc() || op.output().empty() || (op.dtypes().empty() && !op.input().empty())) {
+    throw std::runtime_error(op.type() + " needs a doc, an output, and dtypes if it has inputs");
+  }
+  std::vector<AttrInput> inputs;
+  for (int i = 0; i < op.attr_size(); ++i) {
+    if (op.attr(i).variable()) inputs.push_back({op.attr(i).name(), i, true, true});
+    for (const std::string& from : op.attr(i).from()) {
+      inputs.push_back({from.substr(0, from.find('[')), i, from.ends_with("[]"), false});
+    }
+  }
+  return {std::move(op), std::move(inputs)};
+}
+
+schema::Op Merge(schema::Op entry, schema::Op variant) {
+  FillInNames(variant);
+  entry.clear_variant();
+  if (!variant.dtypes().empty()) entry.clear_dtypes();
+  if (!variant.cuda().empty()) entry.clear_cuda();
+  entry.MergeFrom(variant);
+  return entry;
+}
+
+Group MakeGroup(schema::Op entry) {
+  FillInNames(entry);
+  Group group{entry, {}, {}};
+  if (!group.has_variants()) group.members.push_back(MakeMember(entry));
+  for (const schema::Op& variant : entry.variant()) {
+    group.members.push_back(MakeMember(Merge(entry, variant)));
+  }
+  std::set<std::string> seen;
+  for (const Member& member : group.members) {
+    for (const schema::Attr& attr : member.op.attr()) {
+      if (seen.insert(attr.field()).second) group.fields.push_back(attr);
+    }
+  }
+  return group;
+}
+
+}  // namespace
+
+bool Group::has_cuda() const {
+  return std::any_of(members.begin(), members.end(),
+                     [](const Member& member) { return !member.op.cuda().empty(); });
+}
+
+Family ReadFamily(const std::filesystem::path& folder) {
+  Family family{folder.filename(), {}, {}};
+  const std::set<std::filesystem::path> paths(std::filesystem::directory_iterator(folder), {});
+  for (const std::filesystem::path& path : paths) {
+    if (path.extension() != ".textproto") continue;
+    std::ifstream file(path);
+    google::protobuf::io::IstreamInputStream stream(&file);
+    if (!google::protobuf::TextFormat::Merge(&stream, &family.files)) {
+      throw std::runtime_error("cannot parse " + path.string());
+    }
+  }
+  for (const schema::Op& entry : family.files.op()) family.groups.push_back(MakeGroup(entry));
+  return family;
+}
+
+bool Has(const schema::Op& op, schema::Trait trait) {
+  return std::count(op.trait().begin(), op.trait().end(), trait) > 0;
+}
+
+std::vector<std::string> DTypeNames(const google::protobuf::RepeatedField<int>& sets) {
+  static const std::map<int, std::string> kMembers = {
+      {schema::ANY, "Float32 Float64 Int32 Int64 Bool Int8 UInt8 Int16 UInt16 Float16 BFloat16"},
+      {schema::FLOAT, "Float32 Float64"},
+      {schema::INDEX, "Int32 Int64"},
+      {schema::NUMBER, "Float32 Float64 Int32 Int64"},
+      {schema::BOOL, "Bool"},
+      {schema::FLOAT32, "Float32"},
+      {schema::INT32, "Int32"},
+      {schema::INT64, "Int64"},
+      {schema::UINT8, "UInt8"},
+      {schema::INT8, "Int8"},
+      {schema::INT16, "Int16"}};
+  std::vector<std::string> names;
+  for (const int set : sets) {
+    for (const auto name : absl::StrSplit(kMembers.at(set), ' ')) names.emplace_back(name);
+  }
+  return names;
+}
+
+std::string CamelCase(const std::string& name) {
+  const bool shouting = name == absl::AsciiStrToUpper(name);
+  std::string camel;
+  bool word_starts = true;
+  for (const char letter : shouting ? absl::AsciiStrToLower(name) : name) {
+    if (absl::ascii_isalnum(letter)) camel += word_starts ? absl::ascii_toupper(letter) : letter;
+    word_starts = !absl::ascii_isalnum(letter);
+  }
+  return camel;
+}
+
+std::string SnakeCase(const std::string& name) {
+  std::string snake;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (i > 0 && absl::ascii_isupper(name[i]) && absl::ascii_islower(name[i - 1])) snake += '_';
+    snake += absl::ascii_tolower(name[i]);
+  }
+  return snake;
+}
+
+}  // namespace lode::opgen

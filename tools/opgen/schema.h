@@ -1,0 +1,58 @@
+// The op schemas, read and resolved for the writers.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "proto/op_schema.pb.h"
+
+namespace lode::opgen {
+
+namespace schema = proto::schema;
+
+// An input that gives an attribute's value at run time.
+struct AttrInput {
+  std::string name;
+  int attr;
+  bool list;
+  bool is_variable;  // Takes the variables that the attribute itself names.
+};
+
+// One op type: a plain entry, or an entry merged with one of its variants.
+struct Member {
+  schema::Op op;
+  std::vector<AttrInput> attr_inputs;
+};
+
+// The ops that share one Args struct.
+struct Group {
+  schema::Op entry;
+  std::vector<Member> members;
+  std::vector<schema::Attr> fields;  // The attributes of all the members.
+
+  bool has_variants() const { return !entry.variant().empty(); }
+  bool has_cuda() const;
+};
+
+struct Family {
+  std::string name;
+  schema::Family files;
+  std::vector<Group> groups;
+};
+
+// Reads the *.textproto files in `folder`, and fills in the C++ names that they leave out. Throws
+// std::runtime_error, naming the file or the op, on a mistake.
+Family ReadFamily(const std::filesystem::path& folder);
+
+bool Has(const schema::Op& op, schema::Trait trait);
+
+// The names in Lode's DType enum, such as "Float32", of some sets of dtypes.
+std::vector<std::string> DTypeNames(const google::protobuf::RepeatedField<int>& sets);
+
+// "sequence_pool" and "SEQUENCE_POOL" give "SequencePool".
+std::string CamelCase(const std::string& name);
+// "ViterbiPath" gives "viterbi_path".
+std::string SnakeCase(const std::string& name);
+
+}  // namespace lode::opgen

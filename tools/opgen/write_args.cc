@@ -1,0 +1,105 @@
+#include <sstream>
+
+#include "tools/opgen/attr_types.h"
+#include "tools/opgen/writers.h"
+
+namespace lode::opgen {
+namespace {
+
+void WriteEnum(std::ostream& out, const std::string& name, const std::vector<std::string>& values) {
+  out << "enum class " << name << " : int {\n";
+  for (const std::string& value : values) out << "  " << value << ",\n";
+  out << "};\n\ntemplate <class Visitor>\ndecltype(auto) Visit(" << name
+      << " value, Visitor&& visit) {\n  switch (value) {\n";
+  for (const std::string& value : values) {
+    out << "    " << (value == values.back() ? "default" : "case " + name + "::" + value)
+        << ": return visit(Is<" << name << "::" << value << ">{});\n";
+  }
+  out << "  }\n}\n\n";
+}
+
+void WriteAttrsStruct(std::ostream& out, const Group& group) {
+  const std::string& name = group.entry.name();
+  if (group.has_variants()) {
+    std::vector<std::string> kinds;
+    kinds.reserve(group.members.size());
+    for (const Member& member : group.members) kinds.push_back("k" + member.op.name());
+    WriteEnum(out, name + "Kind", kinds);
+  }
+  out << "struct " << name << "Attrs {\n";
+  if (group.has_variants()) out << "  " << name << "Kind kind = {};\n";
+  for (const schema::Attr& attr : group.fields) {
+    const AttrSpelling spelling = Spell(attr);
+    out << "  " << spelling.field_type << ' ' << attr.field() << " = " << spelling.field_value
+        << ";\n";
+  }
+  out << "};\n\n";
+}
+
+void WriteArgsStruct(std::ostream& out, const schema::Op& op) {
+  std::ostringstream fields;
+  std::ostringstream binding;
+  const auto add = [&](const schema::Slot& slot, bool input, const std::string& index) {
+    const std::string operand = input ? "const Operand" : "Operand";
+    const std::string list = input ? "InputList" : "OutputList";
+    fields << "  " << (slot.list() ? list : operand + (slot.optional() ? "*" : "&")) << ' '
+           << slot.field() << ";\n";
+    binding << "call."
+            << (slot.list()       ? "list("
+                : slot.optional() ? "optional("
+                                  : "required(")
+            << index << "), ";
+  };
+  for (int i = 0; i < op.input_size(); ++i) add(op.input(i), true, std::to_string(i));
+  for (int i = 0; i < op.output_size(); ++i) {
+    add(op.output(i), false, "call.first_output + " + std::to_string(i));
+  }
+  const std::string args = op.name() + "Args";
+  const std::string attrs = "const " + op.name() + "Attrs";
+  out << "struct " << args << " {\n  static " << args << " Of(const OpCall& call) {\n    return {"
+      << binding.str() << "*static_cast<" << attrs << "*>(call.attrs), *call.scratch};\n  }\n\n"
+      << fields.str() << "  " << attrs << "& attrs;\n  Scratch& scratch;\n};\n\n";
+}
+
+void WriteDeclarations(std::ostream& out, const Group& group) {
+  const std::string args = "(const " + group.entry.name() + "Args& op";
+  out << "absl::Status Infer" << args << ");\n";
+  if (!Has(group.entry, schema::VIEW)) out << "absl::Status RunCpu" << args << ");\n";
+  for (const Member& member : group.members) {
+    if (!Has(member.op, schema::TUNED)) continue;
+    out << "absl::Status RunTuned" << args << ");\n";
+    break;
+  }
+  if (group.has_cuda()) out << "absl::Status RunCuda" << args << ", cuda::Context& gpu);\n";
+  out << '\n';
+}
+
+}  // namespace
+
+std::string WriteArgs(const Family& family) {
+  std::ostringstream out;
+  out << kBanner << "#pragma once\n\n#include \"framework/op/kernel.h\"\n";
+  for (const std::string& header : family.files.include())
+    out << "#include " << Quote(header) << '\n';
+  out << "\nnamespace lode::kernels {\n\n";
+  for (const schema::Enum& declared : family.files.enum_()) {
+    std::vector<std::string> values;
+    for (const std::string& value : declared.value()) values.push_back(Enumerator(value));
+    WriteEnum(out, declared.name(), values);
+  }
+  for (const Group& group : family.groups) {
+    WriteAttrsStruct(out, group);
+    WriteArgsStruct(out, group.entry);
+    WriteDeclarations(out, group);
+  }
+  for (const schema::Alias& alias : family.files.alias()) {
+    out << "absl::Status " << alias.function() << "(Translation& translation);\n";
+  }
+  for (const schema::Rewrite& rewrite : family.files.rewrite()) {
+    out << "void " << rewrite.function() << "(Graph& graph);\n";
+  }
+  out << "\n}  // namespace lode::kernels\n";
+  return out.str();
+}
+
+}  // namespace lode::opgen

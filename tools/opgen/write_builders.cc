@@ -1,0 +1,132 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "tools/opgen/attr_types.h"
+#include "tools/opgen/writers.h"
+
+namespace lode::opgen {
+namespace {
+
+// Required inputs and attributes are arguments; the rest are fields of an options struct.
+class BuilderFunction {
+ public:
+  explicit BuilderFunction(const Member& member) : op_(member.op) {
+    if (needs_builder()) parameters_.emplace_back("ProgramBuilder& builder");
+    for (const schema::Slot& slot : op_.input()) {
+      AddInput(slot.name(), slot.field(), slot.list(), slot.optional());
+    }
+    for (const schema::Attr& attr : op_.attr()) AddAttr(attr);
+    for (const AttrInput& input : member.attr_inputs) {
+      const std::string field = SnakeCase(input.name);
+      if (input.is_variable) continue;
+      AddInput(input.name, field == op_.attr(input.attr).field() ? field + "_var" : field,
+               input.list, /*optional=*/true);
+    }
+    if (has_output_list()) parameters_.emplace_back("int output_count");
+  }
+
+  std::string Declaration() const {
+    std::string text;
+    if (!options_.empty()) text += "struct " + op_.name() + "Options {\n" + options_ + "};\n";
+    if (op_.output_size() > 1) {
+      text += "struct " + ReturnType() + " {\n";
+      for (const schema::Slot& slot : op_.output()) {
+        text += "  " + VarType(slot.list()) + " " + slot.field() + ";\n";
+      }
+      text += "};\n";
+    }
+    return text + "// " + op_.doc() + "\n" + Signature(/*with_defaults=*/true) + ";\n\n";
+  }
+
+  std::string Definition() const {
+    std::vector<std::string> results;
+    results.reserve(op_.output_size());
+    for (int i = 0; i < op_.output_size(); ++i) {
+      results.push_back(absl::StrCat("outputs[", i, op_.output(i).list() ? "]" : "][0]"));
+    }
+    return absl::StrCat(Signature(/*with_defaults=*/false),
+                        " {\n  const auto outputs = internal::AppendOp(\n      ",
+                        needs_builder() ? "&builder, " : "nullptr, ", Quote(op_.type()), ", {",
+                        inputs_, "},\n      {", attrs_, "},\n      ",
+                        has_output_list() ? "output_count" : "1", ", where);\n  return ",
+                        results.size() > 1 ? "{" : "", absl::StrJoin(results, ", "),
+                        results.size() > 1 ? "}" : "", ";\n}\n\n");
+  }
+
+ private:
+  static std::string VarType(bool list) { return list ? "std::vector<Var>" : "Var"; }
+
+  bool needs_builder() const { return op_.input().empty() || op_.input(0).optional(); }
+
+  bool has_output_list() const {
+    return std::any_of(op_.output().begin(), op_.output().end(),
+                       [](const schema::Slot& slot) { return slot.list(); });
+  }
+
+  void AddInput(const std::string& slot, const std::string& field, bool list, bool optional) {
+    if (optional) {
+      options_ += "  " + VarType(list) + " " + field + " = {};\n";
+    } else {
+      parameters_.push_back((list ? "const std::vector<Var>& " : "Var ") + field);
+    }
+    inputs_ += "{" + Quote(slot) + ", " + (optional ? "options." : "") + field + "}, ";
+  }
+
+  void AddAttr(const schema::Attr& attr) {
+    const AttrSpelling spelling = Spell(attr);
+    if (attr.has_default_()) {
+      options_ += absl::StrCat("  ", spelling.option_type, " ", attr.field(), " = ",
+                               spelling.option_value, ";\n");
+    } else {
+      parameters_.push_back("const " + spelling.option_type + "& " + attr.field());
+    }
+    const std::string value = (attr.has_default_() ? "options." : "") + attr.field();
+    attrs_ += "{" + Quote(attr.name()) + ", " + MakeAttribute(attr, value) + "}, ";
+  }
+
+  std::string ReturnType() const {
+    return op_.output_size() > 1 ? op_.name() + "Result" : VarType(op_.output(0).list());
+  }
+
+  std::string Signature(bool with_defaults) const {
+    const std::string end = with_defaults ? " = {}" : "";
+    std::vector<std::string> parameters = parameters_;
+    if (!options_.empty()) parameters.push_back("const " + op_.name() + "Options& options" + end);
+    parameters.push_back("SourceLocation where" + end);
+    return ReturnType() + " " + op_.name() + "(" + absl::StrJoin(parameters, ", ") + ")";
+  }
+
+  const schema::Op& op_;
+  std::vector<std::string> parameters_;
+  std::string options_;
+  std::string inputs_;
+  std::string attrs_;
+};
+
+std::string ForEachPublicOp(const std::vector<Family>& families,
+                            std::string (BuilderFunction::*write)() const) {
+  std::string text = "\nnamespace lode::ops {\n\n";
+  for (const Family& family : families) {
+    for (const Group& group : family.groups) {
+      if (Has(group.entry, schema::INTERNAL)) continue;
+      for (const Member& member : group.members) text += (BuilderFunction(member).*write)();
+    }
+  }
+  return text + "}  // namespace lode::ops\n";
+}
+
+}  // namespace
+
+std::string WriteBuilderHeader(const std::vector<Family>& families) {
+  return absl::StrCat(kBanner, "// Public API: a builder function for each op.\n#pragma once\n\n",
+                      "#include \"framework/builder/program_builder.h\"\n",
+                      ForEachPublicOp(families, &BuilderFunction::Declaration));
+}
+
+std::string WriteBuilderSource(const std::vector<Family>& families) {
+  return absl::StrCat(kBanner, "#include \"ops/ops.h\"\n",
+                      ForEachPublicOp(families, &BuilderFunction::Definition));
+}
+
+}  // namespace lode::opgen

@@ -1,0 +1,250 @@
+#include <map>
+#include <sstream>
+#include <stdexcept>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "tools/opgen/attr_types.h"
+#include "tools/opgen/writers.h"
+
+namespace lode::opgen {
+namespace {
+
+using Items = std::vector<std::string>;
+
+constexpr char kDefsPrologue[] = R"(#include "framework/device/backend.h"
+#include "framework/op/registry.h"
+
+namespace lode::kernels {
+namespace {
+
+constexpr DTypeSet SetOf(std::initializer_list<DType> dtypes) {
+  DTypeSet set;
+  for (const DType dtype : dtypes) set.bits |= uint64_t{1} << static_cast<int>(dtype);
+  return set;
+}
+
+template <class Args, absl::Status (*kFunction)(const Args&)>
+absl::Status Typed(const OpCall& call) {
+  return kFunction(Args::Of(call));
+}
+
+template <class Attrs>
+void Delete(void* attrs) {
+  delete static_cast<Attrs*>(attrs);
+}
+
+)";
+
+std::string IncludeAllArgs(const std::vector<Family>& families) {
+  std::string text;
+  for (const Family& family : families) text += "#include \"ops/" + family.name + "/args.h\"\n";
+  return text;
+}
+
+std::string SetOf(const google::protobuf::RepeatedField<int>& sets) {
+  std::string text = "SetOf({";
+  for (const std::string& name : DTypeNames(sets)) text += "DType::k" + name + ", ";
+  return text + "})";
+}
+
+template <class... Flags>
+std::string Booleans(Flags... flags) {
+  return absl::StrJoin(Items{(flags ? "true" : "false")...}, ", ");
+}
+
+class DefsWriter {
+ public:
+  explicit DefsWriter(const std::vector<Family>& families) {
+    for (const Family& family : families) {
+      for (const schema::Enum& declared : family.files.enum_()) {
+        enums_[declared.name()] = Strings(declared.value());
+      }
+    }
+  }
+
+  // Defines an array, and returns an expression for a span of it.
+  std::string Array(const std::string& type, const Items& items) {
+    if (items.empty()) return "{}";
+    const std::string name = absl::StrCat("kArray", arrays_++);
+    out_ << "constexpr " << type << ' ' << name << "[] = {\n    " << absl::StrJoin(items, ",\n    ")
+         << "};\n";
+    return name;
+  }
+
+  // Defines an OpDef, and returns its name.
+  std::string Def(const Group& group, const Member& member) {
+    const schema::Op& op = member.op;
+    const std::string& name = group.entry.name();
+    const auto typed = [&](bool present, const char* function) {
+      return present ? "Typed<" + name + "Args, " + function + ">" : "nullptr";
+    };
+    const Items fields = {
+        Quote(op.type()),
+        Strings(op.also_named()),
+        Inputs(member),
+        Outputs(op),
+        Strings(op.unused_output()),
+        Attrs(op, name + "Attrs"),
+        FixedAttrs(op),
+        "{" +
+            Booleans(Has(op, schema::VIEW), Has(op, schema::IN_PLACE), Has(op, schema::RANDOM),
+                     Has(op, schema::DATA_DEPENDENT), Has(op, schema::INTERNAL)) +
+            "}",
+        SetOf(op.cuda()),
+        NewAttrs(group, op),
+        "Delete<" + name + "Attrs>",
+        typed(true, "Infer"),
+        typed(!Has(op, schema::VIEW), "RunCpu"),
+        typed(Has(op, schema::TUNED), "RunTuned")};
+    out_ << "constexpr OpDef kDefOf" << op.name() << " = {\n    "
+         << absl::StrJoin(fields, ",\n    ") << "};\n\n";
+    return "kDefOf" + op.name();
+  }
+
+  std::string text() const { return out_.str(); }
+
+ private:
+  std::string Strings(const google::protobuf::RepeatedPtrField<std::string>& strings) {
+    Items items;
+    for (const std::string& text : strings) items.push_back(Quote(text));
+    return Array("std::string_view", items);
+  }
+
+  static std::string Slot(const schema::Slot& slot, int attr = -1) {
+    const bool needs_lod = slot.has_lod() && slot.lod() == schema::Slot::REQUIRED;
+    return absl::StrCat("{", Quote(slot.name()), ", ", SetOf(slot.dtypes()), ", ",
+                        Booleans(slot.optional(), slot.list(), slot.host(), slot.shape_only(),
+                                 needs_lod, slot.has_lod()),
+                        ", ", attr, "}");
+  }
+
+  std::string Inputs(const Member& member) {
+    Items items;
+    for (schema::Slot slot : member.op.input()) {
+      if (items.empty()) *slot.mutable_dtypes() = member.op.dtypes();
+      items.push_back(Slot(slot));
+    }
+    for (const AttrInput& input : member.attr_inputs) {
+      schema::Slot slot;
+      slot.set_name(input.name);
+      slot.set_optional(true);
+      slot.set_list(input.list);
+      slot.set_host(true);
+      items.push_back(Slot(slot, input.attr));
+    }
+    return Array("SlotDef", items);
+  }
+
+  std::string Outputs(const schema::Op& op) {
+    Items items;
+    for (const schema::Slot& slot : op.output()) items.push_back(Slot(slot));
+    return Array("SlotDef", items);
+  }
+
+  std::string Attrs(const schema::Op& op, const std::string& attrs_struct) {
+    Items items;
+    for (const schema::Attr& attr : op.attr()) {
+      const bool is_enum = attr.type() == schema::Attr::ENUM;
+      if (is_enum && !enums_.contains(attr.cpp_type())) {
+        throw std::runtime_error(op.type() + "." + attr.name() + " names no enum in its cpp_type");
+      }
+      items.push_back(absl::StrCat("{", Quote(attr.name()), ", FieldType::", Spell(attr).storage,
+                                   ", offsetof(", attrs_struct, ", ", attr.field(), "), sizeof(",
+                                   attrs_struct, "::", attr.field(), "), ",
+                                   Booleans(!attr.has_default_(), attr.unknown_entries()), ", ",
+                                   is_enum ? enums_[attr.cpp_type()] : "{}", "}"));
+    }
+    return Array("AttrDef", items);
+  }
+
+  std::string FixedAttrs(const schema::Op& op) {
+    Items items;
+    for (const schema::Fixed& fixed : op.fixed()) {
+      items.push_back("{" + Quote(fixed.name()) + ", " + Strings(fixed.value()) + "}");
+    }
+    return Array("FixedAttrDef", items);
+  }
+
+  // Variants may give one field different defaults.
+  static std::string NewAttrs(const Group& group, const schema::Op& op) {
+    const std::string& name = group.entry.name();
+    std::string body = "auto* attrs = new " + name + "Attrs; ";
+    if (group.has_variants()) {
+      body += "attrs->kind = " + name + "Kind::k" + op.name() + "; ";
+      for (const schema::Attr& attr : op.attr()) {
+        body += "attrs->" + attr.field() + " = " + Spell(attr).field_value + "; ";
+      }
+    }
+    return "[]() -> void* { " + body + "return attrs; }";
+  }
+
+  std::ostringstream out_;
+  std::map<std::string, std::string> enums_;
+  int arrays_ = 0;
+};
+
+}  // namespace
+
+std::string WriteDefs(const std::vector<Family>& families, size_t schema_hash) {
+  DefsWriter writer(families);
+  Items defs;
+  Items aliases;
+  std::multimap<int, std::string> rewrites_by_order;
+  for (const Family& family : families) {
+    for (const Group& group : family.groups) {
+      for (const Member& member : group.members) defs.push_back("&" + writer.Def(group, member));
+    }
+    for (const schema::Alias& alias : family.files.alias()) {
+      aliases.push_back("{" + Quote(alias.type()) + ", " + alias.function() + "}");
+    }
+    for (const schema::Rewrite& rewrite : family.files.rewrite()) {
+      rewrites_by_order.emplace(rewrite.order(), rewrite.function());
+    }
+  }
+  Items rewrites;
+  for (const auto& [order, function] : rewrites_by_order) rewrites.push_back(function);
+  const Items registry = {writer.Array("const OpDef*", defs), writer.Array("AliasDef", aliases),
+                          writer.Array("std::add_pointer_t<void(Graph&)>", rewrites)};
+  return absl::StrCat(kBanner, IncludeAllArgs(families), kDefsPrologue, writer.text(),
+                      "constexpr OpRegistry kRegistry = {", absl::StrJoin(registry, ", "),
+                      "};\n\n}  // namespace\n}  // namespace lode::kernels\n\n",
+                      "const lode::OpRegistry& lode::BuiltinOps() { return kernels::kRegistry; }\n",
+                      "uint64_t lode::SchemaHash() { return ", schema_hash, "u; }\n");
+}
+
+std::string WriteCudaTable(const std::vector<Family>& families, size_t schema_hash) {
+  std::ostringstream out;
+  out << kBanner << "#pragma once\n\n"
+      << IncludeAllArgs(families) << R"(
+namespace lode {
+
+struct GpuKernel {
+  const char* op_type;
+  absl::Status (*launch)(const OpCall&, cuda::Context&);
+};
+
+namespace kernels {
+
+template <class Args>
+absl::Status LaunchTyped(const OpCall& call, cuda::Context& gpu) {
+  return RunCuda(Args::Of(call), gpu);
+}
+
+inline constexpr std::initializer_list<GpuKernel> kGpuKernels = {
+)";
+  for (const Family& family : families) {
+    for (const Group& group : family.groups) {
+      for (const Member& member : group.members) {
+        if (member.op.cuda().empty()) continue;
+        out << "    {" << Quote(member.op.type()) << ", LaunchTyped<" << group.entry.name()
+            << "Args>},\n";
+      }
+    }
+  }
+  out << "};\n\ninline constexpr uint64_t kSchemaHash = " << schema_hash
+      << "u;\n\n}  // namespace kernels\n}  // namespace lode\n";
+  return out.str();
+}
+
+}  // namespace lode::opgen

@@ -1,0 +1,59 @@
+#include <map>
+#include <sstream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "tools/opgen/writers.h"
+
+namespace lode::opgen {
+namespace {
+
+constexpr char kReferenceIntro[] = R"(# Ops
+
+`make docs` writes this page from the schemas in `ops/`.
+
+Each op has a function in `lode::ops`, named as in the C++ column. The dtypes are those of the first input; `float` is
+float32 and float64, `index` is int32 and int64, and `number` is all four. An op with no CUDA dtypes runs on the CPU
+whatever its guard, and `lode plan` shows that. A view only relabels its input, wherever that lives.
+)";
+
+std::string DTypeWords(const google::protobuf::RepeatedField<int>& sets) {
+  return absl::StrJoin(sets, ", ", [](std::string* out, int set) {
+    *out += absl::AsciiStrToLower(schema::DTypes_Name(set));
+  });
+}
+
+std::string Cell(const std::string& text) { return absl::StrReplaceAll(text, {{"|", "\\|"}}); }
+
+std::string Row(const schema::Op& op) {
+  std::string types = "`" + op.type() + "`";
+  for (const std::string& name : op.also_named()) types += ", `" + name + "`";
+  return "| " + types + " | `" + op.name() + "` | " + DTypeWords(op.dtypes()) + " | " +
+         (Has(op, schema::VIEW) ? "view" : DTypeWords(op.cuda())) + " | " + Cell(op.doc()) + " |\n";
+}
+
+}  // namespace
+
+std::string WriteReference(const std::vector<Family>& families) {
+  std::ostringstream out;
+  out << kReferenceIntro;
+  std::map<std::string, std::string> aliases;
+  for (const Family& family : families) {
+    std::map<std::string, std::string> rows;
+    for (const Group& group : family.groups) {
+      if (Has(group.entry, schema::INTERNAL)) continue;
+      for (const Member& member : group.members) rows[member.op.type()] = Row(member.op);
+    }
+    out << "\n## " << CamelCase(family.name) << "\n\n"
+        << "| In files | In C++ | CPU | CUDA | Meaning |\n|---|---|---|---|---|\n";
+    for (const auto& [type, row] : rows) out << row;
+    for (const schema::Alias& alias : family.files.alias()) aliases[alias.type()] = alias.doc();
+  }
+  out << "\n## Other spellings\n\nThese are translated into the ops above when a program is "
+         "compiled.\n\n| In files | Becomes |\n|---|---|\n";
+  for (const auto& [type, doc] : aliases) out << "| `" << type << "` | " << Cell(doc) << " |\n";
+  return out.str();
+}
+
+}  // namespace lode::opgen

@@ -1,0 +1,25 @@
+// Each function returns the text of one generated file.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/opgen/schema.h"
+
+namespace lode::opgen {
+
+// ops/<family>/args.h: the typed arguments, and the functions that the family must define.
+std::string WriteArgs(const Family& family);
+// An OpDef for each op, and the registry of them all.
+std::string WriteDefs(const std::vector<Family>& families, size_t schema_hash);
+// ops/cuda_kernels.h: the table of CUDA kernels, for the plug-in.
+std::string WriteCudaTable(const std::vector<Family>& families, size_t schema_hash);
+// ops/ops.h and its source: the builder functions.
+std::string WriteBuilderHeader(const std::vector<Family>& families);
+std::string WriteBuilderSource(const std::vector<Family>& families);
+// The reference page.
+std::string WriteReference(const std::vector<Family>& families);
+
+inline constexpr char kBanner[] = "// Generated from the schemas in ops/. Do not edit.\n";
+
+}  // namespace lode::opgen
