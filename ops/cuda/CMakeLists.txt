@@ -17,7 +17,6 @@ function(lode_add_plugin target extension)
   endforeach()
   target_link_libraries(${target} PRIVATE lode ${CMAKE_DL_LIBS})
   target_link_options(${target} PRIVATE LINKER:--no-undefined)
-  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:lode>)
 endfunction()
 
 if(NOT LODE_WITH_CUDA)
@@ -35,6 +34,9 @@ endif()
 set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "GPU architectures to compile for")
 enable_language(CUDA)
 find_package(CUDAToolkit 12 REQUIRED)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_EXTENSIONS OFF)
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # Unknown to CMake before 3.25.2.
 
 lode_add_plugin(lode_cuda cu)
 list(JOIN CMAKE_CUDA_ARCHITECTURES " and sm_" architectures)
@@ -43,7 +45,6 @@ target_compile_definitions(lode_cuda PRIVATE
   LODE_CUDA_CACHE_MB=512
   LODE_CUBLAS_LIBRARY="libcublas.so.${CUDAToolkit_VERSION_MAJOR}")
 target_compile_options(lode_cuda PRIVATE
-  -std=c++20  # CMake before 3.25.2 cannot ask nvcc for it.
   --extended-lambda --expt-relaxed-constexpr
   --Werror=cross-execution-space-call --diag-error=20011,20014  # Host calls in device code.
   --diag-suppress=2810)  # Takes any assignment to a Status for an ignored result.
