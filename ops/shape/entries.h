@@ -1,0 +1,65 @@
+// Checking the lists of sizes and axes that ops take as attributes.
+#pragma once
+
+#include <algorithm>
+#include <ostream>
+
+#include "framework/op/kernel.h"
+
+namespace lode::kernels {
+
+// Prints a list in a message, with "?" for an entry that is not known yet.
+struct Entries {
+  absl::Span<const int64_t> values;
+
+  friend std::ostream& operator<<(std::ostream& out, const Entries& entries) {
+    out << '[';
+    for (const int64_t& value : entries.values) {
+      out << (&value == entries.values.data() ? "" : ", ");
+      value == kUnknownEntry ? out << '?' : out << value;
+    }
+    return out << ']';
+  }
+};
+
+inline int64_t SizeOfEntry(int64_t entry) { return entry == kUnknownEntry ? kUnknown : entry; }
+
+// The shape that the attribute `name` spells out.
+inline absl::StatusOr<Shape> ShapeOfEntries(const char* name, absl::Span<const int64_t> entries) {
+  Shape shape;
+  for (const int64_t entry : entries) {
+    LODE_REQUIRE(entry >= 0 || entry == kUnknownEntry, name, " is ", Entries{entries},
+                 ", but its entries must not be negative");
+    shape.Append(SizeOfEntry(entry));
+  }
+  LODE_REQUIRE(!shape.too_deep(), name, " has ", entries.size(), " entries, but at most ",
+               Shape::kMaxRank, " are possible");
+  return shape;
+}
+
+// Some axes of a tensor.
+class AxisSet {
+ public:
+  static absl::StatusOr<AxisSet> Of(absl::Span<const int64_t> axes, int rank) {
+    AxisSet set;
+    for (const int64_t axis : axes) {
+      LODE_ASSIGN_OR_RETURN(const int wrapped, CheckAxis(axis, rank));
+      set.bits_ |= 1u << wrapped;
+    }
+    return set;
+  }
+
+  bool contains(int axis) const { return ((bits_ >> axis) & 1) != 0; }
+  size_t size() const { return __builtin_popcount(bits_); }
+
+ private:
+  unsigned bits_ = 0;
+};
+
+// The sizes that either of two Compatible shapes knows.
+inline Shape BestKnown(Shape a, const Shape& b) {
+  for (int axis = 0; axis < a.rank(); ++axis) a[axis] = std::max(a[axis], b[axis]);
+  return a;
+}
+
+}  // namespace lode::kernels

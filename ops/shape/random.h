@@ -1,0 +1,57 @@
+// Random values as a function of a seed and a position, shared by the CPU and CUDA kernels.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "ops/shape/args.h"
+
+namespace lode::kernels {
+
+class RandomSource {
+ public:
+  explicit RandomSource(const RandomAttrs& attrs);
+
+  template <class T>
+  LODE_HOST_DEVICE T At(int64_t position) const {
+    uint64_t state = Mix(key_ + kIncrement * position);
+    if (kind_ == RandomKind::kUniformRandom) {
+      const auto value = static_cast<T>(min_ + (max_ - min_) * NextUniform(state));
+      return static_cast<T>(value == max_ ? min_ : value);  // Rounding may reach the open end.
+    }
+    double normal = NextNormal(state);
+    while (kind_ == RandomKind::kTruncatedGaussianRandom && std::fabs(normal) > 2) {
+      normal = NextNormal(state);
+    }
+    return static_cast<T>(mean_ + deviation_ * normal);
+  }
+
+ private:
+  // SplitMix64's increment and output function.
+  static constexpr uint64_t kIncrement = 0x9e3779b97f4a7c15;
+  LODE_HOST_DEVICE static uint64_t Mix(uint64_t bits) {
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    return bits ^ (bits >> 31);
+  }
+
+  LODE_HOST_DEVICE static double NextUniform(uint64_t& state) {
+    state += kIncrement;
+    return static_cast<double>(Mix(state) >> 11) * 0x1p-53;
+  }
+
+  // The Box-Muller transform.
+  LODE_HOST_DEVICE static double NextNormal(uint64_t& state) {
+    const double radius = std::sqrt(-2 * std::log(1 - NextUniform(state)));
+    return radius * std::cos(2 * M_PI * NextUniform(state));
+  }
+
+  uint64_t key_;
+  double min_;
+  double max_;
+  double mean_;
+  double deviation_;
+  RandomKind kind_;
+};
+
+}  // namespace lode::kernels
