@@ -1,6 +1,30 @@
 #include "ops/math/unary.h"
 
+#include "framework/base/parallel.h"
+#include "ops/math/activation.h"
+#include "ops/simd/elementwise.h"
+
 namespace lode::kernels {
+namespace {
+
+template <class Args>
+void MapElements(const Args& op) {
+  constexpr int64_t kCostOfScalarFunction = 8;
+  ParallelRanges(op.x.numel(), kCostOfScalarFunction, [&](int64_t begin, int64_t end) {
+    const auto attrs = op.attrs;  // A copy, which stores to the output cannot change.
+    VisitNumberOrBool(op.x.dtype, [&]<class T>(T) {
+      Visit(attrs.kind, [&]<class Kind>(Kind kind) {
+        if constexpr (HasUnaryFunctor<Kind, T, decltype(attrs)>) {
+          const auto* x = static_cast<const T*>(op.x.data);
+          auto* out = static_cast<decltype(Apply(kind, *x, attrs))*>(op.out.data);
+          for (int64_t i = begin; i < end; ++i) out[i] = Apply(kind, x[i], attrs);
+        }
+      });
+    });
+  });
+}
+
+}  // namespace
 
 absl::Status Infer(const UnaryArgs& op) {
   op.out.ShapeLike(op.x);
@@ -8,14 +32,34 @@ absl::Status Infer(const UnaryArgs& op) {
 }
 
 absl::Status RunCpu(const UnaryArgs& op) {
-  const int64_t count = op.x.numel();
-  VisitFloat(op.x.dtype, [&]<class T>(T) {
-    Visit(op.attrs.kind, [&](auto kind) {
-      const T* x = op.x.as<T>();
-      T* out = op.out.as<T>();
-      for (int64_t i = 0; i < count; ++i) out[i] = Apply(kind, x[i], op.attrs);
-    });
-  });
+  MapElements(op);
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const UnaryArgs& op) {
+  const float* x = op.x.as<float>();
+  float* out = op.out.as<float>();
+  const UnaryKind kind = op.attrs.kind;
+  if (const auto activation = ActivationOf(op.attrs)) {
+    simd::Activate(*activation, x, out, op.x.numel());
+  } else if (kind == UnaryKind::kSquare || (kind == UnaryKind::kPow && op.attrs.factor == 2)) {
+    simd::Combine(simd::Arithmetic::kMultiply, {x}, {x}, out, op.x.numel());
+  } else if (kind == UnaryKind::kAbs) {
+    simd::Activate(simd::Activation::LeakyRelu(-1), x, out, op.x.numel());
+  } else {
+    MapElements(op);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Infer(const PredicateArgs& op) {
+  op.out.ShapeLike(op.x);
+  op.out.dtype = DType::kBool;
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const PredicateArgs& op) {
+  MapElements(op);
   return absl::OkStatus();
 }
 

@@ -29,6 +29,10 @@ struct Activation {
   static constexpr Activation HardSigmoid(float slope, float offset) {
     return {Kind::kHardSigmoid, slope, offset};
   }
+  static constexpr Activation Affine(float scale, float shift) {
+    constexpr float kInfinity = std::numeric_limits<float>::infinity();
+    return {Kind::kHardSigmoid, scale, shift, -kInfinity, kInfinity};
+  }
   // x * min(max(x + offset, 0), threshold) / scale, for a positive scale.
   static constexpr Activation HardSwish(float threshold = 6, float scale = 6, float offset = 3) {
     return {Kind::kHardSwish, 1 / scale, offset / scale, 0, threshold / scale};

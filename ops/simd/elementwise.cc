@@ -15,15 +15,18 @@ HWY_BEFORE_NAMESPACE();
 namespace lode::simd::HWY_NAMESPACE {
 namespace {
 
-HWY_FLATTEN void CombineRange(Arithmetic op, Operand a, Operand b, float* out, int64_t count) {
-  const Vec first_a = Splat(*a.data);
-  const Vec first_b = Splat(*b.data);
+HWY_FLATTEN void CombineBlock(Arithmetic op, Operand a, Operand b, float* out, int64_t rows,
+                              int64_t columns) {
   const auto apply = [&](const auto& function) {
-    ForEachVector(count, [&](int64_t i, int64_t n) {
-      Store(function(a.scalar ? first_a : Load(a.data + i, n),
-                     b.scalar ? first_b : Load(b.data + i, n)),
-            out + i, n);
-    });
+    for (; rows > 0; --rows, a.data += a.row_stride, b.data += b.row_stride, out += columns) {
+      const Vec first_a = Splat(*a.data);
+      const Vec first_b = Splat(*b.data);
+      ForEachVector(columns, [&](int64_t i, int64_t n) {
+        Store(function(a.scalar ? first_a : Load(a.data + i, n),
+                       b.scalar ? first_b : Load(b.data + i, n)),
+              out + i, n);
+      });
+    }
   };
   switch (op) {
     case Arithmetic::kAdd:
@@ -34,6 +37,12 @@ HWY_FLATTEN void CombineRange(Arithmetic op, Operand a, Operand b, float* out, i
       return apply([](Vec x, Vec y) { return x * y; });
     case Arithmetic::kDivide:
       return apply([](Vec x, Vec y) { return x / y; });
+    case Arithmetic::kMaximum:
+      return apply([](Vec x, Vec y) { return Larger(x, y); });
+    case Arithmetic::kMinimum:
+      return apply([](Vec x, Vec y) { return Smaller(x, y); });
+    case Arithmetic::kScaleNegative:
+      return apply([](Vec x, Vec y) { return hn::IfThenElse(x < Splat(0), x * y, x); });
   }
 }
 
@@ -84,17 +93,35 @@ namespace {
 // An activation follows each piece of this many floats, while it is still in L1.
 constexpr int64_t kPiece = 2048;
 
+Operand From(Operand x, int64_t row, int64_t column) {
+  x.data += row * x.row_stride + (x.scalar ? 0 : column);
+  return x;
+}
+
 }  // namespace
+
+void CombineRows(Arithmetic op, Operand a, Operand b, float* out, int64_t rows, int64_t columns,
+                 const Activation& activation) {
+  if (columns == 0) return;
+  if (activation.kind == Activation::Kind::kIdentity) {
+    return LODE_DISPATCH(CombineBlock)(op, a, b, out, rows, columns);
+  }
+  const int64_t band = std::max<int64_t>(kPiece / columns, 1);
+  for (int64_t r = 0; r < rows; r += band) {
+    for (int64_t c = 0; c < columns; c += kPiece) {
+      const int64_t height = std::min(band, rows - r);
+      const int64_t width = std::min(kPiece, columns - c);
+      float* to = out + r * columns + c;
+      LODE_DISPATCH(CombineBlock)(op, From(a, r, c), From(b, r, c), to, height, width);
+      Activate(activation, to, to, height * width);
+    }
+  }
+}
 
 void Combine(Arithmetic op, Operand a, Operand b, float* out, int64_t count,
              const Activation& activation) {
   ParallelRanges(count, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; i += kPiece) {
-      const auto from = [i](Operand x) { return x.scalar ? x : Operand{x.data + i}; };
-      const int64_t size = std::min(kPiece, end - i);
-      LODE_DISPATCH(CombineRange)(op, from(a), from(b), out + i, size);
-      Activate(activation, out + i, out + i, size);
-    }
+    CombineRows(op, From(a, 0, begin), From(b, 0, begin), out + begin, 1, end - begin, activation);
   });
 }
 

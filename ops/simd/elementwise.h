@@ -7,17 +7,30 @@
 
 namespace lode::simd {
 
-enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide };
+enum class Arithmetic : uint8_t {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMaximum,  // These two give NaN if either is.
+  kMinimum,
+  kScaleNegative,  // a < 0 ? a * b : a
+};
 
 // An array, or one value that stands for all of an array's.
 struct Operand {
   const float* data = nullptr;
   bool scalar = false;
+  int64_t row_stride = 0;  // For CombineRows.
 };
 
 // out[i] = activation(a[i] op b[i]). A scalar must not lie in `out`, unless count is one.
 void Combine(Arithmetic op, Operand a, Operand b, float* out, int64_t count,
              const Activation& activation = {});
+
+// Combine for each row of a dense result, on the calling thread.
+void CombineRows(Arithmetic op, Operand a, Operand b, float* out, int64_t rows, int64_t columns,
+                 const Activation& activation = {});
 
 // A factor and a term for each channel. Either may be null.
 struct ChannelAffine {

@@ -106,6 +106,10 @@ HWY_INLINE Vec Clip(Vec x, float low, float high) {
   return AtMost(AtLeast(x, Splat(low)), Splat(high));
 }
 
+// These keep a NaN in either.
+HWY_INLINE Vec Larger(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, AtLeast(a, b)); }
+HWY_INLINE Vec Smaller(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, AtMost(a, b)); }
+
 // A quotient not yet taken, so that a product of several costs one division.
 struct Fraction {
   Vec top;

@@ -1,0 +1,58 @@
+#include "ops/nn/dropout.h"
+
+#include <atomic>
+
+#include "framework/graph/graph.h"
+
+namespace lode::kernels {
+
+float DropoutFactor(const DropoutAttrs& attrs) {
+  const float kept = 1 - attrs.dropout_prob;
+  if (attrs.dropout_implementation == DropoutImplementation::kDowngradeInInfer) {
+    return attrs.is_test ? kept : 1;
+  }
+  return attrs.is_test || kept == 0 ? 1 : 1 / kept;
+}
+
+uint64_t DropoutSeed(const DropoutArgs& op) {
+  static std::atomic<uint64_t> next_seed = uint64_t{1} << 32;  // Beyond any attribute's.
+  if (op.seed != nullptr) return op.seed->IndexAt(0);
+  return op.attrs.fix_seed ? op.attrs.fixed_seed : next_seed++;
+}
+
+absl::Status Infer(const DropoutArgs& op) {
+  LODE_REQUIRE(op.attrs.dropout_prob >= 0 && op.attrs.dropout_prob <= 1, "dropout_prob is ",
+               op.attrs.dropout_prob, ", but must be from 0 to 1");
+  LODE_REQUIRE(op.seed == nullptr || Compatible(op.seed->numel(), 1), "input Seed has shape ",
+               op.seed->shape, ", but must hold one number");
+  op.out.ShapeLike(op.x);
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const DropoutArgs& op) {
+  const float factor = DropoutFactor(op.attrs);
+  const uint64_t seed = op.attrs.is_test ? 0 : DropoutSeed(op);
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    for (int64_t i = 0, count = op.x.numel(); i < count; ++i) {
+      const bool kept = op.attrs.is_test || DropoutKeeps(seed, i, op.attrs.dropout_prob);
+      op.out.as<T>()[i] = kept ? op.x.as<T>()[i] * factor : 0;
+    }
+  });
+  return absl::OkStatus();
+}
+
+void SimplifyInferenceDropout(Graph& graph) {
+  graph.ForEach("dropout", [&](Node& node) {
+    const auto& attrs = node.attrs_as<DropoutAttrs>();
+    // An untyped result may be an error, which the op itself must report.
+    if (!attrs.is_test || node.has_run_time_attrs() || !node.output()->typed) return;
+    const Graph::NamedInputs inputs = {{"X", {node.input("X")}}};
+    if (const float factor = DropoutFactor(attrs); factor != 1) {
+      graph.Fuse({&node}, "scale", inputs, {{"scale", factor}});
+    } else {
+      graph.Fuse({&node}, "assign", inputs);
+    }
+  });
+}
+
+}  // namespace lode::kernels

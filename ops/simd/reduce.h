@@ -1,0 +1,20 @@
+// Reductions of float matrices, on the calling thread. A NaN among the values gives NaN.
+#pragma once
+
+#include <cstdint>
+
+namespace lode::simd {
+
+enum class Reduction : uint8_t { kSum, kMaximum, kMinimum };
+
+// One result for each row of a dense matrix.
+void ReduceRows(Reduction op, const float* in, float* out, int64_t rows, int64_t columns);
+
+// One result for each column of a matrix whose rows lie `stride` apart.
+void ReduceColumns(Reduction op, const float* in, float* out, int64_t rows, int64_t columns,
+                   int64_t stride);
+
+// The position of the first float that equals `value` or is NaN, or else `count`.
+int64_t Find(const float* in, int64_t count, float value);
+
+}  // namespace lode::simd
