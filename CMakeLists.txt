@@ -13,6 +13,7 @@ find_package(absl REQUIRED)
 find_package(glog REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Protobuf REQUIRED)
+find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
 find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 

@@ -22,6 +22,9 @@ absl::StatusOr<Model> LoadModel(const std::filesystem::path& path);
 // The program alone, even if Lode lacks some of its ops.
 absl::StatusOr<Program> LoadProgram(const std::filesystem::path& path);
 
+// The weights alone, checked against what `program` declares. NotFound if there are none.
+absl::StatusOr<TensorMap> LoadWeights(const std::filesystem::path& path, const Program& program);
+
 enum class ProgramFormat {
   kBinary,  // "<prefix>.pdmodel", which Paddle runs.
   kText,    // "<prefix>.pbtxt", in protobuf's text format.
@@ -31,5 +34,9 @@ enum class ProgramFormat {
 // folders. A failure leaves any earlier files as they were.
 absl::Status SaveModel(const std::filesystem::path& prefix, const Program& program,
                        const TensorMap& weights, ProgramFormat format = ProgramFormat::kBinary);
+
+// The program alone.
+absl::Status SaveProgram(const std::filesystem::path& prefix, const Program& program,
+                         ProgramFormat format = ProgramFormat::kBinary);
 
 }  // namespace lode

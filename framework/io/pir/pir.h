@@ -1,0 +1,14 @@
+// Paddle 3's program format, PIR JSON.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "framework/program/program.h"
+
+namespace lode {
+
+// Translates to the ops of Paddle 2.6. The result's Weights() are the records of the weights file.
+absl::StatusOr<Program> ProgramFromPir(std::string_view json);
+
+}  // namespace lode

@@ -1,0 +1,108 @@
+#include "framework/io/weights.h"
+
+#include <bit>
+
+#include "framework/base/status.h"
+#include "framework/io/content.h"
+#include "proto/program.pb.h"
+
+namespace lode {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "weights files are little-endian");
+
+constexpr uint32_t kRecordVersion = 0;
+constexpr char kForeignWeights[] = "the file is damaged, or was saved for another program";
+
+// Paddle 2.5 turned many shapes [1] into [], so the two pass for each other.
+bool FitsDeclaration(const VarDesc& var, DType dtype, const Shape& shape) {
+  return dtype == var.dtype &&
+         (Compatible(shape, var.shape) || (shape.numel() == 1 && var.shape.numel() == 1));
+}
+
+absl::Status ReadRecordVersion(InputFile& file) {
+  LODE_ASSIGN_OR_RETURN(const auto version, file.ReadNumber<uint32_t>());
+  LODE_REQUIRE(version == kRecordVersion, "its version is ", version, ", not ", kRecordVersion,
+               "; ", kForeignWeights);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<LoD> ReadRecordLoD(InputFile& file) {
+  LODE_ASSIGN_OR_RETURN(const auto levels, file.ReadNumber<uint64_t>());
+  LoD::Levels offsets;
+  while (offsets.size() < levels) {
+    LODE_ASSIGN_OR_RETURN(const auto bytes, file.ReadNumber<uint64_t>());
+    LODE_REQUIRE(bytes > 0 && bytes % sizeof(int64_t) == 0, "a level of its LoD has ", bytes,
+                 " bytes; ", kForeignWeights);
+    LODE_RETURN_IF_ERROR(file.Expect(bytes));
+    LODE_RETURN_IF_ERROR(file.Read(offsets.emplace_back(bytes / sizeof(int64_t)).data(), bytes));
+  }
+  return LoD::FromOffsets(std::move(offsets));
+}
+
+absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var) {
+  LODE_RETURN_IF_ERROR(ReadRecordVersion(file));
+  LODE_ASSIGN_OR_RETURN(LoD lod, ReadRecordLoD(file));
+  LODE_RETURN_IF_ERROR(ReadRecordVersion(file));
+  LODE_ASSIGN_OR_RETURN(const auto header_size, file.ReadNumber<uint32_t>());
+  LODE_ASSIGN_OR_RETURN(const std::string header_bytes, file.ReadString(header_size));
+  proto::VarType::TensorDesc header;
+  LODE_REQUIRE(header.ParseFromString(header_bytes) && header.has_data_type(),
+               "its dtype and shape cannot be read; ", kForeignWeights);
+  const std::optional<DType> dtype = DTypeFromNumber(header.data_type());
+  LODE_REQUIRE(dtype, "it is of type ", proto::VarType::Type_Name(header.data_type()),
+               ", which Lode lacks");
+  const Shape shape(absl::MakeConstSpan(header.dims().data(), header.dims_size()));
+  LODE_REQUIRE(FitsDeclaration(var, *dtype, shape), "the file has ", *dtype, " ", shape,
+               ", but the program declares ", var, "; the weights were saved for another program");
+  LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(*dtype, shape));
+  LODE_RETURN_IF_ERROR(file.Expect(bytes));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(var.shape.known() ? var.shape : shape, *dtype));
+  LODE_RETURN_IF_ERROR(tensor.SetLoD(std::move(lod)));
+  LODE_RETURN_IF_ERROR(file.Read(tensor.mutable_data(), bytes));
+  return tensor;
+}
+
+}  // namespace
+
+absl::Status ReadWeightsFile(const std::filesystem::path& path,
+                             absl::Span<const VarDesc* const> vars, TensorMap& weights) {
+  LODE_RETURN_IF_ERROR(CheckContent(path, Content::kWeights, "Paddle weights"));
+  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  for (size_t i = 0; i < vars.size(); ++i) {
+    const VarDesc& var = *vars[i];
+    LODE_REQUIRE(file.remaining() > 0, "it ends before tensor '", var.name, "', after ", i,
+                 " of the program's ", vars.size(), " weights; ", kForeignWeights);
+    absl::StatusOr<Tensor> tensor = ReadRecord(file, var);
+    LODE_RETURN_IF_ERROR(InContext(tensor.status(), "tensor '", var.name, "'"));
+    weights[var.name] = *std::move(tensor);
+  }
+  LODE_REQUIRE(file.remaining() == 0, "it has ", file.size(), " bytes, but the program's weights ",
+               "end after ", file.size() - file.remaining(), ", with tensor '", vars.back()->name,
+               "'; ", kForeignWeights);
+  return absl::OkStatus();
+}
+
+absl::Status WriteWeight(const VarDesc& var, const Tensor& tensor, OutputFile& file) {
+  LODE_REQUIRE(FitsDeclaration(var, tensor.dtype(), tensor.shape()), "weight '", var.name, "' is ",
+               tensor, ", but the program declares ", var);
+  LODE_ASSIGN_OR_RETURN(const Tensor host,
+                        tensor.place().is_host() ? tensor : tensor.To(CPUPlace()));
+  file.WriteNumber(kRecordVersion);
+  file.WriteNumber<uint64_t>(host.lod().levels());
+  for (int level = 0; level < host.lod().levels(); ++level) {
+    const uint64_t bytes = host.lod()[level].size() * sizeof(int64_t);
+    file.WriteNumber(bytes);
+    file.Write(host.lod()[level].data(), bytes);
+  }
+  proto::VarType::TensorDesc header;
+  header.set_data_type(static_cast<proto::VarType::Type>(host.dtype()));
+  for (const int64_t size : host.shape()) header.add_dims(size);
+  file.WriteNumber(kRecordVersion);
+  file.WriteNumber<uint32_t>(header.ByteSizeLong());
+  file.Write(header.SerializeAsString());
+  file.Write(host.data(), host.byte_size());
+  return absl::OkStatus();
+}
+
+}  // namespace lode

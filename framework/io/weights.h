@@ -1,0 +1,21 @@
+// Weights files: tensors end to end, each with its LoD, dtype and shape but not its name.
+#pragma once
+
+#include <filesystem>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "framework/io/file.h"
+#include "framework/program/program.h"
+#include "framework/tensor/tensor.h"
+
+namespace lode {
+
+// Adds to `weights` the tensors of a file that must hold `vars`, in that order, and no more.
+absl::Status ReadWeightsFile(const std::filesystem::path& path,
+                             absl::Span<const VarDesc* const> vars, TensorMap& weights);
+
+// Appends the value of `var`, which may be on any place.
+absl::Status WriteWeight(const VarDesc& var, const Tensor& tensor, OutputFile& file);
+
+}  // namespace lode
