@@ -36,6 +36,7 @@ struct StepReport {
   Place place;
   std::string reason;
   std::vector<std::string> inputs;
+  std::vector<StepReport> body;  // Of a loop or a branch, which has memory and streams of its own.
 
   // What a launch writes, or what a copy carries in its one transfer. Offsets are "lod(<name>)".
   std::vector<std::string> values;

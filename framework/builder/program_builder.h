@@ -16,6 +16,9 @@ namespace lode {
 
 class ProgramBuilder;
 struct OpDef;
+namespace internal {
+class BlockWriter;
+}
 
 // As a default argument, the caller's file and line.
 struct SourceLocation {
@@ -93,6 +96,7 @@ class ProgramBuilder {
 
  private:
   friend class DeviceGuard;
+  friend class internal::BlockWriter;
 
   absl::StatusOr<Outputs> TryAppendOp(std::string_view type, const Inputs& inputs, AttrMap attrs,
                                       int list_size);
@@ -106,6 +110,7 @@ class ProgramBuilder {
 
   Program main_;
   Program startup_;
+  int block_ = 0;  // The one being built.
   absl::Status status_;
   std::string device_;
   std::map<std::string, int, std::less<>> name_counts_;

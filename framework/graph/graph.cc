@@ -24,13 +24,21 @@ bool AllValues(const Node::Slots& slots, Predicate holds) {
 
 bool IsUnused(const Value* value) { return value->readers.empty() && value->exports == 0; }
 
-// A failure leaves the outputs untyped. It is reported when the op runs, with the real sizes.
+// A failure leaves the outputs untyped. It is reported when the op runs, with the real sizes. The
+// importer types the outputs of an op that has a body.
 void InferTypes(const Node& node) {
-  if (!AllValues(node.inputs, [](const Value* value) { return value->typed; })) return;
+  const bool control = node.def->traits.control;
+  const auto has_type = [&](const Value* value) {
+    return value->typed || (control && value->undefined);
+  };
+  if (node.body != nullptr || !AllValues(node.inputs, has_type)) return;
   Signature signature;
   for (const std::vector<Value*>& slot : node.inputs) {
     std::vector<Operand>& operands = signature.inputs.emplace_back();
-    for (const Value* value : slot) operands.push_back(value->type);
+    for (const Value* value : slot) {
+      if (value->typed) operands.push_back(value->type);
+    }
+    if (!CheckSlotSize(node.def->inputs[signature.inputs.size() - 1], operands.size()).ok()) return;
   }
   for (const std::vector<Value*>& slot : node.outputs) signature.outputs.emplace_back(slot.size());
   if (!signature.Infer(*node.def, node.attrs).ok()) return;
@@ -132,6 +140,7 @@ Value* Graph::NewValue(std::string name, Value::Source source) {
   value.id = static_cast<int>(values_.size()) - 1;
   value.name = std::move(name);
   value.source = source;
+  if (source == Value::Source::kFeed) feeds_.push_back(&value);
   return &value;
 }
 
@@ -144,7 +153,7 @@ Value* Graph::AddConstant(Tensor tensor) {
 absl::Status Graph::Add(Node node, bool foldable, Node* anchor) {
   LODE_ASSIGN_OR_RETURN(node.bound_attrs, BindAttrs(*node.def, node.attrs));
   InferTypes(node);
-  node.stable = fold_ && foldable && !node.def->traits.random &&
+  node.stable = fold_ && foldable && !node.def->traits.random && !node.def->traits.control &&
                 AllValues(node.inputs, [](const Value* value) { return value->stable; });
   if (node.stable && FoldToConstants(node)) return absl::OkStatus();
 

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <list>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,6 +19,7 @@
 
 namespace lode {
 
+class Graph;
 struct Node;
 
 struct Value {
@@ -32,6 +34,9 @@ struct Value {
   // Meaningless unless `typed`, which is false after an op whose result could not be foreseen.
   Operand type;
   bool typed = false;
+  // An array that is still empty, or a variable that only a sub-block writes, before that has run.
+  // The `type` of an array that is not empty is that of its elements.
+  bool undefined = false;
 
   // Follows from constants and weights that the program does not write. It is computed once, before
   // the first call, and again only when one of those weights changes.
@@ -62,6 +67,7 @@ struct Node {
   AttrMap attrs;
   BoundAttrs bound_attrs;
   std::vector<Origin> origins;  // What it carries out, alone or with other nodes.
+  std::shared_ptr<Graph> body;  // The sub-block of a control op; see framework/op/control.h.
 
   std::string guard;   // The place asked for.
   Place place;         // The place given,
@@ -101,6 +107,7 @@ class Graph {
   std::list<Node>& nodes() { return nodes_; }  // In the order to run them.
   const std::list<Node>& nodes() const { return nodes_; }
   const std::deque<Value>& values() const { return values_; }  // By id.
+  const std::vector<Value*>& feeds() const { return feeds_; }  // Needed or not.
   const std::vector<Value*>& fetches() const { return fetches_; }
   const std::vector<std::pair<std::string, Value*>>& scope_writes() const { return scope_writes_; }
 
@@ -140,6 +147,7 @@ class Graph {
   bool fold_;
   std::list<Node> nodes_;
   std::deque<Value> values_;
+  std::vector<Value*> feeds_;
   std::vector<Value*> fetches_;
   std::vector<std::pair<std::string, Value*>> scope_writes_;
 };

@@ -14,6 +14,7 @@
 
 namespace lode {
 
+class Control;
 class Graph;
 class Translation;
 namespace cuda {

@@ -11,6 +11,8 @@
 
 namespace lode {
 
+class Control;
+
 // A set of dtypes.
 struct DTypeSet {
   uint64_t bits = 0;
@@ -74,6 +76,7 @@ struct OpTraits {
   bool random = false;
   bool data_dependent = false;
   bool internal = false;
+  bool control = false;
 };
 
 struct OpDef {
@@ -92,8 +95,9 @@ struct OpDef {
   void* (*new_attrs)();  // Holding the defaults.
   void (*delete_attrs)(void*);
   Function infer;
-  Function run_cpu;    // Null for a view.
+  Function run_cpu;    // Null for a view or a control op.
   Function run_tuned;  // May be null.
+  absl::Status (*run_control)(const OpCall&, Control&);
 
   // The position of a slot among the inputs or the outputs, or -1.
   int InputIndex(std::string_view slot) const;

@@ -21,7 +21,15 @@ absl::Status Signature::Infer(const OpDef& def, const AttrMap& attrs) {
   LODE_ASSIGN_OR_RETURN(const BoundAttrs bound, BindAttrs(def, attrs));
   Scratch scratch;
   const OperandTable table = Table();
-  return InferOp(def, table.Call(bound.get(), &scratch));
+  const OpCall call = table.Call(bound.get(), &scratch);
+  LODE_RETURN_IF_ERROR(InferOp(def, call));
+  if (!def.traits.data_dependent) return absl::OkStatus();
+  // The rows that inference gave are only an upper bound.
+  for (Operand* output : AllOutputs(def, call)) {
+    if (output->rank() > 0) output->shape[0] = kUnknown;
+    output->lod = LoD::Unknown(output->lod.levels());
+  }
+  return absl::OkStatus();
 }
 
 Operand TypeOf(const VarDesc& var) {

@@ -64,7 +64,11 @@ void WriteArgsStruct(std::ostream& out, const schema::Op& op) {
 void WriteDeclarations(std::ostream& out, const Group& group) {
   const std::string args = "(const " + group.entry.name() + "Args& op";
   out << "absl::Status Infer" << args << ");\n";
-  if (!Has(group.entry, schema::VIEW)) out << "absl::Status RunCpu" << args << ");\n";
+  if (Has(group.entry, schema::CONTROL)) {
+    out << "absl::Status RunControl" << args << ", Control& control);\n";
+  } else if (!Has(group.entry, schema::VIEW)) {
+    out << "absl::Status RunCpu" << args << ");\n";
+  }
   for (const Member& member : group.members) {
     if (!Has(member.op, schema::TUNED)) continue;
     out << "absl::Status RunTuned" << args << ");\n";

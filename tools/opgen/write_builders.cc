@@ -109,7 +109,7 @@ std::string ForEachPublicOp(const std::vector<Family>& families,
   std::string text = "\nnamespace lode::ops {\n\n";
   for (const Family& family : families) {
     for (const Group& group : family.groups) {
-      if (Has(group.entry, schema::INTERNAL)) continue;
+      if (Has(group.entry, schema::INTERNAL) || Has(group.entry, schema::CONTROL)) continue;
       for (const Member& member : group.members) text += (BuilderFunction(member).*write)();
     }
   }

@@ -79,24 +79,28 @@ class DefsWriter {
     const auto typed = [&](bool present, const char* function) {
       return present ? "Typed<" + name + "Args, " + function + ">" : "nullptr";
     };
-    const Items fields = {
-        Quote(op.type()),
-        Strings(op.also_named()),
-        Inputs(member),
-        Outputs(op),
-        Strings(op.unused_output()),
-        Attrs(op, name + "Attrs"),
-        FixedAttrs(op),
-        "{" +
-            Booleans(Has(op, schema::VIEW), Has(op, schema::IN_PLACE), Has(op, schema::RANDOM),
-                     Has(op, schema::DATA_DEPENDENT), Has(op, schema::INTERNAL)) +
-            "}",
-        SetOf(op.cuda()),
-        NewAttrs(group, op),
-        "Delete<" + name + "Attrs>",
-        typed(true, "Infer"),
-        typed(!Has(op, schema::VIEW), "RunCpu"),
-        typed(Has(op, schema::TUNED), "RunTuned")};
+    const Items fields = {Quote(op.type()),
+                          Strings(op.also_named()),
+                          Inputs(member),
+                          Outputs(op),
+                          Strings(op.unused_output()),
+                          Attrs(op, name + "Attrs"),
+                          FixedAttrs(op),
+                          "{" +
+                              Booleans(Has(op, schema::VIEW), Has(op, schema::IN_PLACE),
+                                       Has(op, schema::RANDOM), Has(op, schema::DATA_DEPENDENT),
+                                       Has(op, schema::INTERNAL), Has(op, schema::CONTROL)) +
+                              "}",
+                          SetOf(op.cuda()),
+                          NewAttrs(group, op),
+                          "Delete<" + name + "Attrs>",
+                          typed(true, "Infer"),
+                          typed(!Has(op, schema::VIEW) && !Has(op, schema::CONTROL), "RunCpu"),
+                          typed(Has(op, schema::TUNED), "RunTuned"),
+                          Has(op, schema::CONTROL)
+                              ? "[](const OpCall& call, Control& control) { return RunControl(" +
+                                    name + "Args::Of(call), control); }"
+                              : "nullptr"};
     out_ << "constexpr OpDef kDefOf" << op.name() << " = {\n    "
          << absl::StrJoin(fields, ",\n    ") << "};\n\n";
     return "kDefOf" + op.name();

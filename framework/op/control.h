@@ -1,0 +1,26 @@
+// What the executor does for an op with the trait CONTROL, whose results are whole tensors that
+// cannot be sized beforehand.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "framework/op/operand.h"
+#include "framework/tensor/tensor.h"
+
+namespace lode {
+
+class Control {
+ public:
+  // An input as a tensor that may be kept. It shares the input's bytes where it can.
+  virtual absl::StatusOr<Tensor> Hold(const Operand& input) = 0;
+  virtual void Give(Operand& output, const Tensor& tensor) = 0;
+
+  // Runs the op's sub-block. `values` are first those of the variables that it writes, which it
+  // replaces, and then those that it only reads.
+  virtual absl::Status RunBody(absl::Span<Tensor> values) = 0;
+
+ protected:
+  ~Control() = default;
+};
+
+}  // namespace lode
