@@ -2,23 +2,11 @@
 #include <cstring>
 
 #include "ops/cuda/context.h"
+#include "ops/shape/cuda/units.h"
 #include "ops/shape/mover.h"
 
 namespace lode::kernels {
 namespace {
-
-struct alignas(16) SixteenBytes {
-  uint64_t halves[2];
-};
-
-// Calls visit(T{}) with the widest type whose size divides `bits`, a union of sizes and addresses.
-template <class Visitor>
-absl::Status VisitWidest(uint64_t bits, Visitor&& visit) {
-  if (bits % 16 == 0) return visit(SixteenBytes{});
-  if (bits % 8 == 0) return visit(uint64_t{});
-  if (bits % 4 == 0) return visit(uint32_t{});
-  return bits % 2 == 0 ? visit(uint16_t{}) : visit(uint8_t{});
-}
 
 uint64_t AlignmentBits(const StridedCopy& copy) {
   uint64_t bits =

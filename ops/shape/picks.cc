@@ -1,0 +1,153 @@
+#include "ops/shape/picks.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "framework/base/parallel.h"
+
+namespace lode::kernels {
+namespace {
+
+Picks PicksBy(const Operand& index, int64_t run) {
+  return {index.data, static_cast<int64_t>(SizeOf(index.dtype)), index.numel(), run};
+}
+
+absl::Status CheckPicks(const Picks& picks) {
+  for (int64_t position = 0; position < picks.index_count;) {
+    for (int i = 0; i < picks.depth; ++i, ++position) {
+      const int64_t value = picks.IndexAt(position);
+      const int64_t limit = picks.coordinates[i].limit;
+      if (value < -limit || value >= limit) return DescribeBadPick(value, position, limit);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Calls visit(pick, where its run starts in the tensor) for picks [begin, end), in order.
+template <class Visitor>
+void ForEachPick(const Picks& picks, int64_t begin, int64_t end, Visitor visit) {
+  const Picks::Axis inner = picks.axes[picks.rank - 1];
+  for (int64_t pick = begin; pick < end;) {
+    int64_t base = 0;
+    int64_t position = 0;
+    int64_t rest = pick;
+    for (int i = picks.rank - 1; i >= 0; rest /= picks.axes[i--].size) {
+      base += rest % picks.axes[i].size * picks.axes[i].tensor_stride;
+      position += rest % picks.axes[i].size * picks.axes[i].index_stride;
+    }
+    const int64_t line_end = std::min(end, pick - pick % inner.size + inner.size);
+    for (; pick < line_end; ++pick, base += inner.tensor_stride, position += inner.index_stride) {
+      int64_t offset = base;
+      for (int i = 0; i < picks.depth; ++i) {
+        const int64_t value = picks.IndexAt(position + i);
+        offset +=
+            (value < 0 ? value + picks.coordinates[i].limit : value) * picks.coordinates[i].stride;
+      }
+      visit(pick, offset);
+    }
+  }
+}
+
+// Single elements are the common short run, and are worth sparing a call.
+void CopyPickedRun(std::byte* to, const std::byte* from, size_t bytes) {
+  if (bytes == 4) {
+    std::memcpy(to, from, 4);
+  } else if (bytes == 8) {
+    std::memcpy(to, from, 8);
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
+template <class T>
+T CombinePicked(ScatterRule rule, T old_value, T value) {
+  if (rule == ScatterRule::kAmin) return std::min(old_value, value);
+  if (rule == ScatterRule::kAmax) return std::max(old_value, value);
+  // Integers wrap round.
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  const auto a = static_cast<Wrapping>(old_value);
+  const auto b = static_cast<Wrapping>(value);
+  return static_cast<T>(rule == ScatterRule::kAdd ? a + b : a * b);
+}
+
+}  // namespace
+
+Picks Picks::AlongAxis(const Shape& tensor, const Operand& index, int axis) {
+  const AxisSplit split(tensor, axis);
+  Picks picks = PicksBy(index, split.inner);
+  picks.axes[picks.rank++] = {split.outer, split.size * split.inner, 0};
+  picks.axes[picks.rank++] = {index.numel(), 0, 1};
+  picks.coordinates[picks.depth++] = {split.size, split.inner};
+  return picks;
+}
+
+Picks Picks::LeadingCoordinates(const Shape& tensor, const Operand& index) {
+  const int depth = static_cast<int>(index.shape.back());
+  Picks picks = PicksBy(index, tensor.Product(depth, tensor.rank()));
+  picks.axes[picks.rank++] = {index.shape.Product(0, index.rank() - 1), 0, depth};
+  for (int axis = 0; axis < depth; ++axis) {
+    picks.coordinates[picks.depth++] = {tensor[axis], tensor.Product(axis + 1, tensor.rank())};
+  }
+  return picks;
+}
+
+Picks Picks::ElementsAlongAxis(const Shape& tensor, const Operand& index, int axis) {
+  Picks picks = PicksBy(index, 1);
+  for (int i = 0; i < tensor.rank(); ++i) {
+    const int64_t stride = tensor.Product(i + 1, tensor.rank());
+    picks.axes[picks.rank++] = {index.shape[i], i == axis ? 0 : stride,
+                                index.shape.Product(i + 1, index.rank())};
+    if (i == axis) picks.coordinates[picks.depth++] = {tensor[i], stride};
+  }
+  return picks;
+}
+
+int64_t Picks::count() const {
+  int64_t product = 1;
+  for (int i = 0; i < rank; ++i) product *= axes[i].size;
+  return product;
+}
+
+absl::Status DescribeBadPick(int64_t value, int64_t position, int64_t limit) {
+  return Invalid("index ", value, " at position ", position, " is outside an axis of size ", limit);
+}
+
+absl::Status GatherPicks(const Picks& picks, const Operand& tensor, Operand& picked) {
+  LODE_RETURN_IF_ERROR(CheckPicks(picks));
+  if (picked.numel() == 0) return absl::OkStatus();
+  const auto size = static_cast<int64_t>(SizeOf(tensor.dtype));
+  const int64_t bytes = picks.run * size;
+  const auto* from = tensor.as<std::byte>();
+  auto* to = picked.as<std::byte>();
+  ParallelRanges(picks.count(), 2 * bytes + 32, [&](int64_t begin, int64_t end) {
+    ForEachPick(picks, begin, end, [=](int64_t pick, int64_t offset) {
+      CopyPickedRun(to + pick * bytes, from + offset * size, bytes);
+    });
+  });
+  return absl::OkStatus();
+}
+
+absl::Status ScatterPicks(const Picks& picks, const void* picked, ScatterRule rule,
+                          Operand& tensor) {
+  LODE_RETURN_IF_ERROR(CheckPicks(picks));
+  if (picks.run == 0) return absl::OkStatus();
+  if (rule == ScatterRule::kAssign) {
+    const auto size = static_cast<int64_t>(SizeOf(tensor.dtype));
+    const int64_t bytes = picks.run * size;
+    ForEachPick(picks, 0, picks.count(), [&](int64_t pick, int64_t offset) {
+      CopyPickedRun(tensor.as<std::byte>() + offset * size,
+                    static_cast<const std::byte*>(picked) + pick * bytes, bytes);
+    });
+    return absl::OkStatus();
+  }
+  VisitNumber(tensor.dtype, [&]<class T>(T) {
+    ForEachPick(picks, 0, picks.count(), [&](int64_t pick, int64_t offset) {
+      T* to = tensor.as<T>() + offset;
+      const T* from = static_cast<const T*>(picked) + pick * picks.run;
+      for (int64_t i = 0; i < picks.run; ++i) to[i] = CombinePicked(rule, to[i], from[i]);
+    });
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace lode::kernels

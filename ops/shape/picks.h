@@ -1,0 +1,56 @@
+// What all gathers and scatters come down to: a list of runs of elements in a tensor, whose places
+// depend on an index tensor.
+#pragma once
+
+#include <cstdint>
+
+#include "ops/shape/args.h"
+
+namespace lode::kernels {
+
+// Strides and offsets are in elements.
+struct Picks {
+  // The picks make a grid. A step along one of its axes moves through the tensor and the index.
+  struct Axis {
+    int64_t size;
+    int64_t tensor_stride;
+    int64_t index_stride;
+  };
+  // Each pick then reads `depth` adjacent numbers of the index, one for each of these.
+  struct Coordinate {
+    int64_t limit;
+    int64_t stride;
+  };
+
+  static Picks AlongAxis(const Shape& tensor, const Operand& index, int axis);
+  static Picks LeadingCoordinates(const Shape& tensor, const Operand& index);
+  static Picks ElementsAlongAxis(const Shape& tensor, const Operand& index, int axis);
+
+  int64_t count() const;
+  LODE_HOST_DEVICE int64_t IndexAt(int64_t position) const {
+    return index_size == 8 ? static_cast<const int64_t*>(index)[position]
+                           : static_cast<const int32_t*>(index)[position];
+  }
+
+  const void* index;
+  int64_t index_size;   // Of one number, in bytes.
+  int64_t index_count;  // Of all its numbers.
+  int64_t run;
+  int rank = 0;
+  int depth = 0;
+  Axis axes[Shape::kMaxRank] = {};
+  Coordinate coordinates[Shape::kMaxRank] = {};
+};
+
+Picks PicksOf(const AxisGatherArgs& op);
+Picks PicksOf(const GatherNdArgs& op);
+Picks PicksOf(const TakeAlongAxisArgs& op);
+
+absl::Status DescribeBadPick(int64_t value, int64_t position, int64_t limit);
+
+// On the CPU. `picked` holds the runs end to end.
+absl::Status GatherPicks(const Picks& picks, const Operand& tensor, Operand& picked);
+absl::Status ScatterPicks(const Picks& picks, const void* picked, ScatterRule rule,
+                          Operand& tensor);
+
+}  // namespace lode::kernels
