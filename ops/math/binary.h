@@ -71,7 +71,8 @@ concept HasBinaryFunctor = requires(Kind kind, T x) {
   Apply(kind, x, x);
 };
 
-constexpr bool IsDivision(BinaryKind kind) {
+LODE_HOST_DEVICE constexpr bool IsDivision(CompareKind /*kind*/) { return false; }
+LODE_HOST_DEVICE constexpr bool IsDivision(BinaryKind kind) {
   return kind == BinaryKind::kElementwiseDiv || kind == BinaryKind::kElementwiseFloordiv ||
          kind == BinaryKind::kElementwiseMod;
 }

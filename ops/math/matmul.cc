@@ -1,11 +1,10 @@
 #include "ops/math/matmul.h"
 
 #include <algorithm>
-#include <string>
-#include <vector>
+#include <utility>
 
 #include "framework/base/parallel.h"
-#include "framework/graph/translation.h"
+#include "ops/math/scalar.h"
 #include "ops/simd/gemm.h"
 
 namespace lode::kernels {
@@ -39,27 +38,48 @@ int64_t BatchSizeAt(const Shape& shape, int axis, int batch_rank) {
   return own_axis < 0 ? 1 : shape[own_axis];
 }
 
-void SetMatrixStrides(const Shape& shape, MatrixSizes sizes, bool transposed, int batch_rank,
-                      MatmulSide& side) {
-  const bool by_columns = transposed && shape.rank() > 1;
-  side.row_stride = by_columns ? 1 : sizes.columns;
-  side.column_stride = by_columns ? sizes.rows : 1;
-  int64_t stride = sizes.rows * sizes.columns;
-  for (int axis = batch_rank - 1; axis >= 0; --axis) {
-    const int64_t size = BatchSizeAt(shape, axis, batch_rank);
-    side.batch_strides[axis] = size == 1 ? 0 : stride;
-    stride *= size;
-  }
+// No order leaves the axes as they are.
+Shape Reordered(const Shape& shape, absl::Span<const int64_t> order) {
+  Shape result = shape;
+  for (int i = 0; i < std::ssize(order); ++i) result[i] = shape[static_cast<int>(order[i])];
+  return result;
 }
 
 template <class T>
-void MultiplyBatch(const MatmulArgs& op) {
-  const MatmulLayout layout(op.x.shape, op.y.shape, op.attrs);
-  for (int64_t i = 0, count = layout.batch.numel(); i < count; ++i) {
-    MultiplyMatrices(layout, op.x.as<T>() + layout.Offset(layout.x, i),
-                     op.y.as<T>() + layout.Offset(layout.y, i),
-                     op.out.as<T>() + i * layout.m * layout.n);
+void MultiplyPlainly(const MatmulLayout& layout, const T* x, const T* y, T* out) {
+  for (int64_t row = 0; row < layout.m; ++row, out += layout.row_strides.out) {
+    std::fill_n(out, layout.n, 0);
+    for (int64_t i = 0; i < layout.k; ++i) {
+      const T factor = x[row * layout.row_strides.x + i * layout.column_strides.x];
+      const T* y_row = y + i * layout.row_strides.y;
+      for (int64_t column = 0; column < layout.n; ++column) {
+        out[column] = Plus(out[column], Times(factor, y_row[column * layout.column_strides.y]));
+      }
+    }
   }
+}
+
+void MultiplyBatch(const MatmulLayout& layout, const float* x, const float* y, float* out,
+                   float scale) {
+  // Up to this many multiplications, plain loops end before the vector kernel has started.
+  constexpr int64_t kTinyProduct = 32;
+  const int64_t cost = layout.m * layout.k * layout.n;
+  const auto multiply = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const MatmulLayout::Steps at = layout.At(i);
+      if (cost <= kTinyProduct && scale == 1) {
+        MultiplyPlainly(layout, x + at.x, y + at.y, out + at.out);
+      } else {
+        simd::GemmUnpacked({layout.m, layout.k, layout.n},
+                           {x + at.x, layout.row_strides.x, layout.column_strides.x},
+                           {y + at.y, layout.row_strides.y, layout.column_strides.y}, out + at.out,
+                           layout.row_strides.out, {.scale = scale});
+      }
+    }
+  };
+  // With few products, the threads share each one.
+  if (layout.products < ThreadCount()) return multiply(0, layout.products);
+  ParallelRanges(layout.products, cost / 4 + 1, multiply);
 }
 
 }  // namespace
@@ -89,35 +109,95 @@ absl::Status InferMatmul(const Operand& x, const Shape& y, const MatmulAttrs& at
   return absl::OkStatus();
 }
 
-MatmulLayout::MatmulLayout(const Shape& x_shape, const Shape& y_shape, const MatmulAttrs& attrs) {
-  MatrixSizes left = LeftMatrix(x_shape, attrs);
-  const MatrixSizes right = RightMatrix(y_shape, attrs);
-  int batch_rank = BatchRank(x_shape, y_shape);
-  if (y_shape.rank() <= 2 && !attrs.trans_x) {
-    left.rows = x_shape.Product(0, x_shape.rank() - 1);
-    batch_rank = 0;
+// A dense tensor whose axes may be seen in another order.
+struct MatmulLayout::View {
+  explicit View(const Shape& dense) : sizes(dense), strides(dense) {
+    int64_t stride = 1;
+    for (int axis = dense.rank() - 1; axis >= 0; stride *= dense[axis--]) strides[axis] = stride;
   }
-  m = left.rows;
-  k = left.columns;
-  n = right.columns;
-  for (int axis = 0; axis < batch_rank; ++axis) {
-    const int64_t size = BatchSizeAt(x_shape, axis, batch_rank);
-    batch.Append(size == 1 ? BatchSizeAt(y_shape, axis, batch_rank) : size);
+
+  View& Reorder(absl::Span<const int64_t> order, bool then_transpose) {
+    for (Shape* numbers : {&sizes, &strides}) {
+      if (!order.empty()) *numbers = Reordered(*numbers, order);
+      if (then_transpose) std::swap((*numbers)[sizes.rank() - 2], (*numbers)[sizes.rank() - 1]);
+    }
+    return *this;
   }
-  SetMatrixStrides(x_shape, left, attrs.trans_x, batch_rank, x);
-  SetMatrixStrides(y_shape, right, attrs.trans_y, batch_rank, y);
+
+  // These count from the last axis. Axes that a tensor lacks are broadcast.
+  int64_t Size(int back) const { return back < sizes.rank() ? sizes[sizes.rank() - 1 - back] : 1; }
+  int64_t Stride(int back) const { return strides[sizes.rank() - 1 - back]; }
+  int64_t BatchStride(int back) const { return Size(back) == 1 ? 0 : Stride(back); }
+
+  Shape sizes;
+  Shape strides;
+};
+
+MatmulLayout::MatmulLayout(const MatmulArgs& op) {
+  View x(op.x.rank() == 1 ? Shape{1, op.x.shape[0]} : op.x.shape);
+  View y(op.y.rank() == 1 ? Shape{op.y.shape[0], 1} : op.y.shape);
+  x.Reorder({}, op.attrs.trans_x && op.x.rank() > 1);
+  y.Reorder({}, op.attrs.trans_y && op.y.rank() > 1);
+  Shape out = op.out.shape.Slice(0, BatchRank(op.x.shape, op.y.shape));
+  Arrange(x, y, View(out.Append(x.Size(1)).Append(y.Size(0))));
+}
+
+MatmulLayout::MatmulLayout(const StridedMatmulArgs& op) {
+  const StridedMatmulAttrs& attrs = op.attrs;
+  int64_t inverse[Shape::kMaxRank] = {};
+  for (int i = 0; i < std::ssize(attrs.out_order); ++i) inverse[attrs.out_order[i]] = i;
+  Arrange(View(op.x.shape).Reorder(attrs.x_order, attrs.trans_x),
+          View(op.y.shape).Reorder(attrs.y_order, attrs.trans_y),
+          View(op.out.shape).Reorder({inverse, attrs.out_order.size()}, false));
+}
+
+void MatmulLayout::Arrange(const View& x, const View& y, const View& out) {
+  m = x.Size(1);
+  k = x.Size(0);
+  n = y.Size(0);
+  row_strides = {x.Stride(1), y.Stride(1), out.Stride(1)};
+  column_strides = {x.Stride(0), y.Stride(0), 1};
+  const auto continues = [](const Steps& outer, int64_t size, const Steps& inner) {
+    return outer.x == size * inner.x && outer.y == size * inner.y && outer.out == size * inner.out;
+  };
+  for (int back = 2; back < out.sizes.rank(); ++back) {
+    const BatchAxis next = {out.Size(back),
+                            {x.BatchStride(back), y.BatchStride(back), out.Stride(back)}};
+    if (next.size == 1) continue;
+    if (column_strides.x == 1 && continues(next.strides, m, {row_strides.x, 0, row_strides.out})) {
+      m *= next.size;
+      continue;
+    }
+    products *= next.size;
+    BatchAxis& last = batch[std::max(batch_rank - 1, 0)];
+    if (batch_rank > 0 && continues(next.strides, last.size, last.strides)) {
+      last.size *= next.size;
+    } else {
+      batch[batch_rank++] = next;
+    }
+  }
+}
+
+MatmulLayout::Steps MatmulLayout::At(int64_t index) const {
+  Steps at;
+  for (const auto& [size, strides] : absl::MakeSpan(batch, batch_rank)) {
+    const int64_t position = index % size;
+    at = {at.x + position * strides.x, at.y + position * strides.y,
+          at.out + position * strides.out};
+    index /= size;
+  }
+  return at;
 }
 
 absl::Status Infer(const MatmulArgs& op) { return InferMatmul(op.x, op.y.shape, op.attrs, op.out); }
 
 absl::Status RunCpu(const MatmulArgs& op) {
   if (op.out.numel() == 0) return absl::OkStatus();
-  // Integers are taken as unsigned, so that overflow wraps.
+  const MatmulLayout layout(op);
   VisitNumber(op.x.dtype, [&]<class T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      MultiplyBatch<std::make_unsigned_t<T>>(op);
-    } else {
-      MultiplyBatch<T>(op);
+    for (int64_t i = 0; i < layout.products; ++i) {
+      const MatmulLayout::Steps at = layout.At(i);
+      MultiplyPlainly(layout, op.x.as<T>() + at.x, op.y.as<T>() + at.y, op.out.as<T>() + at.out);
     }
   });
   return absl::OkStatus();
@@ -125,146 +205,23 @@ absl::Status RunCpu(const MatmulArgs& op) {
 
 absl::Status RunTuned(const MatmulArgs& op) {
   if (op.out.numel() == 0) return absl::OkStatus();
-  // Up to this many multiplications, plain loops end before the vector kernel has started.
-  constexpr int64_t kTinyProduct = 32;
-  const MatmulLayout layout(op.x.shape, op.y.shape, op.attrs);
-  const int64_t cost = layout.m * layout.k * layout.n;
-  const auto multiply = [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const float* x = op.x.as<float>() + layout.Offset(layout.x, i);
-      const float* y = op.y.as<float>() + layout.Offset(layout.y, i);
-      float* out = op.out.as<float>() + i * layout.m * layout.n;
-      if (cost <= kTinyProduct) {
-        MultiplyMatrices(layout, x, y, out);
-      } else {
-        simd::GemmUnpacked({layout.m, layout.k, layout.n},
-                           {x, layout.x.row_stride, layout.x.column_stride},
-                           {y, layout.y.row_stride, layout.y.column_stride}, out, layout.n);
-      }
-    }
-  };
-  // With few products, the threads share each one.
-  const int64_t count = layout.batch.numel();
-  count == 1 || count < ThreadCount() ? multiply(0, count)
-                                      : ParallelRanges(count, cost / 4 + 1, multiply);
+  MultiplyBatch(MatmulLayout(op), op.x.as<float>(), op.y.as<float>(), op.out.as<float>(), 1);
   return absl::OkStatus();
 }
 
-namespace {
-
-// Joins the axes from `first` on into one, unless they are known to be one already.
-std::string JoinAxesFrom(Translation& translation, const std::string& variable, int64_t first) {
-  const Operand* type = translation.TypeOf(variable);
-  if (type != nullptr && type->rank() == first + 1) return variable;
-  return translation.Emit("flatten_contiguous_range", {{"X", {variable}}},
-                          {{"start_axis", first}, {"stop_axis", -1}});
-}
-
-// The entries [begin, end) of a vector, or such a range along each of a tensor's first axes.
-std::string EmitSlice(Translation& translation, const std::string& variable,
-                      const std::vector<int64_t>& begin, const std::vector<int64_t>& end) {
-  std::vector<int64_t> axes;
-  while (axes.size() < begin.size()) axes.push_back(std::ssize(axes));
-  return translation.Emit("slice", {{"Input", {variable}}},
-                          {{"axes", axes}, {"starts", begin}, {"ends", end}});
-}
-
-std::string EmitSizes(Translation& translation, const std::string& variable, int64_t first,
-                      int64_t last) {
-  return EmitSlice(translation, translation.Emit("shape", {{"Input", {variable}}}), {first},
-                   {last});
-}
-
-// Reads the attribute that says how many axes of `variable` number its rows.
-absl::StatusOr<int64_t> RowAxes(Translation& translation, const char* attr,
-                                const std::string& variable) {
-  const int64_t axes = translation.Integer(attr, 1);
-  const Operand* type = translation.TypeOf(variable);
-  const int rank = type != nullptr ? type->rank() : Shape::kMaxRank;
-  LODE_REQUIRE(axes >= 1 && axes < rank, attr, " is ", axes,
-               ", but must be at least 1 and less than the rank of '", variable, "', ", rank);
-  return axes;
-}
-
-}  // namespace
-
-absl::Status TranslateMatmul(Translation& translation) {
-  LODE_REQUIRE(translation.Integer("head_number", 1) == 1,
-               "Lode implements attribute 'head_number' only as 1");
-  const auto alpha = static_cast<float>(translation.Real("alpha", 1));
-  const std::string out = translation.Output("Out");
-  const std::string product = translation.Emit(
-      "matmul_v2", {{"X", {translation.Input("X")}}, {"Y", {translation.Input("Y")}}},
-      {{"trans_x", translation.Integer("transpose_X", 0) != 0},
-       {"trans_y", translation.Integer("transpose_Y", 0) != 0}},
-      alpha == 1 ? out : "");
-  if (alpha != 1) translation.Emit("scale", {{"X", {product}}}, {{"scale", alpha}}, out);
+absl::Status Infer(const StridedMatmulArgs& op) {
+  const StridedMatmulAttrs& attrs = op.attrs;
+  LODE_RETURN_IF_ERROR(InferMatmul({.shape = Reordered(op.x.shape, attrs.x_order)},
+                                   Reordered(op.y.shape, attrs.y_order),
+                                   {attrs.trans_x, attrs.trans_y}, op.out));
+  op.out.shape = Reordered(op.out.shape, attrs.out_order);
   return absl::OkStatus();
 }
 
-absl::Status TranslateBmm(Translation& translation) {
-  SlotMap inputs;
-  for (const char* slot : {"X", "Y"}) {
-    inputs[slot] = {translation.Input(slot)};
-    const Operand* type = translation.TypeOf(inputs[slot][0]);
-    if (type != nullptr) LODE_RETURN_IF_ERROR(CheckRank(slot, *type, 3));
-  }
-  translation.Emit("matmul_v2", inputs, {}, translation.Output("Out"));
-  return absl::OkStatus();
-}
-
-absl::Status TranslateMul(Translation& translation) {
-  const std::string x = translation.Input("X");
-  const std::string y = translation.Input("Y");
-  const std::string out = translation.Output("Out");
-  LODE_ASSIGN_OR_RETURN(const int64_t x_axes, RowAxes(translation, "x_num_col_dims", x));
-  LODE_ASSIGN_OR_RETURN(const int64_t y_axes, RowAxes(translation, "y_num_col_dims", y));
-  std::string matrix = JoinAxesFrom(translation, y, y_axes);
-  const bool columns_joined = matrix != y;
-  if (y_axes > 1) {
-    matrix = translation.Emit("flatten_contiguous_range", {{"X", {matrix}}},
-                              {{"start_axis", 0}, {"stop_axis", y_axes - 1}});
-  }
-  const std::string product = translation.Emit(
-      "matmul_v2", {{"X", {JoinAxesFrom(translation, x, x_axes)}}, {"Y", {matrix}}}, {},
-      columns_joined ? "" : out);
-  if (!columns_joined) return absl::OkStatus();
-  const std::string shape =
-      translation.Emit("concat",
-                       {{"X",
-                         {EmitSizes(translation, x, 0, x_axes),
-                          EmitSizes(translation, y, y_axes, Shape::kMaxRank)}}},
-                       {{"axis", 0}});
-  translation.Emit("reshape2", {{"X", {product}}, {"Shape", {shape}}},
-                   {{"shape", std::vector<int32_t>()}}, out);
-  return absl::OkStatus();
-}
-
-absl::Status TranslateFc(Translation& translation) {
-  const OpDesc& op = translation.op();
-  const auto activation = op.attrs.find("activation_type");
-  const bool relu = activation != op.attrs.end() && activation->second != Attribute("");
-  LODE_REQUIRE(!relu || activation->second == Attribute("relu"), "attribute 'activation_type' is '",
-               activation->second, "', but must be 'relu' or empty");
-  const auto bias = op.inputs.find("Bias");
-  const bool biased = bias != op.inputs.end() && !bias->second.empty();
-
-  const std::string x = translation.Input("Input");
-  const std::string out = translation.Output("Out");
-  LODE_ASSIGN_OR_RETURN(const int64_t x_axes, RowAxes(translation, "in_num_col_dims", x));
-  std::string weight = translation.Input("W");
-  if (translation.Integer("padding_weights", 0) != 0) {
-    constexpr int64_t kPadding = 4;  // Spare rows and columns that Paddle's fusion adds.
-    weight = EmitSlice(translation, weight, {0, 0}, {-kPadding, -kPadding});
-  }
-  std::string result = translation.Emit(
-      "matmul_v2", {{"X", {JoinAxesFrom(translation, x, x_axes)}}, {"Y", {weight}}}, {},
-      biased || relu ? "" : out);
-  if (biased) {
-    result = translation.Emit("elementwise_add", {{"X", {result}}, {"Y", bias->second}}, {},
-                              relu ? "" : out);
-  }
-  if (relu) translation.Emit("relu", {{"X", {result}}}, {}, out);
+absl::Status RunCpu(const StridedMatmulArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
+  MultiplyBatch(MatmulLayout(op), op.x.as<float>(), op.y.as<float>(), op.out.as<float>(),
+                op.attrs.scale);
   return absl::OkStatus();
 }
 

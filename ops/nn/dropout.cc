@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "framework/graph/graph.h"
+#include "ops/math/pattern.h"
 
 namespace lode::kernels {
 
@@ -46,11 +46,10 @@ void SimplifyInferenceDropout(Graph& graph) {
     const auto& attrs = node.attrs_as<DropoutAttrs>();
     // An untyped result may be an error, which the op itself must report.
     if (!attrs.is_test || node.has_run_time_attrs() || !node.output()->typed) return;
-    const Graph::NamedInputs inputs = {{"X", {node.input("X")}}};
     if (const float factor = DropoutFactor(attrs); factor != 1) {
-      graph.Fuse({&node}, "scale", inputs, {{"scale", factor}});
+      graph.Fuse({&node}, "scale", {{"X", {node.input("X")}}}, {{"scale", factor}});
     } else {
-      graph.Fuse({&node}, "assign", inputs);
+      Bypass(graph, node, node.input("X"));
     }
   });
 }

@@ -25,7 +25,7 @@ absl::Status RunCpu(const LookupTableArgs& op) {
   for (int64_t i = 0; i < count; ++i) {
     const int64_t id = op.ids.IndexAt(i);
     if ((id < 0 || id >= op.w.rows()) && !IsPaddingId(id, op.attrs.padding_idx)) {
-      return IdOutsideTable(op.ids, i, op.w.rows());
+      return IdOutsideTable(id, i / IdsPerRow(op.ids), op.w.rows());
     }
   }
   if (row_bytes == 0) return absl::OkStatus();

@@ -11,10 +11,11 @@ LODE_HOST_DEVICE inline bool IsPaddingId(int64_t id, int64_t padding_idx) {
   return id == padding_idx && padding_idx != -1;
 }
 
-// The error for element `index` of host `ids`, which names no row of a table of `table_rows`.
-inline absl::Status IdOutsideTable(const Operand& ids, int64_t index, int64_t table_rows) {
-  return Invalid("id ", ids.IndexAt(index), " at row ", index / ids.shape.Product(1, ids.rank()),
-                 " is outside the table's ", table_rows, " rows");
+inline int64_t IdsPerRow(const Operand& ids) { return ids.shape.Product(1, ids.rank()); }
+
+// `row` is that of the tensor of ids. The form is that of cuda::DescribeFault.
+inline absl::Status IdOutsideTable(int64_t id, int64_t row, int64_t table_rows) {
+  return Invalid("id ", id, " at row ", row, " is outside the table's ", table_rows, " rows");
 }
 
 }  // namespace lode::kernels

@@ -1,0 +1,38 @@
+#include <cmath>
+
+#include "ops/math/cuda/team.h"
+#include "ops/math/optional.h"
+#include "ops/nn/layer_norm.h"
+
+namespace lode::kernels {
+
+absl::Status RunCuda(const LayerNormArgs& op, cuda::Context& gpu) {
+  const NormalizedRows matrix(op);
+  const int64_t columns = matrix.columns;
+  const float epsilon = op.attrs.epsilon;
+  const float* all = op.x.as<float>();
+  const float* scale = ElementsOrNull<float>(op.scale);
+  const float* bias = ElementsOrNull<float>(op.bias);
+  float* y = op.y.as<float>();
+  float* means = ElementsOrNull<float>(op.mean);
+  float* variances = ElementsOrNull<float>(op.variance);
+  return ForEachRow(gpu, matrix.rows, columns, 1, [=] __device__(int64_t row, const Team& team) {
+    const float* x = all + row * columns;
+    float sum = 0;
+    for (int64_t i = team.member; i < columns; i += team.size) sum += x[i];
+    const float mean = team.Sum(sum) / columns;
+    float squares = 0;
+    for (int64_t i = team.member; i < columns; i += team.size) {
+      squares += (x[i] - mean) * (x[i] - mean);
+    }
+    const float variance = team.Sum(squares) / columns;
+    const float factor = 1 / std::sqrt(variance + epsilon);
+    for (int64_t i = team.member; i < columns; i += team.size) {
+      y[row * columns + i] = (x[i] - mean) * factor * (scale ? scale[i] : 1) + (bias ? bias[i] : 0);
+    }
+    if (team.member == 0 && means != nullptr) means[row] = mean;
+    if (team.member == 0 && variances != nullptr) variances[row] = variance;
+  });
+}
+
+}  // namespace lode::kernels

@@ -1,0 +1,83 @@
+// The feature transforms of click models.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/nn/args.h"
+
+namespace lode::kernels {
+
+absl::Status Infer(const DataNormArgs& op) {
+  LODE_RETURN_IF_ERROR(CheckRank("X", op.x, 2));
+  const Shape row = {op.x.shape[1]};
+  LODE_RETURN_IF_ERROR(CheckShape("BatchSize", op.batch_size, row));
+  LODE_RETURN_IF_ERROR(CheckShape("BatchSum", op.batch_sum, row));
+  LODE_RETURN_IF_ERROR(CheckShape("BatchSquareSum", op.batch_square_sum, row));
+  if (op.attrs.enable_scale_and_shift) {
+    LODE_REQUIRE(op.scale_w != nullptr && op.bias != nullptr,
+                 "enable_scale_and_shift needs the inputs scale_w and bias");
+    LODE_RETURN_IF_ERROR(CheckShape("scale_w", *op.scale_w, row));
+    LODE_RETURN_IF_ERROR(CheckShape("bias", *op.bias, row));
+  }
+  LODE_REQUIRE(op.attrs.slot_dim <= 0 || !Known(row[0]) || row[0] % op.attrs.slot_dim == 0,
+               "slot_dim is ", op.attrs.slot_dim, ", but must divide the ", row[0],
+               " columns of X");
+  op.y.ShapeLike(op.x);
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const DataNormArgs& op) {
+  constexpr double kNoShows = 1e-7;
+  const int64_t columns = op.x.shape[1];
+  const bool slotted = op.attrs.slot_dim > 0;
+  const int64_t run = slotted ? op.attrs.slot_dim : columns;
+  const bool affine = op.attrs.enable_scale_and_shift;
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    T* means = op.scratch.Take<T>(columns);
+    T* factors = op.scratch.Take<T>(columns);
+    for (int64_t i = 0; i < columns; ++i) {
+      const T size = op.batch_size.as<T>()[i];
+      means[i] = op.batch_sum.as<T>()[i] / size;
+      factors[i] = std::sqrt(size / op.batch_square_sum.as<T>()[i]);
+      if (affine) factors[i] *= op.scale_w->as<T>()[i];
+    }
+    for (int64_t row = 0; row < op.x.rows(); ++row) {
+      const T* x = op.x.as<T>() + row * columns;
+      T* y = op.y.as<T>() + row * columns;
+      for (int64_t first = 0; first < columns; first += run) {
+        const bool absent = slotted && std::abs(x[first]) < kNoShows;
+        for (int64_t i = first; i < first + run; ++i) {
+          y[i] = absent ? 0 : (x[i] - means[i]) * factors[i] + (affine ? op.bias->as<T>()[i] : 0);
+        }
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Infer(const CvmArgs& op) {
+  LODE_RETURN_IF_ERROR(CheckRank("X", op.x, 2));
+  const int64_t columns = op.x.shape[1];
+  LODE_REQUIRE(!Known(columns) || columns >= 2, "X has shape ", op.x.shape,
+               ", but each row must start with the shows and the clicks");
+  op.y.ShapeLike(op.x);
+  if (!op.attrs.use_cvm && Known(columns)) op.y.shape[1] -= 2;
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const CvmArgs& op) {
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    T* y = op.y.as<T>();
+    for (int64_t row = 0; row < op.x.rows(); ++row) {
+      const T* x = op.x.as<T>() + row * op.x.shape[1];
+      if (op.attrs.use_cvm) {
+        const T log_shows = std::log1p(x[0]);
+        *y++ = log_shows;
+        *y++ = std::log1p(x[1]) - log_shows;
+      }
+      y = std::copy(x + 2, x + op.x.shape[1], y);
+    }
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace lode::kernels
