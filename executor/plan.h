@@ -64,9 +64,10 @@ class [[nodiscard]] PendingRun {
 
  private:
   friend class Plan;
-  explicit PendingRun(std::shared_ptr<internal::Runtime> runtime);
+  PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope);
 
   std::shared_ptr<internal::Runtime> runtime_;
+  Scope* scope_;
   std::unique_ptr<internal::Call> call_;
   absl::Status status_;
 };

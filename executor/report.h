@@ -12,7 +12,7 @@
 
 namespace lode {
 
-// Some bytes of a call's arena on one place.
+// Some bytes of a call's working memory on one place.
 struct ByteRange {
   Place place;
   size_t begin;
@@ -49,9 +49,10 @@ struct StepReport {
   // A record or a wait.
   int event = -1;
 
-  // Feeds, weights and fetched results are outside the arenas, and so not listed.
+  // Feeds, weights and fetched results are not working memory, and so not listed.
   std::vector<ByteRange> reads;
   std::vector<ByteRange> writes;
+  std::vector<ByteRange> inference_reads;  // By the host, before it issues a segment's first step.
 };
 
 // A variable that lives on two places has two of these.

@@ -1,0 +1,222 @@
+#include "executor/compile/placement.h"
+
+#include <fnmatch.h>
+
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "executor/compile/shape_arithmetic.h"
+#include "executor/compile/uses.h"
+#include "framework/base/status.h"
+#include "framework/device/backend.h"
+
+namespace lode::internal {
+namespace {
+
+// Empty if there is one.
+std::string WhyNoGpuKernel(const Node& node) {
+  const OpDef& def = *node.def;
+  if (def.traits.view) return "";
+  if (def.cuda_dtypes.empty()) return "no CUDA kernel";
+  const bool has_input = !def.inputs.empty() && def.inputs[0].attr < 0 && !node.inputs[0].empty();
+  const Value* decisive = has_input ? node.inputs[0][0] : node.output();
+  if (decisive == nullptr || !decisive->typed) return "dtype not known before the run";
+  if (def.cuda_dtypes.contains(decisive->type.dtype)) return "";
+  return Cat("no CUDA kernel for ", decisive->type.dtype);
+}
+
+bool Matches(const GuardRule& rule, const Node& node) {
+  bool matches = false;
+  const auto test = [&](const std::string& name) {
+    matches |= name == rule.pattern || fnmatch(rule.pattern.c_str(), name.c_str(), 0) == 0;
+  };
+  test(std::string(node.def->type));
+  for (const Origin& origin : node.origins) test(origin.type);
+  ForEachOutput(node, [&](const Value& output) { test(output.name); });
+  ForEachInput(node, [&](const Value& input, Use) {
+    if (input.source == Value::Source::kScope) test(input.name);
+  });
+  return matches;
+}
+
+void Put(Node& node, Place place, std::string reason) {
+  node.place = place;
+  node.reason = std::move(reason);
+}
+
+class Placer {
+ public:
+  explicit Placer(const CompileOptions& options)
+      : options_(options),
+        default_(options.place.is_gpu() ? options.place : CPUPlace()),
+        rule_used_(options.guards.size()) {}
+
+  absl::Status CheckOptions() {
+    for (const GuardRule& rule : options_.guards) {
+      LODE_RETURN_IF_ERROR(
+          InContext(ParseGuard(rule.device).status(), "the guard for '", rule.pattern, "'"));
+    }
+    if (options_.place == CPUPlace()) return absl::OkStatus();
+    return InContext(CheckGpu(default_.index), "cannot use the place ", options_.place);
+  }
+
+  absl::Status PlaceGraph(Graph& graph, bool is_body) {
+    // A body hands its results to the host, so its counters and conditions are best kept there.
+    std::unordered_set<const Node*> arithmetic = FindShapeArithmetic(graph, is_body);
+    const auto& writes = graph.scope_writes();
+    std::unordered_set<const Value*> written;
+    for (const auto& [name, value] : writes) written.insert(value);
+    std::vector<Node*> loose_views;
+    for (Node& node : graph.nodes()) {
+      LODE_ASSIGN_OR_RETURN(const bool guarded, PlaceByGuard(node, written));
+      if (node.body != nullptr) LODE_RETURN_IF_ERROR(PlaceGraph(*node.body, /*is_body=*/true));
+      if (guarded) continue;
+      if (arithmetic.contains(&node) && ReadsOnlyHostData(node)) {
+        Put(node, CPUPlace(), "shape arithmetic");
+      } else if (!node.def->traits.view) {
+        const std::string obstacle = default_.is_gpu() ? WhyNoGpuKernel(node) : "";
+        Put(node, obstacle.empty() ? default_ : CPUPlace(),
+            obstacle.empty() ? "default" : obstacle);
+      } else if (const Value& input = *node.inputs[0][0]; IsComputed(input)) {
+        Put(node, input.producer->place, "with its input");
+      } else {
+        Put(node, CPUPlace(), "with its input");
+        loose_views.push_back(&node);
+      }
+    }
+    for (Node* view : loose_views) FollowReaders(*view);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<std::string>> Warnings() const {
+    std::vector<std::string> warnings;
+    for (const auto& [cause, types] : unmet_) {
+      warnings.push_back(Cat("ops guarded ", cause.first, " (", absl::StrJoin(types, ", "),
+                             ") run on the CPU: ", cause.second));
+    }
+    for (size_t i = 0; i < rule_used_.size(); ++i) {
+      if (rule_used_[i]) continue;
+      warnings.push_back(Cat("the guard pattern '", options_.guards[i].pattern,
+                             "' matches no op type, result or weight"));
+      LODE_REQUIRE(!options_.strict, warnings.back(), "; correct it or leave it out");
+    }
+    return warnings;
+  }
+
+ private:
+  const absl::Status& CheckGpu(int index) {
+    const auto [entry, is_new] = gpus_.try_emplace(index);
+    if (!is_new) return entry->second;
+    if (!options_.assume_gpus) return entry->second = GpuBackend(index).status();
+    if (index >= 0 && index < *options_.assume_gpus) return entry->second;
+    return entry->second = Error(absl::StatusCode::kUnavailable, "there is no gpu:", index,
+                                 " among the ", *options_.assume_gpus, " assumed");
+  }
+
+  // Returns whether that settles the node's place.
+  absl::StatusOr<bool> PlaceByGuard(Node& node, const std::unordered_set<const Value*>& written) {
+    std::string reason = "device_guard";
+    for (size_t i = 0; i < options_.guards.size(); ++i) {
+      const GuardRule& rule = options_.guards[i];
+      if (!Matches(rule, node)) continue;
+      rule_used_[i] = true;
+      node.guard = rule.device;
+      reason = Cat("guard ", rule.pattern, "=", rule.device);
+    }
+    const absl::StatusOr<std::optional<Place>> wanted = ParseGuard(node.guard, default_.index);
+    if (!wanted.ok()) {
+      LODE_RETURN_IF_ERROR(FallBack(node, std::string(wanted.status().message())));
+    } else if (node.stable) {
+      Put(node, CPUPlace(), "reads only weights");
+    } else if (node.def->traits.control) {
+      Put(node, CPUPlace(), "control flow");
+    } else if (written.contains(node.output()) && !ReadsAnything(node)) {
+      Put(node, CPUPlace(), "a weight is made on the host, and uploaded to where it is used");
+    } else if (!wanted->has_value()) {
+      return false;
+    } else if (const std::string obstacle = WhyNot(**wanted, node); !obstacle.empty()) {
+      LODE_RETURN_IF_ERROR(FallBack(node, obstacle));
+    } else {
+      Put(node, **wanted, reason);
+    }
+    return true;
+  }
+
+  std::string WhyNot(Place place, const Node& node) {
+    if (place.is_host()) return "";
+    const absl::Status& gpu = CheckGpu(place.index);
+    return gpu.ok() ? WhyNoGpuKernel(node) : std::string(gpu.message());
+  }
+
+  absl::Status FallBack(Node& node, const std::string& cause) {
+    if (options_.strict) {
+      return node.Explain(Error(absl::StatusCode::kFailedPrecondition, "the guard ", node.guard,
+                                " cannot be met: ", cause,
+                                ". Change the guard, or allow a fallback by not being strict"));
+    }
+    unmet_[{node.guard, cause}].insert(node.origins[0].type);
+    Put(node, CPUPlace(), Cat("fallback from ", node.guard, ": ", cause));
+    return absl::OkStatus();
+  }
+
+  static bool ReadsAnything(const Node& node) {
+    bool reads = false;
+    ForEachInput(node, [&](const Value&, Use) { reads = true; });
+    return reads;
+  }
+
+  static bool ReadsOnlyHostData(const Node& node) {
+    bool on_host = true;
+    ForEachInput(node, [&](const Value& input, Use use) {
+      on_host &= use != Use::kData || !IsComputed(input) || input.producer->place.is_host();
+    });
+    return on_host;
+  }
+
+  // A feed has no place of its own, so a view of it goes to the GPU if all its readers are there.
+  static void FollowReaders(Node& view) {
+    const Value& output = *view.output();
+    if (output.exports > 0 || output.readers.empty()) return;
+    const Place place = output.readers[0]->place;
+    bool agreed = place.is_gpu();
+    for (const Node* reader : output.readers) {
+      ForEachInput(*reader, [&](const Value& input, Use use) {
+        agreed &= &input != &output || (use == Use::kData && reader->place == place);
+      });
+    }
+    if (agreed) Put(view, place, "with its readers");
+  }
+
+  const CompileOptions& options_;
+  Place default_;
+  std::vector<bool> rule_used_;
+  std::map<int, absl::Status> gpus_;
+  // The types of the ops that fell back, by guard and cause.
+  std::map<std::pair<std::string, std::string>, std::set<std::string>> unmet_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> PlaceNodes(Graph& graph, const CompileOptions& options) {
+  Placer placer(options);
+  LODE_RETURN_IF_ERROR(placer.CheckOptions());
+  LODE_RETURN_IF_ERROR(placer.PlaceGraph(graph, /*is_body=*/false));
+  return placer.Warnings();
+}
+
+void PlaceInsertedNodes(Graph& graph) {
+  for (Node& node : graph.nodes()) {
+    if (node.stable) {
+      Put(node, CPUPlace(), "reads only weights");
+    } else if (node.place.is_gpu()) {
+      if (std::string obstacle = WhyNoGpuKernel(node); !obstacle.empty()) {
+        Put(node, CPUPlace(), std::move(obstacle));
+      }
+    }
+  }
+}
+
+}  // namespace lode::internal

@@ -1,0 +1,41 @@
+#include "executor/compile/routine.h"
+
+#include <algorithm>
+
+#include "executor/compile/placement.h"
+#include "executor/compile/scheduler.h"
+#include "framework/op/registry.h"
+
+namespace lode::internal {
+namespace {
+
+Schedule RewriteAndSchedule(Graph& graph, bool optimize) {
+  if (optimize) {
+    for (const auto rewrite : BuiltinOps().rewrites) {
+      rewrite(graph);
+      graph.Prune();
+    }
+    PlaceInsertedNodes(graph);
+  }
+  return ScheduleGraph(graph, /*share_memory=*/optimize);
+}
+
+}  // namespace
+
+Routine::Routine(std::shared_ptr<Graph> placed, bool optimize)
+    : graph_(std::move(placed)),
+      optimized_(optimize),
+      schedule_(RewriteAndSchedule(*graph_, optimize)),
+      weights_(*graph_, schedule_) {
+  for (const Node& node : graph_->nodes()) {
+    if (node.body != nullptr) bodies_[&node] = std::make_unique<Routine>(node.body, optimize);
+  }
+}
+
+bool Routine::UsesGpu() const {
+  return !schedule_.events.empty() ||
+         std::any_of(bodies_.begin(), bodies_.end(),
+                     [](const auto& body) { return body.second->UsesGpu(); });
+}
+
+}  // namespace lode::internal

@@ -1,0 +1,142 @@
+#include "executor/plan.h"
+
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "executor/compile/placement.h"
+#include "executor/compile/routine.h"
+#include "executor/describe/describe.h"
+#include "executor/run/call.h"
+#include "executor/run/feeds.h"
+#include "framework/base/parallel.h"
+#include "framework/base/status.h"
+#include "framework/graph/import.h"
+
+namespace lode {
+namespace internal {
+
+// What the copies of a Plan share.
+class Runtime {
+ public:
+  Runtime(const Program& program, std::shared_ptr<Graph> placed, const CompileOptions& options)
+      : routine(std::move(placed), options.optimize),
+        binder(program, routine),
+        threads(options.threads) {}
+
+  // The one that was used last, whose memory is the most likely to be in a cache.
+  std::unique_ptr<Call> TakeCall() {
+    std::unique_lock lock(mutex_);
+    if (idle_.empty()) {
+      lock.unlock();
+      return std::make_unique<Call>(routine);
+    }
+    std::unique_ptr<Call> call = std::move(idle_.back());
+    idle_.pop_back();
+    return call;
+  }
+
+  void ReturnCall(std::unique_ptr<Call> call) {
+    call->Reset();
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(call));
+  }
+
+  void Trim() {
+    const std::lock_guard lock(mutex_);
+    idle_.clear();
+  }
+
+  const Routine routine;
+  const FeedBinder binder;
+  const int threads;
+  std::vector<std::string> fetches;
+  std::vector<std::string> warnings;
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Call>> idle_;
+};
+
+}  // namespace internal
+
+absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions& options) {
+  LODE_REQUIRE(options.threads >= 0, "threads is ", options.threads,
+               ", but must be a count, or 0 for one on each core");
+  const std::vector<std::string>& fetches = options.fetch.empty() ? program.fetches : options.fetch;
+  LODE_ASSIGN_OR_RETURN(std::shared_ptr<Graph> graph,
+                        ImportProgram(program, fetches, /*fold=*/options.optimize));
+  LODE_ASSIGN_OR_RETURN(std::vector<std::string> warnings, internal::PlaceNodes(*graph, options));
+  if (!warnings.empty()) WarnOnce(absl::StrJoin(warnings, "; "));
+  auto runtime = std::make_shared<internal::Runtime>(program, std::move(graph), options);
+  runtime->fetches = fetches;
+  runtime->warnings = std::move(warnings);
+  return Plan(std::move(runtime));
+}
+
+const std::vector<VarDesc>& Plan::feeds() const { return runtime_->binder.needed(); }
+const std::vector<std::string>& Plan::fetches() const { return runtime_->fetches; }
+bool Plan::uses_gpu() const { return runtime_->routine.UsesGpu(); }
+void Plan::Trim() const { runtime_->Trim(); }
+
+absl::StatusOr<std::vector<Tensor>> Plan::Run(Scope& scope, const TensorMap& feeds) const {
+  return Start(scope, feeds).Finish();
+}
+
+PendingRun Plan::Start(Scope& scope, const TensorMap& feeds) const {
+  const ScopedThreads threads(runtime_->threads);
+  PendingRun run(runtime_, scope);
+  run.status_ = runtime_->binder.Bind(feeds, /*allow_missing=*/false,
+                                      [&](int i, const Tensor& feed) { run.call_->Feed(i, feed); });
+  if (run.status_.ok()) run.status_ = run.call_->Start(scope);
+  return run;
+}
+
+absl::StatusOr<PlanReport> Plan::Report(const TensorMap& feeds) const {
+  std::vector<std::optional<Tensor>> given(runtime_->routine.graph().feeds().size());
+  LODE_RETURN_IF_ERROR(runtime_->binder.Bind(feeds, /*allow_missing=*/true,
+                                             [&](int i, const Tensor& feed) { given[i] = feed; }));
+  PlanReport report = internal::Describe(runtime_->routine, this->feeds(), given);
+  report.warnings = runtime_->warnings;
+  return report;
+}
+
+PendingRun::PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope)
+    : runtime_(std::move(runtime)), scope_(&scope), call_(runtime_->TakeCall()) {}
+
+PendingRun::PendingRun(PendingRun&&) noexcept = default;
+
+PendingRun& PendingRun::operator=(PendingRun&& other) noexcept {
+  std::swap(runtime_, other.runtime_);
+  std::swap(scope_, other.scope_);
+  std::swap(call_, other.call_);
+  std::swap(status_, other.status_);
+  return *this;
+}
+
+PendingRun::~PendingRun() {
+  if (call_ != nullptr) runtime_->ReturnCall(std::move(call_));
+}
+
+absl::StatusOr<std::vector<Tensor>> PendingRun::Finish() {
+  if (call_ == nullptr) return absl::FailedPreconditionError("this run has finished already");
+  const ScopedThreads threads(runtime_->threads);
+  std::vector<Tensor> results(runtime_->routine.schedule().results.size());
+  if (status_.ok()) status_ = call_->Finish(absl::MakeSpan(results));
+  runtime_->ReturnCall(std::move(call_));
+  LODE_RETURN_IF_ERROR(status_);
+  size_t next = runtime_->fetches.size();
+  for (const auto& [name, value] : runtime_->routine.graph().scope_writes()) {
+    scope_->Set(name, std::move(results[next++]));
+  }
+  results.resize(runtime_->fetches.size());
+  return results;
+}
+
+absl::StatusOr<std::vector<Tensor>> RunOnce(const Program& program, Scope& scope,
+                                            const TensorMap& feeds, const CompileOptions& options) {
+  LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(program, options));
+  return plan.Run(scope, feeds);
+}
+
+}  // namespace lode

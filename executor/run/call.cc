@@ -1,0 +1,179 @@
+#include "executor/run/call.h"
+
+#include <new>
+
+#include "absl/cleanup/cleanup.h"
+#include "framework/base/status.h"
+
+namespace lode::internal {
+
+Call::Call(const Routine& routine)
+    : routine_(routine),
+      schedule_(routine.schedule()),
+      workspace_(schedule_),
+      launches_(schedule_.launches.size()) {
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const Launch& launch = schedule_.launches[i];
+    const Node& node = *launch.node;
+    BoundLaunch& bound = launches_[i];
+    for (const std::vector<int>& slots : launch.inputs) {
+      for (const int slot : slots) bound.operands.Add(&workspace_.operand(slot));
+      bound.operands.EndSlot();
+    }
+    bound.operands.EndInputs();
+    for (const std::vector<int>& slots : launch.outputs) {
+      for (const int slot : slots) {
+        bound.operands.Add(&workspace_.operand(slot));
+        const Buffer& buffer = schedule_.BufferOf(slot);
+        if (buffer.slot != slot || node.def->traits.control) continue;
+        bound.checked.push_back(slot);
+        if (launch.early || buffer.storage == Buffer::Storage::kFresh) {
+          bound.allocated.push_back(slot);
+        }
+      }
+      bound.operands.EndSlot();
+    }
+    // Inference writes the attributes that tensors give, so each call needs its own.
+    bound.attrs = node.has_run_time_attrs() ? *BindAttrs(*node.def, node.attrs) : node.bound_attrs;
+    bound.call = bound.operands.Call(bound.attrs.get(), &scratch_);
+  }
+}
+
+void Call::Feed(int index, const Tensor& tensor) {
+  if (schedule_.feeds[index] >= 0) workspace_.Give(schedule_.feeds[index], tensor);
+}
+
+absl::Status Call::Start(const Scope& scope) {
+  scope_ = &scope;
+  if (!schedule_.events.empty() && queues_ == nullptr) {
+    LODE_ASSIGN_OR_RETURN(queues_, GpuQueues::Open(schedule_));
+  }
+  if (weights_ == nullptr || weights_->scope_version != scope.version()) {
+    LODE_ASSIGN_OR_RETURN(weights_, routine_.weights().Get(scope));
+    for (size_t i = 0; i < schedule_.prepared.size(); ++i) {
+      workspace_.Give(schedule_.prepared[i], weights_->tensors[i]);
+    }
+  }
+  return RunUntil(queues_ != nullptr ? schedule_.first_closing_step : std::ssize(schedule_.steps));
+}
+
+absl::Status Call::Finish(absl::Span<Tensor> results) {
+  LODE_RETURN_IF_ERROR(RunUntil(std::ssize(schedule_.steps)));
+  for (size_t i = 0; i < schedule_.results.size(); ++i) {
+    LODE_ASSIGN_OR_RETURN(results[i], workspace_.Hold(schedule_.results[i]));
+  }
+  return absl::OkStatus();
+}
+
+void Call::Reset() {
+  if (queues_ != nullptr) {
+    if (next_step_ < std::ssize(schedule_.steps)) queues_->Drain();
+    queues_->EndCall();
+  }
+  workspace_.EndCall();
+  scratch_.DropOutgrown();
+  next_step_ = 0;
+}
+
+absl::Status Call::RunUntil(int end) try {
+  for (; next_step_ < end; ++next_step_) {
+    const Step& step = schedule_.steps[next_step_];
+    LODE_RETURN_IF_ERROR(RunStep(step));
+    for (const int buffer : step.releases) workspace_.Release(buffer);
+  }
+  return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  const absl::Status error = absl::ResourceExhaustedError(
+      "out of memory for a kernel's working space; use a smaller batch");
+  const Step& step = schedule_.steps[next_step_];
+  return step.kind == Step::Kind::kLaunch ? schedule_.launches[step.index].node->Explain(error)
+                                          : error;
+}
+
+absl::Status Call::RunStep(const Step& step) {
+  switch (step.kind) {
+    case Step::Kind::kBegin:
+      return Begin(step.index);
+    case Step::Kind::kLaunch: {
+      const Launch& launch = schedule_.launches[step.index];
+      if (launch.early) return absl::OkStatus();
+      BoundLaunch& bound = launches_[step.index];
+      const absl::Status status = step.stream.lane == Lane::kHost || launch.node->def->traits.view
+                                      ? RunOnHost(launch, bound)
+                                      : queues_->Launch(step, bound.call, workspace_);
+      return status.ok() ? status : launch.node->Explain(status);
+    }
+    case Step::Kind::kStage:
+      workspace_.Stage(schedule_.packs[step.index]);
+      return absl::OkStatus();
+    case Step::Kind::kUpload:
+      return queues_->Upload(step, workspace_);
+    case Step::Kind::kDownload:
+      return queues_->Download(step, workspace_);
+    case Step::Kind::kRecord:
+      return queues_->Record(step);
+    case Step::Kind::kWait:
+      break;
+  }
+  return queues_->Wait(step);
+}
+
+absl::Status Call::Begin(int segment) {
+  for (const int index : schedule_.segments[segment].launches) {
+    const Launch& launch = schedule_.launches[index];
+    const absl::Status status = Infer(launch, launches_[index]);
+    if (!status.ok()) return launch.node->Explain(status);
+  }
+  return workspace_.LayOut(segment);
+}
+
+absl::Status Call::Infer(const Launch& launch, BoundLaunch& bound) {
+  for (const int slot : launch.copied_inputs) {
+    const Operand& home = workspace_.operand(schedule_.slots[slot].home);
+    workspace_.operand(slot).dtype = home.dtype;
+    workspace_.operand(slot).ShapeLike(home);
+  }
+  const OpDef& def = *launch.node->def;
+  if (def.traits.control) return absl::OkStatus();
+  scratch_.Reset();
+  LODE_RETURN_IF_ERROR(InferOp(def, bound.call));
+  for (const int slot : bound.checked) {
+    const Operand& output = workspace_.operand(slot);
+    LODE_RETURN_IF_ERROR(ByteSize(output.dtype, output.shape).status());
+  }
+  return launch.early ? RunOnHost(launch, bound) : absl::OkStatus();
+}
+
+absl::Status Call::RunOnHost(const Launch& launch, BoundLaunch& bound) {
+  const OpDef& def = *launch.node->def;
+  if (def.traits.control) return def.run_control(bound.call, *this);
+  if (def.traits.view) {
+    bound.call.required(bound.call.first_output).data = bound.call.required(0).data;
+    return absl::OkStatus();
+  }
+  for (const int slot : bound.allocated) LODE_RETURN_IF_ERROR(workspace_.Allocate(slot));
+  scratch_.Reset();
+  return RunOnCpu(def, bound.call, /*tuned=*/routine_.optimized());
+}
+
+absl::StatusOr<Tensor> Call::Hold(const Operand& input) {
+  return workspace_.Hold(workspace_.SlotOf(input));
+}
+
+void Call::Give(Operand& output, const Tensor& tensor) {
+  workspace_.Give(workspace_.SlotOf(output), tensor);
+}
+
+absl::Status Call::RunBody(absl::Span<Tensor> values) {
+  const int index = schedule_.steps[next_step_].index;
+  std::unique_ptr<Call>& body = launches_[index].body;
+  if (body == nullptr) {
+    body = std::make_unique<Call>(routine_.BodyOf(*schedule_.launches[index].node));
+  }
+  const absl::Cleanup reset = [&] { body->Reset(); };
+  for (int i = 0; i < std::ssize(values); ++i) body->Feed(i, values[i]);
+  LODE_RETURN_IF_ERROR(body->Start(*scope_));
+  return body->Finish(values);
+}
+
+}  // namespace lode::internal

@@ -1,0 +1,84 @@
+#include "executor/run/feeds.h"
+
+#include <algorithm>
+#include <map>
+
+#include "framework/base/status.h"
+
+namespace lode::internal {
+namespace {
+
+absl::Status CheckFeed(const VarDesc& var, const Tensor& tensor) {
+  LODE_REQUIRE(tensor.dtype() == var.dtype, "it is ", tensor.dtype(), ", but the program takes ",
+               var.dtype, "; convert it");
+  LODE_REQUIRE(tensor.shape().rank() == var.shape.rank(), "it has shape ", tensor.shape(),
+               ", of rank ", tensor.shape().rank(), ", but the program takes rank ",
+               var.shape.rank(), ", declared as ", var.shape, "; reshape it");
+  LODE_REQUIRE(!var.exact || Compatible(tensor.shape(), var.shape), "it has shape ", tensor.shape(),
+               ", but the program takes ", var.shape, ", where -1 is any size");
+  const int levels = tensor.lod().levels();
+  // Old files leave out the LoD level of inputs that do take offsets.
+  if (levels == var.lod_level || (var.lod_level == 0 && !var.exact)) return absl::OkStatus();
+  LODE_REQUIRE(levels > 0, "it is a plain tensor, but the program takes sequences with LoD level ",
+               var.lod_level, "; give it offsets, or feed nested lists");
+  return Invalid("it has ", levels, levels == 1 ? " LoD level" : " LoD levels",
+                 ", but the program takes ", var.lod_level);
+}
+
+}  // namespace
+
+FeedBinder::FeedBinder(const Program& program, const Routine& routine) {
+  std::map<std::string, int> indices;
+  std::vector<std::string> names = program.feeds;
+  for (const std::string& name : names) indices[name] = -1;
+  const std::vector<Value*>& feeds = routine.graph().feeds();
+  for (int i = 0; i < std::ssize(feeds); ++i) {
+    if (routine.schedule().feeds[i] < 0) continue;
+    if (indices.insert_or_assign(feeds[i]->name, i).second) names.push_back(feeds[i]->name);
+  }
+  for (const auto& [name, index] : indices) {
+    by_name_.push_back({index >= 0 ? *program.FindVar(name) : VarDesc{name}, index});
+  }
+  for (const std::string& name : names) {
+    if (std::exchange(indices[name], -1) >= 0) needed_.push_back(*program.FindVar(name));
+  }
+}
+
+absl::Status FeedBinder::Bind(const TensorMap& feeds, bool allow_missing,
+                              absl::FunctionRef<void(int, const Tensor&)> take) const {
+  // Both are sorted by name.
+  auto given = feeds.begin();
+  const VarDesc* missing = nullptr;
+  for (const auto& [var, index] : by_name_) {
+    if (given == feeds.end() || given->first != var.name) {
+      if (index >= 0 && missing == nullptr) missing = &var;
+      continue;
+    }
+    const Tensor& tensor = (given++)->second;
+    if (index < 0) continue;
+    LODE_RETURN_IF_ERROR(InContext(CheckFeed(var, tensor), "feed '", var.name, "'"));
+    if (tensor.place().is_host()) {
+      take(index, tensor);
+    } else {
+      LODE_ASSIGN_OR_RETURN(const Tensor on_host, tensor.To(CPUPlace()));
+      take(index, on_host);
+    }
+  }
+  LODE_REQUIRE(given == feeds.end(), "the program has no feed '", given->first, "'; it takes ",
+               NeededNames());
+  LODE_REQUIRE(missing == nullptr || allow_missing, "feed '", missing->name, "' (", *missing,
+               ") is missing; the program takes ", NeededNames());
+  return absl::OkStatus();
+}
+
+std::string FeedBinder::NeededNames() const {
+  constexpr size_t kMaxNames = 10;
+  std::string names = needed_.empty() ? "none" : "";
+  for (size_t i = 0; i < std::min(needed_.size(), kMaxNames); ++i) {
+    names += Cat(i == 0 ? "'" : ", '", needed_[i].name, "'");
+  }
+  return needed_.size() > kMaxNames ? Cat(names, " and ", needed_.size() - kMaxNames, " more")
+                                    : names;
+}
+
+}  // namespace lode::internal

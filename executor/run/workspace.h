@@ -1,0 +1,58 @@
+// The memory of one call, kept for the next.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "executor/compile/schedule.h"
+#include "executor/run/layout.h"
+#include "framework/tensor/tensor.h"
+
+namespace lode::internal {
+
+class Workspace {
+ public:
+  explicit Workspace(const Schedule& schedule);
+
+  Operand& operand(int slot) { return operands_[slot]; }
+  int SlotOf(const Operand& operand) const { return static_cast<int>(&operand - operands_.data()); }
+  const Layout& layout() const { return layout_; }
+  std::byte* BlockData(int buffer) const { return blocks_[buffer].memory.bytes.get(); }
+
+  // Makes a tensor the value of a slot whose buffer is given.
+  void Give(int slot, const Tensor& tensor);
+  // A host slot's value as a tensor that outlives the call.
+  absl::StatusOr<Tensor> Hold(int slot) const;
+
+  // Finds memory for a segment that has been inferred, and points its operands at that.
+  absl::Status LayOut(int segment);
+  // Allocates a slot that LayOut leaves out: a fresh one, or the output of an early launch.
+  absl::Status Allocate(int slot);
+  void Release(int buffer) { blocks_[buffer] = {}; }
+
+  // Copies into a pack's pinned block what no kernel has written there.
+  void Stage(const Pack& pack) const;
+
+  // Lets go of all that belongs to the caller. No stream may still be working.
+  void EndCall();
+
+ private:
+  struct Block {
+    Memory memory;
+    size_t capacity = 0;
+  };
+
+  absl::Status Reserve(Block& block, Place place, size_t bytes);
+
+  const Schedule& schedule_;
+  std::vector<Operand> operands_;  // By slot.
+  Layout layout_;
+  std::vector<Block> blocks_;  // By buffer.
+  std::map<Place, Block> arenas_;
+  std::vector<Memory> outgrown_;     // GPU arenas that queued kernels may still be using.
+  std::vector<int> per_call_slots_;  // All but the prepared ones.
+};
+
+}  // namespace lode::internal
