@@ -1,0 +1,259 @@
+#include "executor/compare.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "executor/plan.h"
+#include "framework/base/status.h"
+
+namespace lode {
+namespace {
+
+double RealElement(const Tensor& tensor, int64_t index) {
+  return VisitDType(tensor.dtype(), [&]<class T>(T) {
+    return static_cast<double>(static_cast<const T*>(tensor.data())[index]);
+  });
+}
+
+int64_t IntegerElement(const Tensor& tensor, int64_t index) {
+  return tensor.dtype() == DType::kInt64 ? static_cast<const int64_t*>(tensor.data())[index]
+                                         : static_cast<int64_t>(RealElement(tensor, index));
+}
+
+std::string ElementText(const Tensor& tensor, int64_t index) {
+  if (!IsFloating(tensor.dtype())) return Cat(IntegerElement(tensor, index));
+  return absl::StrFormat("%.*g", tensor.dtype() == DType::kFloat64 ? 16 : 8,
+                         RealElement(tensor, index));
+}
+
+// Zero if the element passes.
+double ElementError(const Tensor& got, const Tensor& expected, int64_t index, Tolerances allowed) {
+  if (!IsFloating(got.dtype())) {
+    return IntegerElement(got, index) == IntegerElement(expected, index) ? 0 : 1;
+  }
+  const double value = RealElement(got, index);
+  const double wanted = RealElement(expected, index);
+  if (value == wanted || (std::isnan(value) && std::isnan(wanted))) return 0;
+  if (!std::isfinite(value) || !std::isfinite(wanted)) return INFINITY;
+  const double error = std::abs(value - wanted);
+  return error <= allowed.atol + allowed.rtol * std::abs(wanted) ? 0 : error;
+}
+
+Shape Coordinates(int64_t index, const Shape& shape) {
+  Shape coordinates = shape;
+  for (int axis = shape.rank() - 1; axis >= 0; index /= shape[axis--]) {
+    coordinates[axis] = index % shape[axis];
+  }
+  return coordinates;
+}
+
+// Rounding grows with the terms of a sum, not with its result, so deep in a network a tolerance
+// that goes element by element raises false alarms.
+Tolerances ForWholeTensor(Tolerances tolerances, const Tensor& expected) {
+  double largest = 0;
+  for (int64_t i = 0; i < expected.numel(); ++i) {
+    const double size = std::abs(RealElement(expected, i));
+    if (std::isfinite(size)) largest = std::max(largest, size);
+  }
+  return {tolerances.atol + tolerances.rtol * largest, 0};
+}
+
+// Fetching every value would undo the fusion and the reuse of memory that may be at fault. So this
+// cuts the program short instead, and fetches only what the rest would have read. All that comes
+// before a cut is then compiled as in the whole program, and a fused kernel shows at its last op.
+class DivergenceSearch {
+ public:
+  DivergenceSearch(const Program& program, const TensorMap& weights, const TensorMap& feeds,
+                   const CompileOptions& options, Tolerances tolerances)
+      : program_(program),
+        ops_(program.blocks[0].ops),
+        weights_(weights),
+        feeds_(feeds),
+        options_(options),
+        tolerances_(tolerances) {}
+
+  absl::StatusOr<std::optional<Divergence>> Find() {
+    int differs = static_cast<int>(ops_.size());
+    LODE_ASSIGN_OR_RETURN(std::optional<std::string> difference, CompareAfter(differs));
+    if (!difference) {
+      whole_tensor_ = false;
+      LODE_ASSIGN_OR_RETURN(difference, CompareAfter(differs));
+      if (!difference) return std::nullopt;
+    }
+    LODE_REQUIRE(!ops_.empty(), *difference);
+    std::vector<int> cuts;  // Those that lie between one that agrees and `differs`.
+    for (int cut = 1; cut < differs; ++cut) cuts.push_back(cut);
+    while (!cuts.empty()) {
+      const auto middle = cuts.begin() + std::ssize(cuts) / 2;
+      const absl::StatusOr<std::optional<std::string>> found = CompareAfter(*middle);
+      if (!found.ok()) {  // Such as a cut after a branch that was not taken.
+        cuts.erase(middle);
+      } else if (*found) {
+        differs = *middle;
+        difference = *found;
+        cuts.erase(middle, cuts.end());
+      } else {
+        cuts.erase(cuts.begin(), middle + 1);
+      }
+    }
+    return Divergence{differs - 1, ops_[differs - 1].type, LastLaunch(differs), *difference};
+  }
+
+ private:
+  using Names = std::set<std::string>;
+
+  static void AddNames(const SlotMap& slots, Names& to) {
+    for (const auto& [slot, names] : slots) to.insert(names.begin(), names.end());
+  }
+
+  // Returns whether the op runs blocks.
+  bool AddReads(const OpDesc& op, int block, Names& to) const {
+    AddNames(op.inputs, to);
+    bool runs_blocks = false;
+    for (const auto& [name, value] : op.attrs) {
+      if (value.names_variables()) to.insert(value.strings.begin(), value.strings.end());
+      if (value.type != AttrType::kBlock && value.type != AttrType::kBlocks) continue;
+      runs_blocks = true;
+      for (const int64_t child : value.ints) {
+        if (child <= block || child >= std::ssize(program_.blocks)) continue;
+        for (const OpDesc& inner : program_.blocks[child].ops) AddReads(inner, child, to);
+      }
+    }
+    return runs_blocks;
+  }
+
+  // The tensors that the first `count` ops write and that the fetches still need afterwards.
+  std::vector<std::string> LiveAfter(int count) const {
+    const std::vector<std::string>& fetches =
+        options_.fetch.empty() ? program_.fetches : options_.fetch;
+    if (count == std::ssize(ops_)) return fetches;
+    Names live(fetches.begin(), fetches.end());
+    for (int i = static_cast<int>(ops_.size()) - 1; i >= count; --i) {
+      Names writes, reads;
+      AddNames(ops_[i].outputs, writes);
+      if (std::none_of(writes.begin(), writes.end(), [&](auto& n) { return live.contains(n); })) {
+        continue;
+      }
+      // A loop or a branch may leave its outputs as they were.
+      if (!AddReads(ops_[i], 0, reads)) {
+        for (const std::string& name : writes) live.erase(name);
+      }
+      live.merge(reads);
+    }
+    Names written;
+    for (int i = 0; i < count; ++i) AddNames(ops_[i].outputs, written);
+    std::vector<std::string> names;
+    for (const std::string& name : live) {
+      const VarDesc* var = program_.FindVar(name);
+      const bool tensor = var != nullptr && var->kind == VarKind::kTensor && !var->persistable;
+      if (tensor && written.contains(name)) names.push_back(name);
+    }
+    return names;
+  }
+
+  Program CutAfter(int count) const {
+    Program cut = program_;
+    cut.blocks[0].ops.resize(count);
+    cut.fetches = LiveAfter(count);
+    return cut;
+  }
+
+  CompileOptions OptionsForCuts() const {
+    CompileOptions options = options_;
+    options.fetch.clear();
+    return options;
+  }
+
+  absl::StatusOr<std::vector<Tensor>> Run(const Program& cut, const CompileOptions& options) const {
+    Scope scope(weights_);
+    return RunOnce(cut, scope, feeds_, options);
+  }
+
+  absl::StatusOr<std::optional<std::string>> CompareAfter(int count) const {
+    const Program cut = CutAfter(count);
+    LODE_ASSIGN_OR_RETURN(const auto expected, Run(cut, ReferenceOptions(OptionsForCuts())));
+    const absl::StatusOr<std::vector<Tensor>> got = Run(cut, OptionsForCuts());
+    if (!got.ok()) return Cat("only this path fails: ", got.status().message());
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const Tolerances allowed =
+          whole_tensor_ ? ForWholeTensor(tolerances_, expected[i]) : tolerances_;
+      if (const std::optional<std::string> found = Difference((*got)[i], expected[i], allowed)) {
+        return Cat("'", cut.fetches[i], "': ", *found);
+      }
+    }
+    return std::nullopt;
+  }
+
+  // That of the last of the first `count` ops.
+  std::optional<StepReport> LastLaunch(int count) const {
+    const absl::StatusOr<Plan> plan = Plan::Compile(CutAfter(count), OptionsForCuts());
+    const absl::StatusOr<PlanReport> report = plan.ok() ? plan->Report(feeds_) : plan.status();
+    if (!report.ok()) return std::nullopt;
+    std::optional<StepReport> last;
+    for (const StepReport& step : report->steps) {
+      if (std::count(step.ops.begin(), step.ops.end(), ops_[count - 1].type) > 0) last = step;
+    }
+    return last;
+  }
+
+  const Program& program_;
+  const std::vector<OpDesc>& ops_;
+  const TensorMap& weights_;
+  const TensorMap& feeds_;
+  const CompileOptions& options_;
+  Tolerances tolerances_;
+  bool whole_tensor_ = true;  // Until the fetches turn out to differ by less than that shows.
+};
+
+}  // namespace
+
+std::optional<std::string> Difference(const Tensor& got, const Tensor& expected,
+                                      Tolerances tolerances) {
+  if (got.dtype() != expected.dtype() || got.shape() != expected.shape() ||
+      got.lod() != expected.lod()) {
+    return Cat("got ", got, ", expected ", expected);
+  }
+  int64_t wrong = 0;
+  int64_t worst = 0;
+  double largest = 0;
+  for (int64_t i = 0, count = got.numel(); i < count; ++i) {
+    const double error = ElementError(got, expected, i, tolerances);
+    if (error > 0) ++wrong;
+    if (error > largest) {
+      largest = error;
+      worst = i;
+    }
+  }
+  if (wrong == 0) return std::nullopt;
+  return Cat(wrong, " of ", got.numel(), " values differ; at ", Coordinates(worst, got.shape()),
+             " got ", ElementText(got, worst), ", expected ", ElementText(expected, worst));
+}
+
+CompileOptions ReferenceOptions(const CompileOptions& options) {
+  return {
+      .fetch = options.fetch, .optimize = false, .threads = options.threads, .guards = {{"*", ""}}};
+}
+
+absl::StatusOr<std::optional<Divergence>> FindDivergence(const Program& program,
+                                                         const TensorMap& weights,
+                                                         const TensorMap& feeds,
+                                                         const CompileOptions& options,
+                                                         Tolerances tolerances) {
+  LODE_REQUIRE(!program.blocks.empty(), "the program has no blocks");
+  return DivergenceSearch(program, weights, feeds, options, tolerances).Find();
+}
+
+std::ostream& operator<<(std::ostream& out, const Divergence& divergence) {
+  out << "the paths first differ at op " << divergence.op_index << ", " << divergence.op_type;
+  if (const std::optional<StepReport>& step = divergence.step) {
+    out << " (kernel " << step->kernel << " on " << step->place;
+    if (step->ops.size() > 1) out << ", which fuses " << absl::StrJoin(step->ops, " + ");
+    out << ')';
+  }
+  return out << ": " << divergence.difference;
+}
+
+}  // namespace lode

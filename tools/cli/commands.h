@@ -1,0 +1,51 @@
+// The commands of the `lode` program. docs/cli.md is their manual.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace lode::cli {
+
+// Those of all commands, as they were typed.
+struct Flags {
+  std::string model;
+  bool json = false;
+
+  // How to compile.
+  std::vector<std::string> fetch;
+  bool no_optimize = false;
+  int threads = 0;
+  std::string place = "cpu";
+  std::vector<std::string> guards;
+  bool strict = false;
+  std::optional<int> assume_gpus;
+
+  // The requests.
+  std::string input;
+  std::vector<std::string> feeds;
+  std::vector<std::string> lods;
+
+  std::string out;
+  bool against_reference = false;
+  int repeat = 1;
+  bool text = false;
+  bool program_only = false;
+};
+
+// For a command that has already said what went wrong.
+inline absl::Status AlreadyReported() { return {absl::StatusCode::kUnknown, ""}; }
+
+absl::Status RunCommand(const Flags& flags);
+absl::Status CheckCommand(const Flags& flags);
+absl::Status InspectCommand(const Flags& flags);
+absl::Status PlanCommand(const Flags& flags);
+absl::Status BenchCommand(const Flags& flags);
+absl::Status ConvertCommand(const Flags& flags);
+
+// Writes "lode: error: <message>" to standard error.
+void PrintError(const absl::Status& error);
+
+}  // namespace lode::cli

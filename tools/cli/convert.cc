@@ -1,0 +1,45 @@
+#include <iostream>
+
+#include "framework/base/status.h"
+#include "framework/io/model.h"
+#include "framework/io/model_files.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/formats/json_writer.h"
+
+namespace lode::cli {
+
+absl::Status ConvertCommand(const Flags& flags) {
+  std::filesystem::path prefix = flags.out;
+  const bool text = flags.text || prefix.extension() == kTextProgramSuffix;
+  const char* suffix = text ? kTextProgramSuffix : kBinaryProgramSuffix;
+  LODE_REQUIRE(!flags.out.empty(), "OUT is empty; give a path prefix");
+  LODE_REQUIRE(!text || prefix.extension() != kBinaryProgramSuffix, "--text writes a ", suffix,
+               " file, not ", flags.out);
+  if (std::error_code ignored; !prefix.has_filename() || is_directory(prefix, ignored)) {
+    prefix /= "inference";
+  } else if (prefix.extension() == suffix) {
+    prefix.replace_extension();
+  }
+  const ProgramFormat format = text ? ProgramFormat::kText : ProgramFormat::kBinary;
+
+  // Not LoadModel: a program can be converted even if Lode lacks some of its ops.
+  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(flags.model));
+  std::vector<std::string> files = {prefix.string() + suffix};
+  if (flags.program_only) {
+    LODE_RETURN_IF_ERROR(SaveProgram(prefix, program, format));
+  } else {
+    const absl::StatusOr<TensorMap> weights = LoadWeights(flags.model, program);
+    LODE_REQUIRE(weights.ok(), weights.status().message(),
+                 absl::IsNotFound(weights.status()) ? ", or use --program-only" : "");
+    LODE_RETURN_IF_ERROR(SaveModel(prefix, program, *weights, format));
+    if (!weights->empty()) files.push_back(prefix.string() + kWeightsSuffix);
+  }
+  if (flags.json) {
+    JsonLine(std::cout).Key("files").Strings(files);
+  } else {
+    for (const std::string& file : files) std::cout << "wrote " << file << '\n';
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lode::cli

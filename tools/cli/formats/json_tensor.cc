@@ -1,0 +1,111 @@
+#include "tools/cli/formats/json_tensor.h"
+
+#include "absl/strings/str_join.h"
+#include "framework/base/status.h"
+#include "tools/cli/formats/npy.h"
+
+namespace lode::cli {
+namespace {
+
+absl::StatusOr<std::vector<int64_t>> IntegersFromJson(Json json, const char* key) {
+  JsonList list;
+  bool valid = json.get(list) == simdjson::SUCCESS;
+  std::vector<int64_t> integers;
+  if (valid) {
+    for (const Json entry : list) valid &= entry.get(integers.emplace_back()) == simdjson::SUCCESS;
+  }
+  LODE_REQUIRE(valid, "\"", key, "\" has ", Excerpt(json), " in place of a list of integers");
+  return integers;
+}
+
+absl::StatusOr<DType> DTypeFromJson(Json json) {
+  if (std::string_view name; json.get(name) == simdjson::SUCCESS) {
+    if (const std::optional<DType> dtype = DTypeFromName(name)) return *dtype;
+  }
+  return Invalid("\"dtype\" is ", Excerpt(json), ", but must be one of ",
+                 absl::StrJoin(kAllDTypes, ", ", absl::StreamFormatter()));
+}
+
+absl::StatusOr<Tensor> TensorFromFile(Json file, const std::filesystem::path& folder,
+                                      std::optional<DType> dtype,
+                                      const std::optional<Shape>& shape) {
+  std::string_view name;
+  LODE_REQUIRE(file.get(name) == simdjson::SUCCESS, "\"file\" is ", Excerpt(file),
+               ", but must be the path of a .npy file");
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(folder / name));
+  if (dtype == DType::kBFloat16 && tensor.dtype() == DType::kUInt16) {
+    tensor = Tensor::FromMemory(DType::kBFloat16, tensor.shape(), tensor.memory());
+  }
+  const VarDesc said = {.dtype = dtype.value_or(tensor.dtype()),
+                        .shape = shape.value_or(tensor.shape())};
+  LODE_REQUIRE(said.dtype == tensor.dtype() && said.shape == tensor.shape(), name, " holds ",
+               tensor, ", but the request says ", said);
+  return tensor;
+}
+
+// Without its LoD.
+absl::StatusOr<Tensor> TensorFromObject(Json json, const VarDesc& like,
+                                        const std::filesystem::path& folder) {
+  std::optional<DType> dtype;
+  if (const std::optional<Json> given = Member(json, "dtype")) {
+    LODE_ASSIGN_OR_RETURN(dtype, DTypeFromJson(*given));
+  }
+  std::optional<Shape> shape;
+  if (const std::optional<Json> given = Member(json, "shape")) {
+    LODE_ASSIGN_OR_RETURN(const std::vector<int64_t> sizes, IntegersFromJson(*given, "shape"));
+    shape = Shape(sizes);
+  }
+  const std::optional<Json> data = Member(json, "data");
+  const std::optional<Json> file = Member(json, "file");
+  LODE_REQUIRE(!data || !file, "a tensor has \"data\" or \"file\", but not both");
+  if (file) return TensorFromFile(*file, folder, dtype, shape);
+  LODE_REQUIRE(data && shape, "a tensor needs \"shape\" and \"data\", or \"file\", but is ",
+               Excerpt(json));
+  return TensorFromFlatList(*data, dtype.value_or(like.dtype), *shape);
+}
+
+}  // namespace
+
+absl::StatusOr<Json> ParseJson(simdjson::dom::parser& parser, std::string_view text) {
+  Json json;
+  const simdjson::error_code error = parser.parse(text.data(), text.size()).get(json);
+  if (error == simdjson::SUCCESS) return json;
+  const auto has = [&](const char* word) { return text.find(word) != text.npos; };
+  const char* hint = "";
+  if (error == simdjson::NUMBER_ERROR) hint = " (integers must fit 64 bits)";
+  if (has("NaN") || has("Infinity")) hint = R"( (write "NaN" and "Infinity" in quotes))";
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) hint = " (it is UTF-16)";
+  return Invalid("not valid JSON", hint, ": ", simdjson::error_message(error));
+}
+
+std::optional<Json> Member(Json json, std::string_view key) {
+  Json member;
+  if (json[key].get(member) != simdjson::SUCCESS || member.is_null()) return std::nullopt;
+  return member;
+}
+
+absl::StatusOr<Tensor> TensorFromJson(Json json, const VarDesc& like,
+                                      const std::filesystem::path& folder) {
+  if (!json.is_object()) return TensorFromLists(json, like);
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, TensorFromObject(json, like, folder));
+  if (const std::optional<Json> given = Member(json, "lod")) {
+    LODE_ASSIGN_OR_RETURN(LoD::Levels offsets, OffsetsFromJson(*given));
+    LODE_ASSIGN_OR_RETURN(LoD lod, LoD::FromOffsets(std::move(offsets)));
+    LODE_RETURN_IF_ERROR(tensor.SetLoD(std::move(lod)));
+  }
+  return tensor;
+}
+
+absl::StatusOr<LoD::Levels> OffsetsFromJson(Json json) {
+  LoD::Levels levels;
+  if (JsonList list; json.get(list) != simdjson::SUCCESS || list.at(0).is_number()) {
+    LODE_ASSIGN_OR_RETURN(levels.emplace_back(), IntegersFromJson(json, "lod"));
+  } else {
+    for (const Json level : list) {
+      LODE_ASSIGN_OR_RETURN(levels.emplace_back(), IntegersFromJson(level, "lod"));
+    }
+  }
+  return levels;
+}
+
+}  // namespace lode::cli

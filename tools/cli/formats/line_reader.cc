@@ -1,0 +1,63 @@
+#include "tools/cli/formats/line_reader.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "framework/base/status.h"
+
+namespace lode::cli {
+
+LineReader::~LineReader() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+absl::Status LineReader::Open(const std::string& path) {
+  path_ = path;
+  descriptor_ = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  return descriptor_ >= 0 ? absl::OkStatus() : CannotRead();
+}
+
+absl::StatusOr<std::optional<std::string_view>> LineReader::Next(
+    absl::FunctionRef<void()> before_waiting) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  while (true) {
+    const size_t end = buffer_.find('\n', searched_);
+    if (end == std::string::npos) {
+      if (ended_) return std::nullopt;
+      LODE_RETURN_IF_ERROR(Fill(before_waiting));
+      continue;
+    }
+    std::string_view line(buffer_.data() + line_begin_, end - line_begin_);
+    line_begin_ = searched_ = end + 1;
+    ++line_number_;
+    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+    if (line.find_first_not_of(" \t\r") != line.npos) return line;
+  }
+}
+
+absl::Status LineReader::Fill(absl::FunctionRef<void()> before_waiting) {
+  buffer_.erase(0, line_begin_);
+  line_begin_ = 0;
+  searched_ = buffer_.size();
+  if (pollfd input = {descriptor_, POLLIN}; poll(&input, 1, /*timeout=*/0) != 1) {
+    before_waiting();
+    poll(&input, 1, /*timeout=*/-1);  // A parent may have left the pipe non-blocking.
+  }
+  char chunk[1 << 16];
+  const ssize_t count = read(descriptor_, chunk, sizeof chunk);
+  if (count < 0) return errno == EINTR || errno == EAGAIN ? absl::OkStatus() : CannotRead();
+  buffer_.append(chunk, count);
+  ended_ = count == 0;
+  if (ended_) buffer_ += '\n';  // The last line may lack its own.
+  return absl::OkStatus();
+}
+
+absl::Status LineReader::CannotRead() const {
+  return Invalid("cannot read requests from '", path_, "': ", std::strerror(errno));
+}
+
+}  // namespace lode::cli

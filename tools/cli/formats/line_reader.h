@@ -1,0 +1,43 @@
+// Reads a file or a pipe line by line, in as much memory as its longest line takes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+
+namespace lode::cli {
+
+class LineReader {
+ public:
+  LineReader() = default;
+  ~LineReader();
+  LineReader(const LineReader&) = delete;
+  LineReader& operator=(const LineReader&) = delete;
+
+  // "-" is standard input.
+  absl::Status Open(const std::string& path);
+
+  // The next line that is not blank, without a byte-order mark, valid until the next call; none at
+  // the end. Calls `before_waiting` whenever the writer of a pipe has yet to send more.
+  absl::StatusOr<std::optional<std::string_view>> Next(absl::FunctionRef<void()> before_waiting);
+
+  // Of the last line, from 1.
+  int64_t line_number() const { return line_number_; }
+
+ private:
+  absl::Status Fill(absl::FunctionRef<void()> before_waiting);
+  absl::Status CannotRead() const;
+
+  std::string path_;
+  int descriptor_ = -1;
+  bool ended_ = false;
+  std::string buffer_;
+  size_t line_begin_ = 0;
+  size_t searched_ = 0;  // The line does not end before this.
+  int64_t line_number_ = 0;
+};
+
+}  // namespace lode::cli

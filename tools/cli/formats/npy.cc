@@ -1,0 +1,125 @@
+#include "tools/cli/formats/npy.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "framework/base/status.h"
+#include "framework/io/content.h"
+#include "framework/io/file.h"
+
+namespace lode::cli {
+namespace {
+
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+struct NpyHeader {
+  DType dtype;
+  Shape shape;
+  bool big_endian;
+  bool fortran_order;
+};
+
+// Such as "f4".
+std::string TypeCode(DType dtype) {
+  const char kind = dtype == DType::kBFloat16 ? 'u' : DTypeName(dtype)[0];
+  return Cat(kind, SizeOf(dtype));
+}
+
+// The header is a Python dict. Gives what lies between `open` and `close` after a key.
+std::optional<std::string> HeaderField(const std::string& header, const char* key, char open,
+                                       char close) {
+  const size_t colon = header.find(':', header.find(key));
+  const size_t begin = header.find(open, colon);
+  if (begin == std::string::npos) return std::nullopt;
+  const size_t end = header.find(close, begin + 1);
+  if (end == std::string::npos) return std::nullopt;
+  return header.substr(begin + 1, end - begin - 1);
+}
+
+absl::StatusOr<NpyHeader> ReadNpyHeader(InputFile& file) {
+  LODE_ASSIGN_OR_RETURN(const std::string start, file.ReadString(kNpyMagic.size() + 2));
+  uint32_t length = 0;
+  LODE_RETURN_IF_ERROR(file.Read(&length, /*bytes=*/start[kNpyMagic.size()] == 1 ? 2 : 4));
+  LODE_ASSIGN_OR_RETURN(std::string text, file.ReadString(length));
+  std::replace(text.begin(), text.end(), '"', '\'');
+  const std::optional<std::string> type = HeaderField(text, "descr", '\'', '\'');
+  const std::optional<std::string> sizes = HeaderField(text, "shape", '(', ')');
+  LODE_REQUIRE(type && !type->empty() && sizes, "its header is damaged; save it with numpy.save");
+  const auto* dtype = std::find_if(std::begin(kAllDTypes), std::end(kAllDTypes), [&](DType each) {
+    return each != DType::kBFloat16 && TypeCode(each) == type->substr(1);
+  });
+  LODE_REQUIRE(dtype != std::end(kAllDTypes), "it has the NumPy type '", *type,
+               "', which Lode lacks; convert it with astype");
+  NpyHeader header = {*dtype, {}, type->front() == '>', text.find("True") != std::string::npos};
+  for (const auto word : absl::StrSplit(*sizes, absl::ByAnyChar(", L"), absl::SkipEmpty())) {
+    int64_t size = 0;
+    LODE_REQUIRE(absl::SimpleAtoi(word, &size), "its shape (", *sizes, ") is not a list of sizes");
+    header.shape.Append(size);
+  }
+  return header;
+}
+
+// Fortran order has the first axis running fastest.
+absl::StatusOr<Tensor> FromFortranOrder(const Tensor& stored) {
+  const Shape& shape = stored.shape();
+  const size_t width = SizeOf(stored.dtype());
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(shape, stored.dtype()));
+  const auto* from = static_cast<const std::byte*>(stored.data());
+  auto* to = static_cast<std::byte*>(tensor.mutable_data());
+  for (int64_t i = 0, count = tensor.numel(); i < count; ++i) {
+    int64_t index = 0;
+    for (int64_t axis = 0, rest = i; axis < shape.rank(); rest /= shape[axis++]) {
+      index = index * shape[axis] + rest % shape[axis];
+    }
+    std::memcpy(to + index * width, from + i * width, width);
+  }
+  return tensor;
+}
+
+absl::StatusOr<Tensor> ReadNpyContents(const std::filesystem::path& path) {
+  LODE_RETURN_IF_ERROR(CheckContent(path, Content::kNpy, "an array that numpy.save wrote"));
+  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  LODE_ASSIGN_OR_RETURN(const NpyHeader header, ReadNpyHeader(file));
+  LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(header.dtype, header.shape));
+  LODE_RETURN_IF_ERROR(file.Expect(bytes));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(header.shape, header.dtype));
+  auto* data = static_cast<uint8_t*>(tensor.mutable_data());
+  LODE_RETURN_IF_ERROR(file.Read(data, bytes));
+  const size_t width = SizeOf(header.dtype);
+  for (size_t i = 0; header.big_endian && i < bytes; i += width) {
+    std::reverse(data + i, data + i + width);
+  }
+  for (size_t i = 0; header.dtype == DType::kBool && i < bytes; ++i) data[i] = data[i] != 0;
+  return header.fortran_order ? FromFortranOrder(tensor) : tensor;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path) {
+  absl::StatusOr<Tensor> tensor = ReadNpyContents(path);
+  LODE_RETURN_IF_ERROR(InContext(tensor.status(), path.string()));
+  return tensor;
+}
+
+absl::Status WriteNpy(const std::filesystem::path& path, const Tensor& tensor) {
+  constexpr size_t kPreludeBytes = kNpyMagic.size() + 4;
+  constexpr size_t kDataAlignment = 64;
+  std::string header =
+      Cat("{'descr': '", SizeOf(tensor.dtype()) == 1 ? '|' : '<', TypeCode(tensor.dtype()),
+          "', 'fortran_order': False, 'shape': (", absl::StrJoin(tensor.shape(), ", "),
+          tensor.shape().rank() == 1 ? "," : "", "), }");
+  header.resize(RoundUp(kPreludeBytes + header.size() + 1, kDataAlignment) - kPreludeBytes, ' ');
+  header.back() = '\n';
+  OutputFile file(path);
+  file.Write(kNpyMagic);
+  file.WriteNumber<uint16_t>(1);  // Version 1.0.
+  file.WriteNumber<uint16_t>(header.size());
+  file.Write(header);
+  file.Write(tensor.data(), tensor.byte_size());
+  return file.Commit();
+}
+
+}  // namespace lode::cli

@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <iostream>
+#include <map>
+
+#include "absl/strings/str_format.h"
+#include "framework/base/status.h"
+#include "framework/io/model.h"
+#include "framework/io/model_files.h"
+#include "framework/op/registry.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/formats/json_writer.h"
+#include "tools/cli/formats/text.h"
+
+namespace lode::cli {
+namespace {
+
+struct Summary {
+  explicit Summary(const Program& program) {
+    for (const std::string& name : program.feeds) inputs.push_back(Declaration(program, name));
+    for (const std::string& name : program.fetches) outputs.push_back(Declaration(program, name));
+    for (const VarDesc* var : program.Weights()) {
+      weights.push_back(*var);
+      const size_t bytes = ByteSize(var->dtype, var->shape).value_or(0);
+      weight_bytes += bytes;
+      parameters += bytes / SizeOf(var->dtype);
+    }
+    for (const Block& block : program.blocks) {
+      op_count += std::ssize(block.ops);
+      for (const OpDesc& op : block.ops) {
+        if (ops[op.type]++ == 0 && !Supported(op)) missing.push_back(op.type);
+        if (!op.device().empty()) ++guards[std::string(op.device())];
+      }
+    }
+    std::sort(missing.begin(), missing.end());
+  }
+
+  static VarDesc Declaration(const Program& program, const std::string& name) {
+    const VarDesc* var = program.FindVar(name);
+    return var != nullptr ? *var : VarDesc{.name = name};
+  }
+
+  static bool Supported(const OpDesc& op) {
+    Program alone;
+    alone.blocks[0].ops.push_back(op);
+    return CheckOpsSupported(alone).ok();
+  }
+
+  std::vector<VarDesc> inputs, outputs, weights;
+  std::map<std::string, int> ops, guards;
+  std::vector<std::string> missing;
+  int64_t op_count = 0;
+  uint64_t parameters = 0;
+  uint64_t weight_bytes = 0;
+};
+
+void WriteVariables(const std::vector<VarDesc>& vars, JsonLine& json) {
+  json.BeginList();
+  for (const VarDesc& var : vars) {
+    json.BeginObject().Key("name").String(var.name).Key("dtype").String(DTypeName(var.dtype));
+    json.Key("shape").Integers(var.shape.dims()).Key("lod_level").Integer(var.lod_level).End();
+  }
+  json.End();
+}
+
+void WriteCounts(const std::map<std::string, int>& counts, JsonLine& json) {
+  json.BeginObject();
+  for (const auto& [name, count] : counts) json.Key(name).Integer(count);
+  json.End();
+}
+
+void WriteSummary(const std::string& file, int64_t blocks, const Summary& summary) {
+  JsonLine json(std::cout);
+  json.Key("program").String(file);
+  WriteVariables(summary.inputs, json.Key("inputs"));
+  WriteVariables(summary.outputs, json.Key("outputs"));
+  json.Key("blocks").Integer(blocks);
+  WriteCounts(summary.ops, json.Key("ops"));
+  json.Key("missing_ops").Strings(summary.missing);
+  WriteCounts(summary.guards, json.Key("guards"));
+  json.Key("parameters").Integer(summary.parameters);
+  json.Key("weight_bytes").Integer(summary.weight_bytes);
+  WriteVariables(summary.weights, json.Key("weights"));
+}
+
+void PrintVariables(absl::Span<const VarDesc> vars) {
+  int width = 0;
+  for (const VarDesc& var : vars) width = std::max<int>(width, var.name.size());
+  for (const VarDesc& var : vars) {
+    std::cout << absl::StreamFormat("  %-*s  ", width, var.name) << var << '\n';
+  }
+}
+
+void PrintSummary(const std::string& file, int64_t blocks, Summary summary) {
+  constexpr size_t kWeightsShown = 5;
+  std::cout << file << "\n\n" << Counted(summary.inputs.size(), "input") << '\n';
+  PrintVariables(summary.inputs);
+  std::cout << Counted(summary.outputs.size(), "output") << '\n';
+  PrintVariables(summary.outputs);
+
+  std::cout << Counted(summary.op_count, "op");
+  if (blocks > 1) std::cout << " in " << blocks << " blocks";
+  for (const auto& [device, count] : summary.guards)
+    std::cout << ", " << count << " guarded " << device;
+  std::cout << '\n';
+  for (const auto& [type, count] : summary.ops) {
+    const bool missing = std::binary_search(summary.missing.begin(), summary.missing.end(), type);
+    std::cout << absl::StreamFormat("  %4d  %s%s\n", count, type,
+                                    missing ? "  (Lode lacks it)" : "");
+  }
+
+  std::vector<VarDesc>& weights = summary.weights;
+  std::cout << Counted(weights.size(), "weight") << ": " << Counted(summary.parameters, "value")
+            << " in " << BytesText(summary.weight_bytes)
+            << (weights.size() > kWeightsShown ? "; the largest are\n" : "\n");
+  std::stable_sort(weights.begin(), weights.end(), [](const VarDesc& a, const VarDesc& b) {
+    return a.shape.numel() > b.shape.numel();
+  });
+  PrintVariables(absl::MakeConstSpan(weights).subspan(0, kWeightsShown));
+}
+
+}  // namespace
+
+absl::Status InspectCommand(const Flags& flags) {
+  LODE_ASSIGN_OR_RETURN(const std::filesystem::path file, FindProgramFile(flags.model));
+  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(file));
+  if (flags.json) {
+    WriteSummary(file, std::ssize(program.blocks), Summary(program));
+  } else {
+    PrintSummary(file, std::ssize(program.blocks), Summary(program));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lode::cli

@@ -1,0 +1,227 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <iostream>
+#include <new>
+
+#include "framework/device/place.h"
+#include "tools/cli/commands.h"
+
+namespace lode::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongFlag = 2;
+constexpr int kMaxCount = 1024;  // Of threads or GPUs.
+
+constexpr char kOverview[] = R"(MODEL is a folder, a program file or a path prefix.
+The exit status is 1 after a bad model or request, and 2 after a wrong flag.
+
+Examples:
+  lode inspect model/
+  lode run model/ --feed words='[[3,1,4],[1,5]]'
+  lode run --help)";
+
+constexpr char kRunHelp[] =
+    R"(A request is one line of JSON, {"feeds": {NAME: TENSOR}}, and a TENSOR one of:
+  [[3,1,4],[1,5]]         nested lists; for a ragged input the outer ones are its sequences
+  {"file": "page.npy"}    relative to the file of requests
+  {"dtype": "int64", "shape": [5,1], "lod": [[0,3,5]], "data": [3,1,4,1,5]}
+
+Examples:
+  lode run model/ --feed words='[[3,1,4],[1,5]]'
+  lode run model/ --feed words=ids.npy --lod words=0,3,5
+  lode run model/ --feed x=page.npy --out results/
+  lode run model/ --input requests.jsonl --json --place gpu --guard 'lookup_table*=cpu')";
+
+constexpr char kCheckHelp[] =
+    R"(Each line is {"feeds": {NAME: TENSOR}, "expect": [TENSOR], "atol": 1e-5, "rtol": 1e-4}.
+A float passes when |got - expected| <= atol + rtol * |expected|.
+
+Examples:
+  lode check model/ --input cases.jsonl
+  lode check model/ --input requests.jsonl --against-reference --place gpu)";
+
+constexpr char kInspectHelp[] =
+    R"(Reads only the program, and works even if Lode lacks some of its ops.
+
+Example:
+  lode inspect model/inference.pdmodel)";
+
+constexpr char kPlanHelp[] =
+    R"(Sizes are for the feeds, or the first request; without them an unknown size counts as 1.
+
+Examples:
+  lode plan model/ --feed x=page.npy
+  lode plan model/ --place gpu --assume-gpus 1 --guard 'lookup_table*=cpu')";
+
+constexpr char kBenchHelp[] =
+    R"(The first run is timed apart, and the mean is over the rest. A lone request is repeated for
+a second. Reading the requests is not timed.
+
+Examples:
+  lode bench model/ --input requests.jsonl --threads 1
+  lode bench model/ --feed x=page.npy --repeat 100 --json)";
+
+constexpr char kConvertHelp[] =
+    R"(Writes OUT.pdmodel, or OUT.pbtxt, and OUT.pdiparams. Guards are kept.
+
+Examples:
+  lode convert model/inference.json converted/inference
+  lode convert model/ readable.pbtxt --program-only)";
+
+std::string Complaint(const absl::Status& status) { return std::string(status.message()); }
+
+std::string CheckPlace(const std::string& text) { return Complaint(ParsePlace(text).status()); }
+
+std::string CheckGuard(const std::string& text) {
+  const size_t split = text.rfind('=');
+  if (split == 0 || split == std::string::npos) {
+    return "expected PATTERN=DEVICE, as in 'lookup_table*=cpu', but got '" + text + "'";
+  }
+  return Complaint(ParseGuard(text.substr(split + 1)).status());
+}
+
+std::string CheckNamed(const std::string& text) {
+  const size_t split = text.find('=');
+  const bool named = split != 0 && split != std::string::npos;
+  return named ? "" : "expected NAME=VALUE, but got '" + text + "'";
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "lode " LODE_VERSION);
+    app_.require_subcommand(0, 1)->footer(kOverview);
+    app_.get_formatter()->column_width(34);
+    app_.failure_message([](const CLI::App*, const CLI::Error& error) {
+      return std::string("lode: error: ") + error.what() + "\nSee --help for the usage.\n";
+    });
+
+    CLI::App& run =
+        Add("run", "Run a model on feeds or on a stream of requests", kRunHelp, RunCommand);
+    AddFeeds(run);
+    run.add_option("--out", flags_.out, "Write the outputs as .npy files in this folder")
+        ->type_name("DIR");
+    AddCompileFlags(run);
+
+    CLI::App& check =
+        Add("check", "Compare a model's outputs with expected ones", kCheckHelp, CheckCommand);
+    AddInput(check)->required();
+    check.add_flag("--against-reference", flags_.against_reference,
+                   "Compare with the reference path, and name the first op that differs");
+    AddCompileFlags(check);
+
+    Add("inspect", "List a model's inputs, outputs, ops and weights", kInspectHelp, InspectCommand);
+
+    CLI::App& plan = Add("plan", "Show each op's place and why, copies, streams and memory",
+                         kPlanHelp, PlanCommand);
+    AddFeeds(plan);
+    AddCompileFlags(plan);
+    plan.add_option("--assume-gpus", flags_.assume_gpus, "Plan as if the machine had N GPUs")
+        ->type_name("N")
+        ->check(CLI::Range(0, kMaxCount).description(""));
+
+    CLI::App& bench =
+        Add("bench", "Measure loading time, latency and peak memory", kBenchHelp, BenchCommand);
+    AddFeeds(bench);
+    bench.add_option("--repeat", flags_.repeat, "Run each request N times")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000'000).description(""));
+    AddCompileFlags(bench);
+
+    CLI::App& convert =
+        Add("convert", "Save a model as .pdmodel or as text", kConvertHelp, ConvertCommand);
+    convert.add_option("OUT", flags_.out, "A path prefix, a .pdmodel or .pbtxt file, or a folder/")
+        ->type_name("")
+        ->required();
+    convert.add_flag("--text", flags_.text, "Write protobuf's text format");
+    convert.add_flag("--program-only", flags_.program_only, "Leave out the weights");
+  }
+
+  int Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kWrongFlag;
+    }
+    if (chosen_ == nullptr) {
+      std::cerr << app_.help();
+      return kWrongFlag;
+    }
+    absl::Status status;
+    try {
+      status = chosen_(flags_);
+    } catch (const std::bad_alloc&) {
+      status = absl::ResourceExhaustedError("out of memory");
+    }
+    if (!std::cout.flush()) status = absl::DataLossError("cannot write to standard output");
+    if (!status.message().empty()) PrintError(status);
+    return status.ok() ? 0 : kFailed;
+  }
+
+ private:
+  using Command = absl::Status (*)(const Flags&);
+
+  CLI::App& Add(const char* name, const char* summary, const char* help, Command command) {
+    CLI::App& app = *app_.add_subcommand(name, summary);
+    app.footer(help)->callback([this, command] { chosen_ = command; });
+    app.add_option("MODEL", flags_.model, "A folder, a program file or a path prefix")
+        ->type_name("")
+        ->required();
+    app.add_flag("--json", flags_.json, "Print JSON, one line for each result");
+    return app;
+  }
+
+  // Takes one value each time that it is given, so that MODEL may follow it.
+  static CLI::Option* AddRepeated(CLI::App& app, const char* name, const char* form,
+                                  std::vector<std::string>& values, const char* help) {
+    return app.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+  }
+
+  CLI::Option* AddInput(CLI::App& app) {
+    return app.add_option("--input", flags_.input, "Requests, one a line; - is standard input")
+        ->type_name("FILE");
+  }
+
+  void AddFeeds(CLI::App& app) {
+    CLI::Option* input = AddInput(app);
+    AddRepeated(app, "--feed", "NAME=VALUE", flags_.feeds, "A .npy file, or a tensor as JSON")
+        ->check(CheckNamed)
+        ->excludes(input);
+    AddRepeated(app, "--lod", "NAME=OFFSETS", flags_.lods, "A feed's LoD, as 0,3,5 or as JSON")
+        ->check(CheckNamed)
+        ->excludes(input);
+  }
+
+  void AddCompileFlags(CLI::App& app) {
+    AddRepeated(app, "--fetch", "NAME", flags_.fetch,
+                "Return this variable, not the model's outputs");
+    app.add_option("--threads", flags_.threads, "Threads inside an op; 0 is one a core, up to 8")
+        ->type_name("N")
+        ->check(CLI::Range(0, kMaxCount).description(""));
+    app.add_flag("--no-optimize", flags_.no_optimize, "Run op by op on the plain kernels");
+    app.add_option("--place", flags_.place,
+                   "For ops with no guard: cpu (the default), gpu or gpu:N")
+        ->type_name("PLACE")
+        ->check(CheckPlace);
+    AddRepeated(app, "--guard", "PATTERN=DEVICE", flags_.guards,
+                "Place the ops whose type, output or weight matches")
+        ->check(CheckGuard);
+    app.add_flag("--strict", flags_.strict, "Fail if a guard cannot be met");
+  }
+
+  CLI::App app_{"Lode runs PaddlePaddle programs.", "lode"};
+  Flags flags_;
+  Command chosen_ = nullptr;
+};
+
+}  // namespace
+
+void PrintError(const absl::Status& error) {
+  std::cerr << "lode: error: " << error.message() << '\n';
+}
+
+}  // namespace lode::cli
+
+int main(int argc, char** argv) { return lode::cli::CommandLine().Run(argc, argv); }

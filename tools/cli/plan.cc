@@ -1,0 +1,80 @@
+#include <iostream>
+
+#include "framework/base/status.h"
+#include "framework/io/model.h"
+#include "tools/cli/formats/json_writer.h"
+#include "tools/cli/requests.h"
+#include "tools/cli/session.h"
+
+namespace lode::cli {
+namespace {
+
+void WriteStep(const StepReport& step, JsonLine& json) {
+  json.BeginObject().Key("kind").String(StepKindName(step.kind));
+  if (step.kind == StepReport::Kind::kLaunch) {
+    json.Key("ops").Strings(step.ops).Key("kernel").String(step.kernel);
+    json.Key("place").String(Cat(step.place)).Key("reason").String(step.reason);
+    json.Key("view").Bool(step.view);
+    json.Key("inputs").Strings(step.inputs).Key("outputs").Strings(step.values);
+  } else if (step.kind == StepReport::Kind::kCopy) {
+    json.Key("value").String(step.values.empty() ? "" : step.values.front());
+    json.Key("values").Strings(step.values);
+    json.Key("from").String(Cat(step.from)).Key("to").String(Cat(step.to));
+    json.Key("bytes").Integer(step.bytes);
+  } else {
+    json.Key("event").Integer(step.event);
+  }
+  json.Key("stream").String(step.stream).Key("segment").Integer(step.segment).End();
+}
+
+void WriteSteps(const std::vector<StepReport>& steps, JsonLine& json) {
+  json.BeginList();
+  for (const StepReport& step : steps) WriteStep(step, json);
+  json.End();
+}
+
+void WriteBytesByPlace(const std::map<Place, size_t>& bytes, JsonLine& json) {
+  json.BeginObject();
+  for (const auto& [place, count] : bytes) json.Key(Cat(place)).Integer(count);
+  json.End();
+}
+
+void WriteReport(const PlanReport& report) {
+  JsonLine json(std::cout);
+  WriteSteps(report.steps, json.Key("steps"));
+  WriteSteps(report.prepare, json.Key("prepare"));
+  json.Key("variables").BeginList();
+  for (const VariableReport& variable : report.variables) {
+    json.BeginObject().Key("name").String(variable.var.name);
+    json.Key("place").String(Cat(variable.place)).Key("reason").String(variable.reason);
+    json.Key("bytes").Integer(variable.bytes).End();
+  }
+  json.End();
+  WriteBytesByPlace(report.peak_bytes, json.Key("peak_bytes"));
+  WriteBytesByPlace(report.weight_bytes, json.Key("weight_bytes"));
+  json.Key("sizes_complete").Bool(report.sizes_complete);
+  json.Key("warnings").Strings(report.warnings);
+}
+
+}  // namespace
+
+absl::Status PlanCommand(const Flags& flags) {
+  LODE_ASSIGN_OR_RETURN(const CompileOptions options, OptionsFromFlags(flags));
+  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(flags.model));
+  LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(program, options));
+  Requests requests(flags, program);
+  TensorMap feeds;
+  if (requests.Next()) {
+    LODE_ASSIGN_OR_RETURN(feeds, requests.Feeds());
+  }
+  LODE_RETURN_IF_ERROR(requests.status());
+  LODE_ASSIGN_OR_RETURN(const PlanReport report, plan.Report(feeds));
+  if (flags.json) {
+    WriteReport(report);
+  } else {
+    std::cout << report;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lode::cli

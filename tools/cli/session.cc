@@ -1,0 +1,32 @@
+#include "tools/cli/session.h"
+
+#include "framework/base/status.h"
+#include "framework/io/model.h"
+
+namespace lode::cli {
+
+absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
+  CompileOptions options = {.fetch = flags.fetch,
+                            .optimize = !flags.no_optimize,
+                            .threads = flags.threads,
+                            .strict = flags.strict,
+                            .assume_gpus = flags.assume_gpus};
+  LODE_ASSIGN_OR_RETURN(options.place, ParsePlace(flags.place));
+  for (const std::string& guard : flags.guards) {
+    const size_t split = guard.rfind('=');
+    options.guards.push_back({guard.substr(0, split), guard.substr(split + 1)});
+  }
+  return options;
+}
+
+absl::StatusOr<Session> Session::Open(const Flags& flags) {
+  LODE_ASSIGN_OR_RETURN(CompileOptions options, OptionsFromFlags(flags));
+  LODE_ASSIGN_OR_RETURN(Model model, LoadModel(flags.model));
+  LODE_REQUIRE(!model.program.fetches.empty() || !flags.fetch.empty(), flags.model,
+               " has no outputs; name the variables that you want with --fetch");
+  LODE_ASSIGN_OR_RETURN(Plan plan, Plan::Compile(model.program, options));
+  return Session{std::move(model.program), std::move(options),
+                 std::make_unique<Scope>(std::move(model.weights)), std::move(plan)};
+}
+
+}  // namespace lode::cli

@@ -1,0 +1,22 @@
+// A model, loaded and compiled as the flags say.
+#pragma once
+
+#include <memory>
+
+#include "executor/plan.h"
+#include "tools/cli/commands.h"
+
+namespace lode::cli {
+
+absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags);
+
+struct Session {
+  static absl::StatusOr<Session> Open(const Flags& flags);
+
+  Program program;
+  CompileOptions options;
+  std::unique_ptr<Scope> scope;
+  Plan plan;
+};
+
+}  // namespace lode::cli
