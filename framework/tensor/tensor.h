@@ -64,7 +64,8 @@ class Tensor {
   template <class T>
   absl::Span<const T> values() const {
     CheckHostElements(kDTypeOf<T>);
-    return {static_cast<const T*>(data()), static_cast<size_t>(numel())};
+    // With braces, a span of bool would take its two arguments for a list of values.
+    return absl::Span<const T>(static_cast<const T*>(data()), numel());
   }
   template <class T>
   absl::Span<T> mutable_values() {
