@@ -20,14 +20,14 @@ std::string ListInputs(const ProgramBuilder::Inputs& inputs) {
   return text;
 }
 
-absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, const OpDef& def,
+absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, int block, const OpDef& def,
                                             const OpDesc& op, int list_size) {
   LODE_ASSIGN_OR_RETURN(const auto input_names, InputNames(def, op));
   Signature signature;
   for (const std::vector<std::string>& names : input_names) {
     std::vector<Operand>& slot = signature.inputs.emplace_back();
     for (const std::string& name : names) {
-      const VarDesc* var = program.FindVar(name);
+      const VarDesc* var = program.FindVar(name, block);
       LODE_REQUIRE(var != nullptr, "there is no variable '", name, "'");
       slot.push_back(TypeOf(*var));
     }
@@ -97,7 +97,7 @@ absl::StatusOr<Var> ProgramBuilder::TryParameter(const Shape& shape, DType dtype
                                 op.type == "assign_value" ? AttrType::kInts : AttrType::kLongs);
   op.attrs["dtype"] = dtype;
   if (def->traits.random) op.attrs.emplace("seed", next_seed_++);
-  LODE_RETURN_IF_ERROR(InferOutputs(startup_, *def, op, 1).status());
+  LODE_RETURN_IF_ERROR(InferOutputs(startup_, 0, *def, op, 1).status());
   startup_.blocks[0].vars[var.name] = var;
   Append(startup_, std::move(op));
   return Declare(var);
@@ -126,7 +126,8 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
       op.inputs[slot].push_back(var.name());
     }
   }
-  LODE_ASSIGN_OR_RETURN(const OperandsBySlot types, InferOutputs(main_, *def, op, list_size));
+  LODE_ASSIGN_OR_RETURN(const OperandsBySlot types,
+                        InferOutputs(main_, block_, *def, op, list_size));
 
   const std::string stem = NewName(type) + ".tmp";
   const auto add_output = [&](std::string_view slot, const Operand& like) {
@@ -154,6 +155,7 @@ Var ProgramBuilder::Fail(const absl::Status& error, SourceLocation where) {
 
 absl::StatusOr<Program> ProgramBuilder::Build(const std::vector<Var>& fetches) const {
   LODE_RETURN_IF_ERROR(status_);
+  LODE_REQUIRE(block_ == 0, "Build was called inside a loop or a branch; call it afterwards");
   Program program = main_;
   for (const Var& fetch : fetches) {
     LODE_RETURN_IF_ERROR(InContext(CheckOwn(fetch), "fetch ", program.fetches.size()));
@@ -165,6 +167,8 @@ absl::StatusOr<Program> ProgramBuilder::Build(const std::vector<Var>& fetches) c
 absl::Status ProgramBuilder::CheckOwn(const Var& var) const {
   LODE_REQUIRE(var.valid(), "an empty Var was given where a variable is needed");
   LODE_REQUIRE(var.builder() == this, "'", var.name(), "' belongs to another ProgramBuilder");
+  LODE_REQUIRE(main_.FindVar(var.name(), block_) != nullptr, "'", var.name(),
+               "' was made inside a loop or a branch that has ended; return it from there");
   return absl::OkStatus();
 }
 
@@ -172,7 +176,9 @@ absl::Status ProgramBuilder::CheckNewName(const std::string& name) const {
   LODE_REQUIRE(!name.empty(), "a variable needs a name");
   LODE_REQUIRE(name != "feed" && name != "fetch", "program files keep the name '", name,
                "' for themselves; choose another");
-  LODE_REQUIRE(main_.FindVar(name) == nullptr, "the name '", name, "' is taken; choose another");
+  for (const Block& block : main_.blocks) {
+    LODE_REQUIRE(!block.vars.contains(name), "the name '", name, "' is taken; choose another");
+  }
   return absl::OkStatus();
 }
 
@@ -186,14 +192,15 @@ std::string ProgramBuilder::NewName(std::string_view stem) {
 }
 
 Var ProgramBuilder::Declare(VarDesc var) {
-  VarDesc& declared = main_.blocks[0].vars[var.name];
+  // Feeds and weights belong to the whole program, wherever they are declared.
+  VarDesc& declared = main_.blocks[var.exact || var.persistable ? 0 : block_].vars[var.name];
   declared = std::move(var);
   return {this, &declared};
 }
 
 void ProgramBuilder::Append(Program& program, OpDesc op) const {
   if (!device_.empty()) op.attrs[kDeviceAttr] = device_;
-  program.blocks[0].ops.push_back(std::move(op));
+  program.blocks[&program == &main_ ? block_ : 0].ops.push_back(std::move(op));
 }
 
 DeviceGuard::DeviceGuard(ProgramBuilder& builder, std::string device, SourceLocation where)

@@ -1,162 +1,210 @@
 #include "framework/graph/import.h"
 
-#include <algorithm>
-#include <map>
-#include <set>
-#include <unordered_map>
-
 #include "framework/base/status.h"
+#include "framework/graph/block_importer.h"
 #include "framework/graph/translation.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
 
 namespace lode {
-namespace {
+namespace internal {
 
-bool IsUnusedOutput(const OpDef* def, std::string_view slot) {
-  return def != nullptr && def->OutputIndex(slot) < 0;
-}
-
-class Importer {
+class BlockImporter::AliasTranslation final : public Translation {
  public:
-  Importer(const Program& program, Graph& graph) : program_(program), graph_(graph) {
-    for (const Block& block : program.blocks) {
-      for (const OpDesc& op : block.ops) NoteWrites(op);
-    }
-  }
+  AliasTranslation(BlockImporter& importer, const OpDesc& op)
+      : Translation(op), importer_(importer) {}
 
-  absl::Status ImportBlock(const std::vector<std::string>& fetches) {
-    const std::vector<OpDesc>& ops = program_.blocks[0].ops;
-    for (int i = 0; i < std::ssize(ops); ++i) {
-      origin_ = {i, ops[i].type};
-      guard_ = ops[i].device();
-      LODE_RETURN_IF_ERROR(InContext(ImportOp(ops[i]), "op ", i, ", ", ops[i].type));
-    }
-    for (const std::string& name : fetches) {
-      absl::StatusOr<Value*> value = Read(name);
-      LODE_RETURN_IF_ERROR(InContext(value.status(), "cannot fetch '", name, "'"));
-      graph_.AddFetch(*value);
-    }
-    for (const auto& [name, value] : scope_writes_) graph_.AddScopeWrite(name, value);
-    return absl::OkStatus();
+  const Operand* TypeOf(const std::string& variable) override {
+    const absl::StatusOr<Value*> value = importer_.Read(variable);
+    return value.ok() && (*value)->typed ? &(*value)->type : nullptr;
   }
+  std::string Temporary() override { return Cat(op().type, "@", importer_.temporaries_++); }
 
  private:
-  class AliasTranslation final : public Translation {
-   public:
-    AliasTranslation(Importer& importer, const OpDesc& op) : Translation(op), importer_(importer) {}
+  absl::Status Import(const OpDesc& op) override { return importer_.ImportOp(op); }
 
-    const Operand* TypeOf(const std::string& variable) override {
-      const absl::StatusOr<Value*> value = importer_.Read(variable);
-      return value.ok() && (*value)->typed ? &(*value)->type : nullptr;
-    }
-    std::string Temporary() override { return Cat(op().type, "@", importer_.temporaries_++); }
-
-   private:
-    absl::Status Import(const OpDesc& op) override { return importer_.ImportOp(op); }
-
-    Importer& importer_;
-  };
-
-  void NoteWrites(const OpDesc& op) {
-    const OpDef* def = FindOp(op.type);
-    for (const auto& [slot, names] : op.outputs) {
-      if (!IsUnusedOutput(def, slot)) written_.insert(names.begin(), names.end());
-    }
-  }
-
-  absl::Status ImportOp(const OpDesc& op) {
-    if (const OpDef* def = FindOp(op.type)) return AddNode(*def, op);
-    const AliasDef* alias = FindAlias(op.type);
-    LODE_REQUIRE(alias != nullptr, "Lode lacks the op ", op.type);
-    AliasTranslation translation(*this, op);
-    const absl::Status translated = alias->translate(translation);
-    return translation.status().ok() ? translated : translation.status();
-  }
-
-  absl::Status AddNode(const OpDef& def, const OpDesc& op) {
-    Node node;
-    node.def = &def;
-    node.attrs = op.attrs;
-    node.attrs.erase("op_callstack");
-    node.origins = {origin_};
-    node.guard = guard_;
-    LODE_ASSIGN_OR_RETURN(const auto input_names, InputNames(def, op));
-    for (const std::vector<std::string>& names : input_names) {
-      std::vector<Value*>& slot = node.inputs.emplace_back();
-      for (const std::string& name : names) {
-        LODE_ASSIGN_OR_RETURN(slot.emplace_back(), Read(name));
-      }
-    }
-    bool writes_scope = false;
-    node.outputs.resize(def.outputs.size());
-    for (const auto& [slot, names] : op.outputs) {
-      for (const std::string& name : names) {
-        if (IsUnusedOutput(&def, slot)) {
-          never_computed_[name] = Cat(op.type, "'s output ", slot);
-          continue;
-        }
-        node.outputs[def.OutputIndex(slot)].push_back(Write(name));
-        writes_scope |= scope_writes_.contains(name);
-      }
-    }
-    for (size_t i = 0; i < def.outputs.size(); ++i) {
-      LODE_RETURN_IF_ERROR(CheckSlotSize(def.outputs[i], node.outputs[i].size()));
-    }
-    // A folded value stays with the plan, which must not keep a second copy of a weight.
-    return graph_.Add(std::move(node), /*foldable=*/!writes_scope);
-  }
-
-  Value* Write(const std::string& name) {
-    Value* value = current_[name] = graph_.NewValue(name);
-    const VarDesc* var = program_.FindVar(name);
-    if (var != nullptr && var->is_weight()) scope_writes_[name] = value;
-    return value;
-  }
-
-  absl::StatusOr<Value*> Read(const std::string& name) {
-    if (const auto found = current_.find(name); found != current_.end()) return found->second;
-    const VarDesc* var = program_.FindVar(name);
-    LODE_REQUIRE(var != nullptr, "the program has no variable '", name, "'");
-    LODE_REQUIRE(var->kind == VarKind::kTensor, "variable '", name,
-                 "' is not a dense tensor, and Lode does not implement its kind");
-    if (const auto unused = never_computed_.find(name);
-        !var->persistable && unused != never_computed_.end()) {
-      return Invalid("'", name, "' is ", unused->second, ", which Lode does not compute");
-    }
-    const bool is_feed =
-        !var->persistable || std::count(program_.feeds.begin(), program_.feeds.end(), name) > 0;
-    Value* value = graph_.NewValue(name, is_feed ? Value::Source::kFeed : Value::Source::kScope);
-    value->type = TypeOf(*var);
-    value->typed = true;
-    value->stable = !is_feed && !written_.contains(name);
-    if (is_feed && !var->exact) {
-      for (int axis = 0; axis < var->shape.rank(); ++axis) value->type.shape[axis] = kUnknown;
-    }
-    return current_[name] = value;
-  }
-
-  const Program& program_;
-  Graph& graph_;
-  std::set<std::string> written_;  // Anywhere in the program.
-  std::unordered_map<std::string, Value*> current_;
-  std::map<std::string, Value*> scope_writes_;
-  std::map<std::string, std::string> never_computed_;
-  Origin origin_ = {};
-  std::string guard_;
-  int temporaries_ = 0;
+  BlockImporter& importer_;
 };
 
-}  // namespace
+absl::Status BlockImporter::Import(const std::vector<std::string>& results) {
+  const std::vector<OpDesc>& ops = source_.program.blocks[block_].ops;
+  for (int i = 0; i < std::ssize(ops); ++i) {
+    origin_ = {i, ops[i].type};
+    guard_ = ops[i].device();
+    LODE_RETURN_IF_ERROR(InContext(ImportOp(ops[i]), "op ", i, ", ", ops[i].type));
+  }
+  for (const std::string& name : results) {
+    LODE_REQUIRE(parent_ != nullptr || !IsArray(name), "cannot fetch '", name,
+                 "', which is an array; join it into a tensor with tensor_array_to_tensor");
+    absl::StatusOr<Value*> value = Read(name);
+    LODE_RETURN_IF_ERROR(InContext(value.status(), "cannot fetch '", name, "'"));
+    graph_.AddFetch(*value);
+  }
+  if (parent_ == nullptr) {
+    for (const auto& [name, value] : scope_writes_) graph_.AddScopeWrite(name, value);
+  }
+  graph_.Prune();
+  return absl::OkStatus();
+}
+
+absl::Status BlockImporter::ImportOp(const OpDesc& op) {
+  if (const OpDef* def = FindOp(op.type)) {
+    const std::optional<int64_t> block = SubBlockOf(op);
+    const bool needs_block = op.type == "while" || op.type == "conditional_block";
+    LODE_REQUIRE(block.has_value() == needs_block,
+                 needs_block ? "it has no sub_block" : "it cannot have a sub_block");
+    return block ? AddNodeWithBody(*def, op, *block) : AddNode(*def, op);
+  }
+  const AliasDef* alias = FindAlias(op.type);
+  LODE_REQUIRE(alias != nullptr, "Lode lacks the op ", op.type);
+  AliasTranslation translation(*this, op);
+  const absl::Status translated = alias->translate(translation);
+  return translation.status().ok() ? translated : translation.status();
+}
+
+Node BlockImporter::NewNode(const OpDef& def, const OpDesc& op) const {
+  Node node;
+  node.def = &def;
+  node.attrs = op.attrs;
+  node.attrs.erase("op_callstack");
+  node.origins = {origin_};
+  node.guard = guard_;
+  node.outputs.resize(def.outputs.size());
+  return node;
+}
+
+absl::Status BlockImporter::AddNode(const OpDef& def, const OpDesc& op) {
+  Node node = NewNode(def, op);
+  LODE_ASSIGN_OR_RETURN(auto input_names, InputNames(def, op));
+  const auto out = op.outputs.find("Out");
+  if (out != op.outputs.end() && out->second.size() == 1 && IsArray(out->second[0])) {
+    if (def.type == "assign") {  // Arrays are immutable, so a copy is only another name.
+      LODE_ASSIGN_OR_RETURN(Value * array, Read(input_names[0][0]));
+      current_[out->second[0]] = array;
+      return absl::OkStatus();
+    }
+    // A file names an array that is updated only as an output.
+    if (const int slot = def.InputIndex("Array"); slot >= 0) input_names[slot] = out->second;
+  }
+  LODE_RETURN_IF_ERROR(CheckArrays(def, op));
+  for (const std::vector<std::string>& names : input_names) {
+    std::vector<Value*>& slot = node.inputs.emplace_back();
+    for (const std::string& name : names) {
+      LODE_ASSIGN_OR_RETURN(slot.emplace_back(), Read(name));
+    }
+  }
+  bool writes_scope = false;
+  for (const auto& [slot, names] : op.outputs) {
+    const int index = def.OutputIndex(slot);
+    for (const std::string& name : names) {
+      if (index < 0) {
+        never_computed_[name] = Cat(op.type, "'s output ", slot);
+        continue;
+      }
+      node.outputs[index].push_back(Write(name));
+      writes_scope |= scope_writes_.contains(name);
+    }
+  }
+  for (size_t i = 0; i < def.outputs.size(); ++i) {
+    LODE_RETURN_IF_ERROR(CheckSlotSize(def.outputs[i], node.outputs[i].size()));
+  }
+  // A folded value stays with the plan, which must not keep a second copy of a weight.
+  return graph_.Add(std::move(node), /*foldable=*/!writes_scope);
+}
+
+absl::Status BlockImporter::CheckArrays(const OpDef& def, const OpDesc& op) const {
+  if (def.traits.control) return absl::OkStatus();
+  for (const auto& [slot, names] : op.inputs) {
+    for (const std::string& name : names) {
+      LODE_REQUIRE(!IsArray(name), "input ", slot, " is the array '", name,
+                   "', but must be a tensor; use read_from_array or tensor_array_to_tensor");
+    }
+  }
+  return absl::OkStatus();
+}
+
+const VarDesc* BlockImporter::FindVar(const std::string& name) const {
+  const auto& vars = source_.program.blocks[block_].vars;
+  if (const auto found = vars.find(name); found != vars.end()) return &found->second;
+  return parent_ != nullptr ? parent_->FindVar(name) : nullptr;
+}
+
+bool BlockImporter::IsArray(const std::string& name) const {
+  const VarDesc* var = FindVar(name);
+  return var != nullptr && var->kind == VarKind::kTensorArray;
+}
+
+bool BlockImporter::IsOuter(const std::string& name) const {
+  return parent_ != nullptr && !IsLocalTo(source_.program.blocks[block_], name);
+}
+
+bool BlockImporter::HasValue(const std::string& name) const {
+  if (current_.contains(name)) return true;
+  if (parent_ != nullptr) return IsOuter(name) && parent_->HasValue(name);
+  const VarDesc* var = FindVar(name);
+  return var != nullptr && (var->is_weight() || source_.feeds.contains(name));
+}
+
+Value* BlockImporter::Write(const std::string& name) {
+  Value* value = current_[name] = graph_.NewValue(name);
+  const VarDesc* var = FindVar(name);
+  if (var != nullptr && var->is_weight()) scope_writes_[name] = value;
+  return value;
+}
+
+absl::StatusOr<Value*> BlockImporter::Read(const std::string& name) {
+  if (const auto found = current_.find(name); found != current_.end()) return found->second;
+  LODE_ASSIGN_OR_RETURN(Value * value, ReadFirst(name));
+  return current_[name] = value;
+}
+
+absl::StatusOr<Value*> BlockImporter::ReadFirst(const std::string& name) {
+  const VarDesc* var = FindVar(name);
+  LODE_REQUIRE(var != nullptr, "the program has no variable '", name, "'");
+  if (const auto unused = never_computed_.find(name);
+      !var->persistable && unused != never_computed_.end()) {
+    return Invalid("'", name, "' is ", unused->second, ", which Lode does not compute");
+  }
+  const bool is_feed = !var->persistable || source_.feeds.contains(name);
+  // Each graph reads such a weight from the scope itself, so that its rewrites can pack it.
+  const bool stable = !is_feed && var->is_weight() && !source_.usage[0].writes.contains(name);
+  if (!stable && IsOuter(name)) return Capture(name);
+  if (var->kind == VarKind::kTensorArray) return Undefined(name);
+  LODE_REQUIRE(var->kind == VarKind::kTensor, "variable '", name,
+               "' is not a dense tensor, and Lode does not implement its kind");
+  LODE_REQUIRE(stable || parent_ == nullptr, "'", name, "' is read before its block writes it");
+
+  Value* value = graph_.NewValue(name, is_feed ? Value::Source::kFeed : Value::Source::kScope);
+  value->type = TypeOf(*var);
+  value->typed = true;
+  value->stable = stable;
+  if (is_feed && !var->exact) {
+    for (int axis = 0; axis < var->shape.rank(); ++axis) value->type.shape[axis] = kUnknown;
+  }
+  return value;
+}
+
+Value* BlockImporter::Undefined(const std::string& name) {
+  Value* value = graph_.AddConstant(Tensor());
+  value->name = name;
+  value->typed = false;
+  value->undefined = true;
+  return value;
+}
+
+}  // namespace internal
 
 absl::StatusOr<std::unique_ptr<Graph>> ImportProgram(const Program& program,
                                                      const std::vector<std::string>& fetches,
                                                      bool fold) {
   LODE_REQUIRE(!program.blocks.empty(), "the program has no blocks");
   LODE_RETURN_IF_ERROR(CheckOpsSupported(program));
+  internal::ImportedProgram source = {
+      program, {}, {program.feeds.begin(), program.feeds.end()}, fold};
+  LODE_ASSIGN_OR_RETURN(source.usage, FindBlockUsage(program));
+  for (const std::string& name : fetches) ++source.usage[0].reads[name];
   auto graph = std::make_unique<Graph>(fold);
-  LODE_RETURN_IF_ERROR(Importer(program, *graph).ImportBlock(fetches));
-  graph->Prune();
+  LODE_RETURN_IF_ERROR(internal::BlockImporter(source, 0, nullptr, *graph).Import(fetches));
   return graph;
 }
 

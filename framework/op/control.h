@@ -2,6 +2,8 @@
 // cannot be sized beforehand.
 #pragma once
 
+#include <optional>
+
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "framework/op/operand.h"
@@ -22,5 +24,9 @@ class Control {
  protected:
   ~Control() = default;
 };
+
+// What two types have in common: the sizes that differ are unknown, and so are the offsets and the
+// elements. None if their dtypes, ranks or LoD depths differ.
+std::optional<Operand> CommonType(const Operand& a, const Operand& b);
 
 }  // namespace lode

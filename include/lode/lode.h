@@ -8,4 +8,5 @@
 #include "framework/io/model.h"
 #include "framework/program/program.h"
 #include "framework/tensor/tensor.h"
+#include "ops/control/control_flow.h"
 #include "ops/ops.h"

@@ -29,7 +29,9 @@ std::string Cell(const std::string& text) { return absl::StrReplaceAll(text, {{"
 std::string Row(const schema::Op& op) {
   std::string types = "`" + op.type() + "`";
   for (const std::string& name : op.also_named()) types += ", `" + name + "`";
-  return "| " + types + " | `" + op.name() + "` | " + DTypeWords(op.dtypes()) + " | " +
+  const std::string function =
+      Has(op, schema::CONTROL) ? "`While`, `Cond`, `TensorArray`" : "`" + op.name() + "`";
+  return "| " + types + " | " + function + " | " + DTypeWords(op.dtypes()) + " | " +
          (Has(op, schema::VIEW) ? "view" : DTypeWords(op.cuda())) + " | " + Cell(op.doc()) + " |\n";
 }
 

@@ -1,0 +1,57 @@
+#include "framework/builder/block_writer.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+
+namespace lode::internal {
+
+Var BlockWriter::Declare(std::string_view stem, const VarDesc& like) {
+  const int current = std::exchange(builder_.block_, home_);
+  const Var var = builder_.Declare({.name = builder_.NewName(stem), .kind = like.kind});
+  builder_.block_ = current;
+  Retype(var, like);
+  return var;
+}
+
+void BlockWriter::Retype(const Var& var, const VarDesc& like) {
+  auto& declared = const_cast<VarDesc&>(var.desc());  // The builder owns it.
+  declared.dtype = like.dtype;
+  declared.shape = like.shape;
+  declared.lod_level = like.lod_level;
+}
+
+void BlockWriter::Append(OpDesc op) {
+  builder_.main_.blocks[builder_.block_].ops.push_back(std::move(op));
+}
+
+void BlockWriter::AppendWithBody(OpDesc op, const std::string& input_slot,
+                                 const std::string& scope_slot, absl::FunctionRef<void()> build) {
+  std::vector<Block>& blocks = builder_.main_.blocks;
+  const int index = std::ssize(blocks);
+  blocks.push_back({.parent = builder_.block_});
+  {
+    const absl::Cleanup leave = [&, outer = std::exchange(builder_.block_, index)] {
+      builder_.block_ = outer;
+    };
+    build();
+  }
+
+  const auto outer_names = [&](SlotMap OpDesc::*slots) {
+    std::set<std::string> outer;
+    for (const OpDesc& inner : blocks[index].ops) {
+      for (const auto& [slot, names] : inner.*slots) outer.insert(names.begin(), names.end());
+    }
+    std::erase_if(outer,
+                  [&](const std::string& name) { return blocks[index].vars.contains(name); });
+    return std::vector<std::string>(outer.begin(), outer.end());
+  };
+  op.inputs[input_slot] = outer_names(&OpDesc::inputs);
+  op.outputs["Out"] = outer_names(&OpDesc::outputs);
+  op.outputs[scope_slot] = {Declare("scopes", {.kind = VarKind::kStepScopes}).name()};
+  op.attrs["sub_block"] = Attribute(index, AttrType::kBlock);
+  Append(std::move(op));
+}
+
+}  // namespace lode::internal

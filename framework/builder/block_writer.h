@@ -1,0 +1,36 @@
+// What loops, branches and arrays need of a builder beyond its public functions: sub-blocks, and
+// variables that are written more than once.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "framework/builder/program_builder.h"
+
+namespace lode::internal {
+
+class BlockWriter {
+ public:
+  explicit BlockWriter(ProgramBuilder& builder) : builder_(builder), home_(builder.block_) {}
+
+  // A new variable of the block that was current when this was made, of the kind and type of
+  // `like`.
+  Var Declare(std::string_view stem, const VarDesc& like);
+  // Changes what is declared of a variable's type.
+  void Retype(const Var& var, const VarDesc& like);
+  absl::Status CheckVisible(const Var& var) const { return builder_.CheckOwn(var); }
+
+  // Appends an op as it is, with no inference and no guard.
+  void Append(OpDesc op);
+  // Appends `op` with a sub-block of what `build` makes. The outer variables that this reads are
+  // listed in `input_slot`, and those that it writes in Out.
+  void AppendWithBody(OpDesc op, const std::string& input_slot, const std::string& scope_slot,
+                      absl::FunctionRef<void()> build);
+
+ private:
+  ProgramBuilder& builder_;
+  int home_;
+};
+
+}  // namespace lode::internal

@@ -1,0 +1,80 @@
+#include "framework/graph/block_usage.h"
+
+#include "framework/base/status.h"
+#include "framework/op/registry.h"
+
+namespace lode {
+namespace {
+
+// A loop's body is imported once for each time that its variables' types widen, so the work can
+// grow exponentially with the depth.
+constexpr int kMaxNesting = 12;
+
+void NoteOp(const OpDesc& op, BlockUsage& usage) {
+  for (const auto& [slot, names] : op.inputs) {
+    for (const std::string& name : names) ++usage.reads[name];
+  }
+  for (const auto& [key, attr] : op.attrs) {
+    if (!attr.names_variables()) continue;
+    for (const std::string& name : attr.strings) ++usage.reads[name];
+  }
+  const OpDef* def = FindOp(op.type);
+  for (const auto& [slot, names] : op.outputs) {
+    if (def == nullptr || def->OutputIndex(slot) >= 0) {
+      usage.writes.insert(names.begin(), names.end());
+    }
+  }
+}
+
+absl::Status VisitBlock(const Program& program, int index, int depth, std::vector<bool>& visited,
+                        std::vector<BlockUsage>& all) {
+  LODE_REQUIRE(depth <= kMaxNesting, "loops and branches are nested more than ", kMaxNesting,
+               " deep");
+  visited[index] = true;
+  BlockUsage& usage = all[index];
+  for (const OpDesc& op : program.blocks[index].ops) {
+    const std::optional<int64_t> sub_block = SubBlockOf(op);
+    if (!sub_block) {
+      NoteOp(op, usage);
+      continue;
+    }
+    LODE_REQUIRE(*sub_block > 0 && *sub_block < std::ssize(all) && !visited[*sub_block], op.type,
+                 " runs block ", *sub_block, ", but needs one of its own among the program's ",
+                 all.size());
+    LODE_RETURN_IF_ERROR(VisitBlock(program, *sub_block, depth + 1, visited, all));
+    // The op's other slots repeat what its block does, not always in full.
+    for (const auto& [slot, names] : op.inputs) {
+      if (!slot.starts_with("Cond")) continue;
+      for (const std::string& name : names) ++usage.reads[name];
+    }
+    for (const auto& [name, count] : all[*sub_block].reads) usage.reads[name] += count;
+    usage.writes.insert(all[*sub_block].writes.begin(), all[*sub_block].writes.end());
+  }
+  if (index == 0) return absl::OkStatus();
+  const Block& block = program.blocks[index];
+  std::erase_if(usage.reads, [&](const auto& read) { return IsLocalTo(block, read.first); });
+  std::erase_if(usage.writes, [&](const std::string& name) { return IsLocalTo(block, name); });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<BlockUsage>> FindBlockUsage(const Program& program) {
+  std::vector<BlockUsage> all(program.blocks.size());
+  std::vector<bool> visited(all.size());
+  LODE_RETURN_IF_ERROR(VisitBlock(program, 0, 0, visited, all));
+  return all;
+}
+
+std::optional<int64_t> SubBlockOf(const OpDesc& op) {
+  const auto attr = op.attrs.find("sub_block");
+  if (attr == op.attrs.end() || attr->second.ints.size() != 1) return std::nullopt;
+  return attr->second.ints[0];
+}
+
+bool IsLocalTo(const Block& sub_block, const std::string& name) {
+  const auto var = sub_block.vars.find(name);
+  return var != sub_block.vars.end() && !var->second.persistable;
+}
+
+}  // namespace lode

@@ -1,0 +1,30 @@
+// Which variables each block of a program reads and writes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "framework/program/program.h"
+
+namespace lode {
+
+// Of a block and the blocks inside it, leaving out their own variables.
+struct BlockUsage {
+  std::map<std::string, int> reads;  // How often.
+  std::set<std::string> writes;
+};
+
+// By block; the entry's own variables count too. Fails unless the blocks that ops name form a tree.
+absl::StatusOr<std::vector<BlockUsage>> FindBlockUsage(const Program& program);
+
+// The block that a loop or a branch runs.
+std::optional<int64_t> SubBlockOf(const OpDesc& op);
+
+// Whether `name` is made anew each time that the sub-block runs.
+bool IsLocalTo(const Block& sub_block, const std::string& name);
+
+}  // namespace lode

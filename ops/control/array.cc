@@ -1,0 +1,144 @@
+// An array travels as an empty tensor whose memory owns the elements, so the executor keeps and
+// frees it like any other value.
+#include <algorithm>
+#include <memory>
+
+#include "framework/op/control.h"
+#include "ops/control/args.h"
+#include "ops/control/scalars.h"
+
+namespace lode::kernels {
+namespace {
+
+// Immutable. Appending to the newest version adds to the shared list, which older versions do not
+// see, so a loop that fills an array takes linear time.
+struct Array {
+  void operator()(std::byte*) const {}  // As the deleter of a tensor's memory.
+
+  absl::Span<const Tensor> elements() const { return {list->data(), size}; }
+
+  std::shared_ptr<std::vector<Tensor>> list = std::make_shared<std::vector<Tensor>>();
+  size_t size = 0;
+};
+
+absl::StatusOr<Array> ReadArray(const Operand* input, Control& control) {
+  if (input == nullptr) return Array();
+  LODE_ASSIGN_OR_RETURN(const Tensor tensor, control.Hold(*input));
+  if (const Array* array = std::get_deleter<Array>(tensor.memory().bytes)) return *array;
+  LODE_REQUIRE(tensor.data() == nullptr, "a tensor (", tensor, ") was given in place of an array");
+  return Array();
+}
+
+Shape JoinedShape(const Shape& element, int axis, bool stack, int64_t size) {
+  if (!stack) return element.With(axis, size);
+  return element.Slice(0, axis).Append(size).Append(element.dims().subspan(axis));
+}
+
+absl::StatusOr<int> JoinAxis(const Shape& element, const TensorArrayToTensorAttrs& attrs) {
+  LODE_REQUIRE(attrs.use_stack || element.rank() > 0, "0-d elements cannot be joined; stack them");
+  return CheckAxis(attrs.axis, element.rank() + attrs.use_stack);
+}
+
+}  // namespace
+
+absl::Status Infer(const WriteToArrayArgs& op) {
+  const std::optional<Operand> common = CommonType(op.x, op.array != nullptr ? *op.array : op.x);
+  if (!common) return absl::FailedPreconditionError("the elements differ in rank or LoD level");
+  op.out.ShapeLike(*common);
+  return absl::OkStatus();
+}
+
+absl::Status RunControl(const WriteToArrayArgs& op, Control& control) {
+  constexpr int64_t kMaxGap = 1 << 16;  // A wild index must not exhaust memory.
+  LODE_ASSIGN_OR_RETURN(Array array, ReadArray(op.array, control));
+  LODE_ASSIGN_OR_RETURN(const int64_t index, ReadIndex("I", op.i));
+  const int64_t size = std::ssize(array.elements());
+  LODE_REQUIRE(index >= 0 && index <= size + kMaxGap, "index ", index,
+               " is far outside an array of ", size, " elements; write at 0 to ", size);
+  if (index < size || array.list->size() != array.size) {
+    array.list =
+        std::make_shared<std::vector<Tensor>>(array.elements().begin(), array.elements().end());
+  }
+  array.list->resize(array.size = std::max(size, index + 1));
+  LODE_ASSIGN_OR_RETURN((*array.list)[index], control.Hold(op.x));
+  const std::shared_ptr<std::byte> owner(static_cast<std::byte*>(nullptr), std::move(array));
+  control.Give(op.out, Tensor::FromMemory(op.x.dtype, {0}, {owner, CPUPlace()}));
+  return absl::OkStatus();
+}
+
+absl::Status Infer(const ReadFromArrayArgs& op) {
+  op.out.ShapeLike(op.x);
+  return absl::OkStatus();
+}
+
+absl::Status RunControl(const ReadFromArrayArgs& op, Control& control) {
+  LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(&op.x, control));
+  LODE_ASSIGN_OR_RETURN(const int64_t index, ReadIndex("I", op.i));
+  LODE_REQUIRE(index >= 0 && index < std::ssize(array.elements()), "index ", index,
+               " is outside an array of ", array.size, " elements");
+  const Tensor& element = array.elements()[index];
+  LODE_REQUIRE(element.memory().bytes.use_count() > 0 || element.shape() != Shape{0}, "element ",
+               index, " of the array was never written");
+  control.Give(op.out, element);
+  return absl::OkStatus();
+}
+
+absl::Status Infer(const LodArrayLengthArgs& op) {
+  op.out.dtype = DType::kInt64;
+  op.out.shape = {1};
+  return absl::OkStatus();
+}
+
+absl::Status RunControl(const LodArrayLengthArgs& op, Control& control) {
+  LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(op.x, control));
+  LODE_ASSIGN_OR_RETURN(const Tensor length,
+                        Tensor::FromValues<int64_t>({1}, {std::ssize(array.elements())}));
+  control.Give(op.out, length);
+  return absl::OkStatus();
+}
+
+absl::Status Infer(const TensorArrayToTensorArgs& op) {
+  LODE_ASSIGN_OR_RETURN(const int axis, JoinAxis(op.x.shape, op.attrs));
+  op.out.shape = JoinedShape(op.x.shape, axis, op.attrs.use_stack, kUnknown);
+  if (op.out_index != nullptr) {
+    op.out_index->dtype = DType::kInt32;
+    op.out_index->shape = {kUnknown};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunControl(const TensorArrayToTensorArgs& op, Control& control) {
+  LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(&op.x, control));
+  LODE_REQUIRE(array.size > 0, "the array is empty, so its result has no shape");
+  const Tensor& first = array.elements()[0];
+  const bool stack = op.attrs.use_stack;
+  LODE_ASSIGN_OR_RETURN(const int axis, JoinAxis(first.shape(), op.attrs));
+  const Shape wanted = stack ? first.shape() : first.shape().With(axis, kUnknown);
+  std::vector<int32_t> sizes;
+  int64_t total = 0;
+  for (const Tensor& element : array.elements()) {
+    LODE_REQUIRE(element.dtype() == first.dtype() && Compatible(element.shape(), wanted),
+                 "element ", sizes.size(), " is ", element, ", but must be ", first.dtype(), " ",
+                 wanted, " like the first");
+    sizes.push_back(axis < wanted.rank() ? element.shape()[axis] : 1);
+    total += stack ? 1 : element.shape()[axis];
+  }
+  LODE_ASSIGN_OR_RETURN(Tensor joined,
+                        Empty(JoinedShape(wanted, axis, stack, total), first.dtype()));
+  auto* out = static_cast<std::byte*>(joined.mutable_data());
+  const int64_t outer = joined.numel() == 0 ? 0 : wanted.Product(0, axis);
+  for (int64_t row = 0; row < outer; ++row) {
+    for (const Tensor& element : array.elements()) {
+      const size_t bytes = element.byte_size() / outer;
+      out = std::copy_n(static_cast<const std::byte*>(element.data()) + row * bytes, bytes, out);
+    }
+  }
+  control.Give(op.out, joined);
+  if (op.out_index == nullptr) return absl::OkStatus();
+  LODE_ASSIGN_OR_RETURN(const Tensor index,
+                        Tensor::FromValues<int32_t>({std::ssize(sizes)}, sizes));
+  control.Give(*op.out_index, index);
+  return absl::OkStatus();
+}
+
+}  // namespace lode::kernels
