@@ -1,0 +1,41 @@
+#include "tests/support/op_test.h"
+
+namespace lode::test {
+namespace {
+
+OpTest Lookup(const char* type, const Tensor& ids, const Tensor& table = Iota({3, 2}),
+              SourceLocation where = {}) {
+  return OpTest(type, where).Weight("W", table).Input("Ids", ids);
+}
+
+TEST(LookupTable, GivesRows) {
+  Lookup("lookup_table_v2", Dense<int32_t>({2, 1}, {2, 0})).Expect(Dense({2, 1, 2}, {4, 5, 0, 1}));
+  Lookup("lookup_table_v2", Dense<int64_t>({}, {1}), Iota({2, 4})).Expect(Vector({4, 5, 6, 7}));
+  Lookup("lookup_table_v2", Vector<int64_t>({})).Expect(Iota({0, 2}));
+}
+
+TEST(LookupTable, PaddingGivesZeros) {
+  Lookup("lookup_table_v2", Vector<int64_t>({1, 2}))
+      .Attr("padding_idx", 2)
+      .Expect(Dense({2, 2}, {2, 3, 0, 0}));
+  Lookup("lookup_table_v2", Vector<int64_t>({9}))
+      .Attr("padding_idx", 9)
+      .Expect(Dense({1, 2}, {0, 0}));
+}
+
+TEST(LookupTable, TheOldSpellingDropsTheLastAxisOfIds) {
+  Lookup("lookup_table", Ragged<int64_t>({{0, 0, 2}}, {2, 1}, {2, 1}))
+      .Expect(Ragged({{0, 0, 2}}, {2, 2}, {4, 5, 2, 3}));
+  Lookup("lookup_table", Ragged<int64_t>({{0, 0}}, {0, 1}, {}))
+      .Expect(Ragged({{0, 0}}, {0, 2}, {}));
+  Lookup("lookup_table", Dense<int64_t>({1, 2}, {0, 0})).ExpectError("[1, 2]");
+}
+
+TEST(LookupTable, RefusesIdsOutsideTheTable) {
+  Lookup("lookup_table_v2", Dense<int64_t>({2, 2}, {0, 0, 0, 3}))
+      .ExpectError("id 3 at row 1 is outside the table's 3 rows");
+  Lookup("lookup_table_v2", Vector<int64_t>({-1})).ExpectError("id -1 at row 0");
+}
+
+}  // namespace
+}  // namespace lode::test

@@ -1,0 +1,76 @@
+#include "tests/support/op_test.h"
+
+namespace lode::test {
+namespace {
+
+constexpr float kLn2 = 0.6931472;
+
+TEST(CrossEntropy, Values) {
+  const auto loss = [](const Tensor& label) {
+    return OpTest("cross_entropy")
+        .Input("X", Dense({2, 3}, {0.5, 0.25, 0.25, 0, 0.5, 0.5}))
+        .Input("Label", label);
+  };
+  loss(Dense<int64_t>({2, 1}, {1, 0})).Expect(Dense({2, 1}, {2 * kLn2, 1e20}));
+  loss(Vector<int32_t>({0, -100})).Expect(Vector({kLn2, 0}));
+  loss(Dense({2, 3}, {0.5, 0.5, 0, 0, 1, 0}))
+      .Attr("soft_label", true)
+      .Expect(Dense({2, 1}, {1.5 * kLn2, kLn2}));
+  loss(Dense<int64_t>({2, 1}, {0, 3}))
+      .ExpectError("label 3 at position 1 is outside the 3 classes");
+  loss(Dense<int64_t>({1, 1}, {0})).ExpectError("input Label has shape [1, 1]");
+  loss(Dense({2, 1}, {0, 0})).ExpectError("unless soft_label is set");
+}
+
+TEST(SoftmaxWithCrossEntropy, Values) {
+  const auto loss = [](const Tensor& logits, const Tensor& label) {
+    return OpTest("softmax_with_cross_entropy").Input("Logits", logits).Input("Label", label);
+  };
+  const Tensor logits = Dense({2, 2}, {0, 500, 0, 0});
+  loss(logits, Dense<int64_t>({2, 1}, {0, 1}))
+      .ExpectOutputs(
+          {{"Loss", Dense({2, 1}, {500, kLn2})}, {"Softmax", Dense({2, 2}, {0, 1, 0.5, 0.5})}});
+  loss(logits, Dense({2, 2}, {1, 0.5, 0, 0.5}))
+      .Attr("axis", 0)
+      .Attr("soft_label", true)
+      .Expect(Dense({1, 2}, {kLn2, 250}));
+  loss(Ragged({{0, 1}}, {1, 2}, {0.5, 0.5}), Dense<int64_t>({1, 1}, {1}))
+      .Attr("use_softmax", false)
+      .Expect(Ragged({{0, 1}}, {1, 1}, {kLn2}));
+}
+
+TEST(SigmoidCrossEntropy, Values) {
+  const auto loss = [] {
+    return OpTest("sigmoid_cross_entropy_with_logits")
+        .Input("X", Vector({0, -500, 3}))
+        .Input("Label", Vector({1, 1, -100}));
+  };
+  loss().Expect(Vector({kLn2, 500, 0}));
+  loss().Attr("normalize", true).Expect(Vector({kLn2 / 2, 250, 0}));
+}
+
+TEST(LogLoss, Values) {
+  const auto loss = [](const Tensor& labels) {
+    return OpTest("log_loss")
+        .Input("Predicted", Dense({2, 1}, {0, 0.75}))
+        .Input("Labels", labels)
+        .Attr("epsilon", 0.25f);
+  };
+  loss(Dense({2, 1}, {1, 0})).Expect(Dense({2, 1}, {2 * kLn2, kLn2}));
+  loss(Vector({1, 0})).ExpectError("input Labels has shape [2]");
+}
+
+TEST(CosSim, Values) {
+  const auto similarity = [](const Tensor& y) {
+    return OpTest("cos_sim").Input("X", Dense({2, 2}, {3, 4, -2, 0})).Input("Y", y);
+  };
+  similarity(Dense({2, 2}, {6, 8, 0, 1})).Expect(Dense({2, 1}, {1, 0}));
+  similarity(Dense({1, 2}, {2, 0}))
+      .ExpectOutputs({{"Out", Dense({2, 1}, {0.6, -1})},
+                      {"XNorm", Dense({2, 1}, {5, 2})},
+                      {"YNorm", Dense({1, 1}, {2})}});
+  similarity(Iota({3, 2})).ExpectError("input Y has shape [3, 2]");
+}
+
+}  // namespace
+}  // namespace lode::test
