@@ -8,8 +8,11 @@
 
 #ifdef __CUDACC__
 #define LODE_UNROLL _Pragma("unroll")
+#define LODE_PRAGMA(text) _Pragma(#text)
+#define LODE_UNROLL_BY(count) LODE_PRAGMA(unroll count)
 #else
 #define LODE_UNROLL
+#define LODE_UNROLL_BY(count)
 #endif
 
 namespace lode::cuda {

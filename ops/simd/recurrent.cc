@@ -1,14 +1,10 @@
 #include "ops/simd/recurrent.h"
 
 #include <algorithm>
-#include <array>
-#include <numeric>
-#include <span>
 
-#include "framework/base/parallel.h"
-#include "ops/simd/gemm.h"
 #include "ops/simd/targets.h"
 #include "ops/simd/tiles.h"
+#include "ops/simd/time_steps.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/recurrent.cc"
@@ -20,223 +16,186 @@ HWY_BEFORE_NAMESPACE();
 namespace lode::simd::HWY_NAMESPACE {
 namespace {
 
-// The most sequences that advance together. More would push the weights out of the cache.
-constexpr int64_t kGroupSize = 64;
-
-int64_t Length(const RecurrentBatch& batch, int64_t sequence) {
-  return batch.offsets[sequence + 1] - batch.offsets[sequence];
-}
-
-// Sequences that advance together, longest first, so that those still running are always the first
-// few. Each has a row of working memory, made of slots of D floats padded to whole vectors.
-class Group {
- public:
-  // One running sequence at the current step.
-  struct Member {
-    float* slots;
-    int64_t row;
-    const float* input;
-    const float* next_input;  // Worth prefetching: the hardware cannot follow this many streams.
-  };
-
-  Group(const RecurrentBatch& batch, std::span<const int64_t> sequences, float* memory,
-        int64_t stride)
-      : batch_(batch), sequences_(sequences), memory_(memory), stride_(stride) {}
-
-  // Fills a slot from [sequences, D] values, or with zeros.
-  void Initialize(int64_t slot, const float* values) const {
-    for (size_t i = 0; i < sequences_.size(); ++i) {
-      float* to = memory_ + i * stride_ + slot * width_;
-      std::fill_n(to, width_, 0.0F);
-      if (values != nullptr) std::copy_n(values + sequences_[i] * batch_.size, batch_.size, to);
-    }
-  }
-
-  // Moves to the next step. Returns false when every sequence has ended.
-  bool Advance() {
-    ++step_;
-    while (!sequences_.empty() && Length(batch_, sequences_.back()) <= step_) {
-      sequences_ = sequences_.first(sequences_.size() - 1);
-    }
-    for (size_t i = 0; i < sequences_.size(); ++i) {
-      const int64_t s = sequences_[i];
-      const int64_t row = Row(s, step_);
-      const int64_t next = Row(s, std::min(step_ + 1, Length(batch_, s) - 1));
-      members_[i] = {memory_ + i * stride_, row, Input(row), Input(next)};
-    }
-    return !sequences_.empty();
-  }
-
-  std::span<const Member> members() const { return {members_.data(), sequences_.size()}; }
-
-  // Fills the slots of some gates with slot `from` times their weights, plus their padded bias.
-  void Project(int64_t from, int64_t first_gate, int64_t gates, const float* bias) const {
-    // The first product of all is often of a zero state.
-    const bool zero = step_ == 0 && first_gate == 0 && batch_.initial_hidden == nullptr;
-    const int64_t panel = PanelSize(batch_.size, kLanes);
-    Multiply({.rows = static_cast<int64_t>(sequences_.size()),
-              .columns = gates * width_,
-              .depth = zero ? 0 : batch_.size,
-              .a = memory_ + from * width_,
-              .a_stride = stride_,
-              .b = batch_.packed_weights + first_gate * width_ / kLanes * panel,
-              .b_panel_stride = panel,
-              .b_step = kLanes,
-              .c = memory_ + first_gate * width_,
-              .c_stride = stride_,
-              .epilogue = {.bias = bias ? bias + first_gate * width_ : nullptr}});
-  }
-
- private:
-  int64_t Row(int64_t sequence, int64_t step) const {
-    return batch_.reverse ? batch_.offsets[sequence + 1] - 1 - step
-                          : batch_.offsets[sequence] + step;
-  }
-  const float* Input(int64_t row) const {
-    return batch_.input + (batch_.row_index ? batch_.row_index[row] : row) * batch_.input_stride;
-  }
-
-  const RecurrentBatch& batch_;
-  std::span<const int64_t> sequences_;
-  float* memory_;
-  int64_t stride_;
-  int64_t width_ = RoundUp(batch_.size, kLanes);
-  int64_t step_ = -1;
-  std::array<Member, kGroupSize> members_;
+// Each cell is compiled twice: with the usual functions inlined, and with a choice of any.
+struct UsualSquashes {
+  HWY_INLINE static Fraction Gate(Vec x) { return Sigmoid(x); }
+  HWY_INLINE static Fraction Candidate(Vec x) { return Tanh(x); }
+  HWY_INLINE static Fraction Cell(Vec x) { return Tanh(x); }
 };
 
-// Deals the sequences to threads, which never wait for each other, and runs them group by group.
-void ForEachGroup(const RecurrentBatch& batch, int64_t slots, Scratch& scratch,
-                  absl::FunctionRef<void(Group&)> run) {
-  const int64_t count = batch.sequences;
-  if (count == 0 || batch.size == 0) return;
-  auto* order = scratch.Take<int64_t>(count);
-  std::iota(order, order + count, 0);
-  std::sort(order, order + count, [&](int64_t a, int64_t b) {
-    return std::pair(Length(batch, b), a) < std::pair(Length(batch, a), b);
-  });
-  const int64_t rows = batch.offsets[count] - batch.offsets[0];
-  const int64_t tasks = std::min<int64_t>(TasksFor(rows * batch.size * batch.size), count);
-  const int64_t stride = SkewedStride(slots * RoundUp(batch.size, kLanes));
-  const int64_t task_memory = std::min(DivideUp(count, tasks), kGroupSize) * stride;
-  auto* memory = scratch.Take<float>(tasks * task_memory);
-  ParallelFor(tasks, [&](int64_t task) {
-    // Dealing back and forth evens out the lengths.
-    const auto dealt = [&](int64_t round) {
-      return round * tasks + (round % 2 ? tasks - 1 - task : task);
-    };
-    for (int64_t round = 0; dealt(round) < count;) {
-      std::array<int64_t, kGroupSize> sequences;
-      size_t size = 0;
-      while (size < kGroupSize && dealt(round) < count) sequences[size++] = order[dealt(round++)];
-      Group group(batch, {sequences.data(), size}, memory + task * task_memory, stride);
-      run(group);
+HWY_NOINLINE Vec Squashed(Squash squash, Vec x) {
+  if (squash == Squash::kSigmoid) return Quotient(Sigmoid(x));
+  if (squash == Squash::kTanh) return Quotient(Tanh(x));
+  return squash == Squash::kRelu ? AtLeast(x, Splat(0)) : x;
+}
+
+struct AnySquashes {
+  HWY_INLINE Fraction Gate(Vec x) const { return {Squashed(gate, x), Splat(1)}; }
+  HWY_INLINE Fraction Candidate(Vec x) const { return {Squashed(candidate, x), Splat(1)}; }
+  HWY_INLINE Fraction Cell(Vec x) const { return {Squashed(cell, x), Splat(1)}; }
+
+  // Calls visit(squashes) for each running sequence, with the fastest form of these.
+  template <class Visitor>
+  HWY_INLINE void ForEachMember(const StepGroup& group, const Visitor& visit) const {
+    if (gate == Squash::kSigmoid && candidate == Squash::kTanh && cell == Squash::kTanh) {
+      for (const StepGroup::Member& member : group.members()) visit(UsualSquashes{}, member);
+    } else {
+      for (const StepGroup::Member& member : group.members()) visit(*this, member);
     }
-  });
-}
+  }
 
-// Copies `parts` runs of `size` floats to slots. Null stays null.
-const float* Padded(const float* values, int64_t parts, int64_t size, Scratch& scratch) {
-  const int64_t width = RoundUp(size, kLanes);
-  if (values == nullptr || width == size) return values;
-  auto* padded = scratch.Take<float>(parts * width);
-  std::fill_n(padded, parts * width, 0.0F);
-  for (int64_t i = 0; i < parts; ++i) std::copy_n(values + i * size, size, padded + i * width);
-  return padded;
-}
+  Squash gate;
+  Squash candidate;
+  Squash cell = Squash::kTanh;
+};
 
-// Reads what goes into the gates of one sequence: its input plus its projected state. The gates
-// are the first slots.
-struct GateReader {
-  HWY_INLINE Vec operator()(int gate, int64_t i, int64_t n) const {
+// The gates of one sequence at one step. Their projected states are in the first slots.
+struct Gates {
+  HWY_INLINE Vec Input(int gate, int64_t i, int64_t n) const {
     __builtin_prefetch(member.next_input + gate * size + i, 0, 2);
-    return Load(member.input + gate * size + i, n) + Load(Slot(gate) + i);
+    return Load(member.input + gate * size + i, n);
+  }
+  HWY_INLINE Vec Sum(int gate, int64_t i, int64_t n) const {
+    return Input(gate, i, n) + Load(Slot(gate) + i);
   }
   HWY_INLINE float* Slot(int slot) const { return member.slots + slot * width; }
+  HWY_INLINE void SetHidden(int slot, Vec hidden, int64_t i, int64_t n) const {
+    Store(hidden, Slot(slot) + i);
+    Store(hidden, member.output + i, n);
+  }
 
-  Group::Member member;
+  StepGroup::Member member;
   int64_t size;
   int64_t width = RoundUp(size, kLanes);
 };
 
-enum GruSlot { kUpdate, kReset, kProposal, kGruHidden, kGruSlots };
+// Calls step(group, bias) at each time step of a layer whose only state is in the last slot.
+void RunSteps(const RecurrentBatch& batch, int gates, Scratch& scratch,
+              absl::FunctionRef<void(const StepGroup&, const float*)> step) {
+  const float* bias = PaddedToSlots(batch.bias, gates, batch.size, scratch);
+  ForEachGroup(batch, gates + 1, scratch, [&](StepGroup& group) {
+    group.Load(gates, batch.initial_hidden);
+    while (group.Advance()) step(group, bias);
+    group.Save(gates, batch.last_hidden);
+  });
+}
+
+HWY_NOINLINE HWY_FLATTEN void UpdateSimple(const Gates gates, Squash squash) {
+  ForEachVector(gates.size, [&](int64_t i, int64_t n) {
+    gates.SetHidden(1, Squashed(squash, gates.Sum(0, i, n)), i, n);
+  });
+}
+
+void RunSimple(const RecurrentBatch& batch, Scratch& scratch) {
+  RunSteps(batch, 1, scratch, [&](const StepGroup& group, const float* bias) {
+    group.Project(1, 0, 1, bias);
+    for (const auto& member : group.members()) UpdateSimple({member, batch.size}, batch.candidate);
+  });
+}
+
+enum GruSlot { kUpdate, kReset, kProposal, kGruHidden };
 
 // Leaves r * h in the reset gate's slot.
-HWY_NOINLINE HWY_FLATTEN void ResetGru(const GateReader gates) {
+template <class Squashes>
+HWY_NOINLINE HWY_FLATTEN void ResetGru(const Gates gates, Squashes squashes) {
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
-    const Vec reset = Quotient(Sigmoid(gates(kReset, i, n)));
+    const Vec reset = Quotient(squashes.Gate(gates.Sum(kReset, i, n)));
     Store(reset * Load(gates.Slot(kGruHidden) + i), gates.Slot(kReset) + i);
   });
 }
 
-HWY_NOINLINE HWY_FLATTEN void UpdateGru(const GateReader gates, bool origin_mode, float* out) {
-  // 1 - sigmoid(x) is sigmoid(-x).
-  const Vec sign = Splat(origin_mode ? -1 : 1);
+template <class Squashes>
+HWY_NOINLINE HWY_FLATTEN void UpdateGru(const Gates gates, Squashes squashes, bool origin_mode) {
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
-    const Vec update = Quotient(Sigmoid(gates(kUpdate, i, n) * sign));
-    const Vec proposal = Quotient(Tanh(gates(kProposal, i, n)));
-    const Vec kept = (Splat(1) - update) * Load(gates.Slot(kGruHidden) + i);
-    const Vec hidden = hn::MulAdd(update, proposal, kept);
-    Store(hidden, gates.Slot(kGruHidden) + i);
-    Store(hidden, out + i, n);
+    const Vec update = Quotient(squashes.Gate(gates.Sum(kUpdate, i, n)));
+    const Vec proposal = Quotient(squashes.Candidate(gates.Sum(kProposal, i, n)));
+    const Vec hidden = Load(gates.Slot(kGruHidden) + i);
+    const Vec from = origin_mode ? proposal : hidden;
+    const Vec to = origin_mode ? hidden : proposal;
+    gates.SetHidden(kGruHidden, hn::MulAdd(update, to - from, from), i, n);
   });
 }
 
 void RunGru(const RecurrentBatch& batch, bool origin_mode, Scratch& scratch) {
-  const float* bias = Padded(batch.bias, 3, batch.size, scratch);
-  ForEachGroup(batch, kGruSlots, scratch, [&](Group& group) {
-    group.Initialize(kGruHidden, batch.initial_hidden);
-    while (group.Advance()) {
-      group.Project(kGruHidden, kUpdate, 2, bias);
-      for (const Group::Member& member : group.members()) ResetGru({member, batch.size});
-      group.Project(kReset, kProposal, 1, bias);
-      for (const Group::Member& member : group.members()) {
-        UpdateGru({member, batch.size}, origin_mode,
-                  batch.hidden + member.row * batch.hidden_stride);
-      }
-    }
+  const AnySquashes any = {batch.gate, batch.candidate};
+  RunSteps(batch, 3, scratch, [&](const StepGroup& group, const float* bias) {
+    group.Project(kGruHidden, kUpdate, 2, bias);
+    any.ForEachMember(group, [&](auto squashes, const StepGroup::Member& member) {
+      ResetGru({member, batch.size}, squashes);
+    });
+    group.Project(kReset, kProposal, 1, bias);
+    any.ForEachMember(group, [&](auto squashes, const StepGroup::Member& member) {
+      UpdateGru({member, batch.size}, squashes, origin_mode);
+    });
   });
 }
 
-enum LstmSlot { kCandidate, kInput, kForget, kOutput, kLstmHidden, kCell, kLstmSlots };
+// Here and in the LSTM there are two loops, since one long chain of dependent steps would leave
+// the processor waiting.
+HWY_NOINLINE HWY_FLATTEN void UpdateLateResetGru(const Gates gates) {
+  float* proposals = gates.Slot(kProposal);
+  ForEachVector(gates.size, [&](int64_t i, int64_t n) {
+    const Vec reset = Quotient(Sigmoid(gates.Sum(0, i, n)));
+    Store(hn::MulAdd(reset, Load(proposals + i), gates.Input(kProposal, i, n)), proposals + i);
+  });
+  ForEachVector(gates.size, [&](int64_t i, int64_t n) {
+    const Vec update = Quotient(Sigmoid(gates.Sum(1, i, n)));
+    const Vec proposal = Quotient(Tanh(Load(proposals + i)));
+    const Vec hidden = Load(gates.Slot(kGruHidden) + i);
+    gates.SetHidden(kGruHidden, hn::MulAdd(update, hidden - proposal, proposal), i, n);
+  });
+}
 
-// Two loops, since one long chain of dependent steps would leave the processor waiting.
-HWY_NOINLINE HWY_FLATTEN void UpdateLstm(const GateReader gates, const float* peepholes,
-                                         float* out) {
+void RunLateResetGru(const RecurrentBatch& batch, Scratch& scratch) {
+  RunSteps(batch, 3, scratch, [&](const StepGroup& group, const float* bias) {
+    group.Project(kGruHidden, 0, 3, bias);
+    for (const auto& member : group.members()) UpdateLateResetGru({member, batch.size});
+  });
+}
+
+enum LstmSlot { kOutput = 3, kLstmHidden, kCell, kLstmSlots };
+
+template <class Squashes>
+HWY_NOINLINE HWY_FLATTEN void UpdateLstm(const Gates gates, Squashes squashes,
+                                         const float* peepholes, bool candidate_first) {
+  const int candidate = candidate_first ? 0 : 2;
+  const int input = candidate_first ? 1 : 0;
   float* cells = gates.Slot(kCell);
-  const auto gate = [&](int slot, Vec cell, int64_t i, int64_t n) {
-    const Vec x = gates(slot, i, n);
-    if (peepholes == nullptr) return Sigmoid(x);
-    return Sigmoid(hn::MulAdd(Load(peepholes + (slot - kInput) * gates.width + i), cell, x));
+  const auto gate = [&](int slot, int peephole, Vec cell, int64_t i, int64_t n) {
+    const Vec x = gates.Sum(slot, i, n);
+    if (peepholes == nullptr) return squashes.Gate(x);
+    return squashes.Gate(hn::MulAdd(Load(peepholes + peephole * gates.width + i), cell, x));
   };
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
     const Vec cell = Load(cells + i);
-    const Vec added = Product(gate(kInput, cell, i, n), Tanh(gates(kCandidate, i, n)));
-    Store(hn::MulAdd(Quotient(gate(kForget, cell, i, n)), cell, added), cells + i);
+    const Vec added =
+        Product(gate(input, 0, cell, i, n), squashes.Candidate(gates.Sum(candidate, i, n)));
+    Store(hn::MulAdd(Quotient(gate(input + 1, 1, cell, i, n)), cell, added), cells + i);
   });
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
     const Vec cell = Load(cells + i);
-    const Vec hidden = Product(gate(kOutput, cell, i, n), Tanh(cell));
-    Store(hidden, gates.Slot(kLstmHidden) + i);
-    Store(hidden, out + i, n);
+    gates.SetHidden(kLstmHidden, Product(gate(kOutput, 2, cell, i, n), squashes.Cell(cell)), i, n);
   });
 }
 
 void RunLstm(const RecurrentBatch& batch, const LstmCells& cells, Scratch& scratch) {
-  const float* bias = Padded(batch.bias, 4, batch.size, scratch);
-  const float* peepholes = Padded(cells.peepholes, 3, batch.size, scratch);
-  ForEachGroup(batch, kLstmSlots, scratch, [&](Group& group) {
-    group.Initialize(kLstmHidden, batch.initial_hidden);
-    group.Initialize(kCell, cells.initial);
+  const float* bias = PaddedToSlots(batch.bias, 4, batch.size, scratch);
+  const float* peepholes = PaddedToSlots(cells.peepholes, 3, batch.size, scratch);
+  const AnySquashes any = {batch.gate, batch.candidate, cells.squash};
+  ForEachGroup(batch, kLstmSlots, scratch, [&](StepGroup& group) {
+    group.Load(kLstmHidden, batch.initial_hidden);
+    group.Load(kCell, cells.initial);
     while (group.Advance()) {
-      group.Project(kLstmHidden, kCandidate, 4, bias);
-      for (const Group::Member& member : group.members()) {
-        const GateReader gates{member, batch.size};
-        UpdateLstm(gates, peepholes, batch.hidden + member.row * batch.hidden_stride);
-        if (cells.out == nullptr) continue;
+      group.Project(kLstmHidden, 0, 4, bias);
+      any.ForEachMember(group, [&](auto squashes, const StepGroup::Member& member) {
+        const Gates gates = {member, batch.size};
+        UpdateLstm(gates, squashes, peepholes, cells.candidate_first);
+        if (cells.out == nullptr) return;
         std::copy_n(gates.Slot(kCell), batch.size, cells.out + member.row * cells.out_stride);
-      }
+      });
     }
+    group.Save(kLstmHidden, batch.last_hidden);
+    group.Save(kCell, cells.last);
   });
 }
 
@@ -248,23 +207,27 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lode::simd {
 
-namespace {
-
-// Packs the gates of a [D, gates * D] matrix one by one, so that each starts at a whole vector.
-void PackGates(const float* weights, int64_t size, int64_t gates, float* packed) {
-  for (int64_t gate = 0; gate < gates; ++gate) {
-    PackMatrix({weights + gate * size, gates * size}, size, size,
-               packed + gate * PackedMatrixSize(size, size));
+// Gate by gate, so that each starts at a whole vector.
+void PackGates(const MatrixView& weights, int64_t size, int64_t gates, float* packed) {
+  MatrixView one_gate = weights;
+  for (int64_t gate = 0; gate < gates; ++gate, one_gate.data += size * weights.column_stride) {
+    PackMatrix(one_gate, size, size, packed + gate * PackedMatrixSize(size, size));
   }
 }
 
-}  // namespace
+void SimpleRecurrence(const RecurrentBatch& batch, Scratch& scratch) {
+  LODE_DISPATCH(RunSimple)(batch, scratch);
+}
+
+void LateResetGru(const RecurrentBatch& batch, Scratch& scratch) {
+  LODE_DISPATCH(RunLateResetGru)(batch, scratch);
+}
 
 int64_t PackedGruSize(int64_t size) { return 3 * PackedMatrixSize(size, size); }
 
 void PackGru(const float* weights, int64_t size, float* packed) {
-  PackGates(weights, size, 2, packed);
-  PackGates(weights + 2 * size * size, size, 1, packed + 2 * PackedMatrixSize(size, size));
+  PackGates({weights, 2 * size}, size, 2, packed);
+  PackGates({weights + 2 * size * size, size}, size, 1, packed + 2 * PackedMatrixSize(size, size));
 }
 
 void Gru(const RecurrentBatch& batch, bool origin_mode, Scratch& scratch) {
@@ -274,7 +237,7 @@ void Gru(const RecurrentBatch& batch, bool origin_mode, Scratch& scratch) {
 int64_t PackedLstmSize(int64_t size) { return 4 * PackedMatrixSize(size, size); }
 
 void PackLstm(const float* weights, int64_t size, float* packed) {
-  PackGates(weights, size, 4, packed);
+  PackGates({weights, 4 * size}, size, 4, packed);
 }
 
 void Lstm(const RecurrentBatch& batch, const LstmCells& cells, Scratch& scratch) {

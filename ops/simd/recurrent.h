@@ -1,18 +1,24 @@
-// GRU and LSTM layers over a whole ragged batch, with sigmoid gates and tanh elsewhere.
+// Recurrent layers over a whole batch of sequences.
 #pragma once
 
 #include <cstdint>
 
 #include "framework/base/scratch.h"
+#include "ops/simd/gemm.h"
 
 namespace lode::simd {
 
-// What both layers take. D is `size`, and G is 3 for a GRU and 4 for an LSTM.
+// The cells below are written with sigmoid and tanh, which these replace.
+enum class Squash : uint8_t { kIdentity, kSigmoid, kTanh, kRelu };
+
+// What all layers take. D is `size`, and G is 3 for a GRU, 4 for an LSTM and 1 for a simple layer.
 struct RecurrentBatch {
   int64_t size = 0;
   // Sequence s is rows [offsets[s], offsets[s + 1]), and may be empty.
   const int64_t* offsets = nullptr;
   int64_t sequences = 0;
+  // If set, the offsets give only lengths, and step t of sequence s is row t * sequences + s.
+  bool time_major = false;
   // Runs each sequence from its last row to its first. Outputs stay in the rows of their inputs.
   bool reverse = false;
 
@@ -23,13 +29,27 @@ struct RecurrentBatch {
   const int64_t* row_index = nullptr;
 
   const float* packed_weights = nullptr;
-  const float* bias = nullptr;            // G * D floats added to every input row, or null.
+  const float* bias = nullptr;            // G * D floats added to the state's product, or null.
   const float* initial_hidden = nullptr;  // [sequences, D], or null for zeros.
+  Squash gate = Squash::kSigmoid;
+  Squash candidate = Squash::kTanh;
 
   // Row r's D floats go to hidden[r * hidden_stride]. No output may overlap an input.
   float* hidden = nullptr;
   int64_t hidden_stride = 0;
+  float* last_hidden = nullptr;  // If not null, [sequences, D] for each sequence's final state.
 };
+
+// Packs the G gates of a [D, G * D] matrix, each into PackedMatrixSize(D, D) floats.
+void PackGates(const MatrixView& weights, int64_t size, int64_t gates, float* packed);
+
+// h = tanh(x + h W)
+void SimpleRecurrence(const RecurrentBatch& batch, Scratch& scratch);
+
+// The GRU of cuDNN, with one product a step and fixed functions. An input row is x_r, x_u, x_c.
+//   r = sigmoid(x_r + h W_r)   u = sigmoid(x_u + h W_u)   c = tanh(x_c + r * (h W_c + bias_c))
+//   h = u * h + (1 - u) * c
+void LateResetGru(const RecurrentBatch& batch, Scratch& scratch);
 
 // `weights` is a [D, 2D] matrix (W_u beside W_r) followed by a [D, D] one (W_c).
 int64_t PackedGruSize(int64_t size);
@@ -49,6 +69,10 @@ struct LstmCells {
   const float* initial = nullptr;    // [sequences, D], or null for zeros.
   float* out = nullptr;              // If not null, row r's cell goes to out[r * out_stride].
   int64_t out_stride = 0;
+  float* last = nullptr;  // If not null, [sequences, D] for each sequence's final cell.
+  Squash squash = Squash::kTanh;
+  // If not set, the gates of inputs, weights and bias come in cuDNN's order: i, f, c, o.
+  bool candidate_first = true;
 };
 
 // An input row is x_c, x_i, x_f, x_o.

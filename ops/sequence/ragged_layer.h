@@ -1,0 +1,56 @@
+// gru, gru_unit, lstm and recurrent_layers, in one form.
+#pragma once
+
+#include "ops/sequence/recurrence.h"
+
+namespace lode::kernels {
+
+RecurrentCell CellOf(const GruAttrs& attrs);
+RecurrentCell CellOf(const GruUnitAttrs& attrs);
+RecurrentCell CellOf(const LstmAttrs& attrs);
+
+struct RaggedLayer {
+  static RaggedLayer Of(const GruArgs& op);
+  static RaggedLayer Of(const GruUnitArgs& op);
+  static RaggedLayer Of(const LstmArgs& op);
+  static RaggedLayer Of(const RecurrentLayersArgs& op, size_t index);
+
+  // Checks the inputs, and shapes the outputs as if this layer were alone.
+  absl::Status Infer() const;
+
+  int64_t size() const { return weight.shape[packed ? 1 : 0]; }
+
+  template <class T>
+  Recurrence<T> On(Side side) const {
+    return {.cell = cell,
+            .size = size(),
+            .sequences = cell.single_step ? Sequences::Padded(input.rows(), 1)
+                                          : Sequences::Ragged(input, side),
+            .longest = cell.single_step ? 1 : LongestSequence(input.lod),
+            .input = input.as<T>(),
+            .weights = weight.as<T>(),
+            .hidden = hidden.as<T>() + first_column,
+            .hidden_stride = hidden.shape[1],
+            .bias = DataOrNull<T>(bias),
+            .initial_hidden = DataOrNull<T>(initial_hidden),
+            .initial_cell = DataOrNull<T>(initial_cell),
+            .cells = DataOrNull<T>(cells),
+            .reset_states = DataOrNull<T>(reset_states),
+            .gates = DataOrNull<T>(gates)};
+  }
+
+  RecurrentCell cell;
+  const Operand& input;
+  const Operand& weight;
+  Operand& hidden;
+  const Operand* bias;
+  const Operand* initial_hidden;
+  const Operand* initial_cell = nullptr;
+  Operand* cells = nullptr;
+  Operand* reset_states = nullptr;
+  Operand* gates = nullptr;
+  bool packed = false;
+  int64_t first_column = 0;  // Of `hidden`.
+};
+
+}  // namespace lode::kernels

@@ -1,0 +1,113 @@
+#include "ops/sequence/recurrence.h"
+
+#include <algorithm>
+
+#include "ops/simd/recurrent.h"
+
+namespace lode::kernels {
+namespace {
+
+simd::Squash TunedSquash(GateFunction function) {
+  using enum simd::Squash;
+  constexpr simd::Squash kInSchemaOrder[] = {kIdentity, kSigmoid, kTanh, kRelu};
+  return kInSchemaOrder[static_cast<int>(function)];
+}
+
+const int64_t* OffsetsOfLengths(const Sequences& sequences, Scratch& scratch) {
+  if (sequences.offsets != nullptr) return sequences.offsets;
+  auto* offsets = scratch.Take<int64_t>(sequences.count + 1);
+  offsets[0] = 0;
+  for (int64_t s = 0; s < sequences.count; ++s) offsets[s + 1] = offsets[s] + sequences.Length(s);
+  return offsets;
+}
+
+}  // namespace
+
+template <class T>
+void RecurPlainly(const Recurrence<T>& layer, Scratch& scratch) {
+  const int64_t size = layer.size;
+  T* state = scratch.Take<T>(size);
+  T* memory = scratch.Take<T>(size);
+  T* reset = scratch.Take<T>(size);
+  T* sums = scratch.Take<T>(layer.columns());
+  const auto project = [&](const T* from, int64_t begin, int64_t end) {
+    std::fill(sums + begin, sums + end, 0);
+    for (int64_t k = 0; k < size; ++k) {
+      for (int64_t c = begin; c < end; ++c) sums[c] += from[k] * layer.Weight(k, c);
+    }
+  };
+  for (int64_t s = 0; s < layer.sequences.count; ++s) {
+    for (int64_t j = 0; j < size; ++j) layer.Start(s * size + j, state[j], memory[j]);
+    for (int64_t step = 0; step < layer.sequences.Length(s); ++step) {
+      const int64_t row = layer.RowAt(s, step);
+      const auto unit = [&](int64_t j) -> typename Recurrence<T>::Unit {
+        return {row, j, layer.input + row * layer.columns(), sums, layer.bias};
+      };
+      project(state, 0, layer.direct_columns());
+      if (layer.cell.kind == RecurrentCell::Kind::kGru) {
+        for (int64_t j = 0; j < size; ++j) reset[j] = layer.ResetState(unit(j), state[j]);
+        project(reset, layer.direct_columns(), layer.columns());
+      }
+      for (int64_t j = 0; j < size; ++j) layer.Update(unit(j), state[j], memory[j]);
+    }
+    for (int64_t j = 0; j < size; ++j) layer.Finish(s * size + j, state[j], memory[j]);
+  }
+}
+
+template void RecurPlainly(const Recurrence<float>&, Scratch&);
+template void RecurPlainly(const Recurrence<double>&, Scratch&);
+
+void RecurWithVectors(const Recurrence<float>& layer, Scratch& scratch) {
+  using Kind = RecurrentCell::Kind;
+  const RecurrentCell& cell = layer.cell;
+  const simd::RecurrentBatch batch = {.size = layer.size,
+                                      .offsets = OffsetsOfLengths(layer.sequences, scratch),
+                                      .sequences = layer.sequences.count,
+                                      .time_major = layer.sequences.time_major,
+                                      .reverse = cell.reverse,
+                                      .input = layer.input,
+                                      .input_stride = layer.columns(),
+                                      .packed_weights = layer.weights,
+                                      .bias = layer.bias,
+                                      .initial_hidden = layer.initial_hidden,
+                                      .gate = TunedSquash(cell.gate),
+                                      .candidate = TunedSquash(cell.candidate),
+                                      .hidden = layer.hidden,
+                                      .hidden_stride = layer.hidden_stride,
+                                      .last_hidden = layer.last_hidden};
+  if (cell.kind == Kind::kGru) return simd::Gru(batch, cell.origin_mode, scratch);
+  if (cell.kind == Kind::kRnnGru) return simd::LateResetGru(batch, scratch);
+  if (cell.kind == Kind::kRnnSimple) return simd::SimpleRecurrence(batch, scratch);
+  simd::Lstm(batch,
+             {.peepholes = cell.peepholes ? layer.bias + layer.columns() : nullptr,
+              .initial = layer.initial_cell,
+              .out = layer.cells,
+              .out_stride = layer.size,
+              .last = layer.last_cell,
+              .squash = TunedSquash(cell.cell),
+              .candidate_first = !cell.is_of_rnn()},
+             scratch);
+}
+
+absl::Status Infer(const PackStateWeightsArgs& op) {
+  const RecurrentCell& cell = op.attrs.cell;
+  const char* slot = cell.is_of_rnn() ? "WeightList" : "Weight";
+  LODE_RETURN_IF_ERROR(CheckRank(slot, op.x, 2));
+  const int64_t size = op.x.shape[cell.is_of_rnn() ? 1 : 0];
+  const int64_t columns = MultiplySizes(cell.gates(), size);
+  op.out.shape = {cell.gates(), size, Known(size) ? simd::PackedMatrixSize(1, size) : kUnknown};
+  return CheckShape(slot, op.x, cell.is_of_rnn() ? Shape{columns, size} : Shape{size, columns});
+}
+
+absl::Status RunCpu(const PackStateWeightsArgs& op) {
+  const RecurrentCell& cell = op.attrs.cell;
+  const int64_t size = op.out.shape[1];
+  if (cell.is_of_rnn()) {
+    simd::PackGates({op.x.as<float>(), 1, size}, size, cell.gates(), op.out.as<float>());
+  } else {
+    (cell.is_lstm() ? simd::PackLstm : simd::PackGru)(op.x.as<float>(), size, op.out.as<float>());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lode::kernels

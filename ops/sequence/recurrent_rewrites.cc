@@ -1,0 +1,104 @@
+#include <utility>
+
+#include "framework/graph/graph.h"
+#include "ops/sequence/ragged_layer.h"
+#include "ops/sequence/rnn.h"
+#include "ops/sequence/side_by_side.h"
+
+namespace lode::kernels {
+namespace {
+
+// A typed output also means that inference has accepted the node's slots and attributes.
+bool WorthPacking(const Node& node) { return !node.stable && node.output()->Is(DType::kFloat32); }
+
+bool OnlyFirstOutputIsUsed(const Node& node) {
+  for (size_t slot = 1; slot < node.outputs.size(); ++slot) {
+    for (const Value* value : node.outputs[slot]) {
+      if (!value->readers.empty() || value->exports > 0) return false;
+    }
+  }
+  return true;
+}
+
+// As Graph::Fuse, for an op that also takes over the node's second output slot.
+void ReplaceWithStates(Graph& graph, Node& node, std::string_view type,
+                       const Graph::NamedInputs& inputs, AttrMap attrs, bool has_states) {
+  std::vector<Value*> states;
+  if (has_states) states = std::exchange(node.outputs[1], {});
+  Node* fused = graph.Fuse({&node}, type, inputs, std::move(attrs))->producer;
+  for (Value* state : states) state->producer = fused;
+  fused->outputs[1] = std::move(states);
+}
+
+Value* PackedStateWeights(Graph& graph, Node& node, Value* weights, const RecurrentCell& cell) {
+  return graph.Insert(node, "pack_state_weights", {{"X", {weights}}},
+                      {{"cell", Attribute::Opaque(cell)}});
+}
+
+void LowerRaggedLayer(Graph& graph, Node& node, const RecurrentCell& cell) {
+  if (!WorthPacking(node) || (cell.single_step && !OnlyFirstOutputIsUsed(node))) return;
+  const bool packed = node.place == CPUPlace();
+  Value* weights = node.input("Weight");
+  ReplaceWithStates(
+      graph, node, "recurrent_layers",
+      {{"Input", {node.input("Input")}},
+       {"Weight", {packed ? PackedStateWeights(graph, node, weights, cell) : weights}},
+       {"Bias", {node.input("Bias")}},
+       {"H0", {node.input(cell.single_step ? "HiddenPrev" : "H0")}},
+       {"C0", {cell.is_lstm() ? node.input("C0") : nullptr}}},
+      {{"cells", Attribute::Opaque(RecurrentCells{{cell}})}, {"packed", packed}}, cell.is_lstm());
+}
+
+void PackRnn(Graph& graph, Node& node) {
+  if (!WorthPacking(node) || node.place != CPUPlace()) return;
+  const auto& attrs = node.attrs_as<RnnAttrs>();
+  const RecurrentCell cell = CellOf(attrs);
+  std::vector<Value*> weights = node.inputs[node.def->InputIndex("WeightList")];
+  for (size_t i = 0; i < weights.size() / 2; i += 2) {
+    weights[i] = graph.Insert(node, "pack_input_weights", {{"X", {weights[i]}}},
+                              {{"columns", cell.gates() * attrs.hidden_size}});
+    weights[i + 1] = PackedStateWeights(graph, node, weights[i + 1], cell);
+  }
+  ReplaceWithStates(graph, node, "packed_rnn",
+                    {{"Input", {node.input("Input")}},
+                     {"PreState", node.inputs[node.def->InputIndex("PreState")]},
+                     {"WeightList", weights},
+                     {"SequenceLength", {node.input("SequenceLength")}}},
+                    {{"rnn", Attribute::Opaque(attrs)}}, /*has_states=*/true);
+}
+
+bool CanRunBeside(const std::vector<Node*>& run, const Node& next) {
+  if (!next.Is("recurrent_layers") || next.inputs[0].size() > 1 || !OnlyFirstOutputIsUsed(next)) {
+    return false;
+  }
+  const auto size = [](const std::vector<Value*>& slot) { return slot.size(); };
+  return run.empty() || (run.size() < RecurrentCells::kMost &&
+                         std::ranges::equal(run[0]->inputs, next.inputs, {}, size, size));
+}
+
+AttrMap JoinedLayerAttrs(const std::vector<Node*>& run) {
+  RecurrentCells cells;
+  for (size_t i = 0; i < run.size(); ++i) {
+    cells.each[i] = run[i]->attrs_as<RecurrentLayersAttrs>().cells.each[0];
+  }
+  AttrMap attrs = run[0]->attrs;
+  attrs["cells"] = Attribute::Opaque(cells);
+  return attrs;
+}
+
+}  // namespace
+
+void PackRecurrentWeights(Graph& graph) {
+  graph.ForEach([&](Node& node) {
+    if (node.Is("gru")) LowerRaggedLayer(graph, node, CellOf(node.attrs_as<GruAttrs>()));
+    if (node.Is("gru_unit")) LowerRaggedLayer(graph, node, CellOf(node.attrs_as<GruUnitAttrs>()));
+    if (node.Is("lstm")) LowerRaggedLayer(graph, node, CellOf(node.attrs_as<LstmAttrs>()));
+    if (node.Is("rnn")) PackRnn(graph, node);
+  });
+}
+
+void JoinRecurrentDirections(Graph& graph) {
+  JoinSideBySide(graph, CanRunBeside, JoinedLayerAttrs);
+}
+
+}  // namespace lode::kernels
