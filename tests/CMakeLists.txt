@@ -29,3 +29,8 @@ file(GLOB op_folders LIST_DIRECTORIES true RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}
 foreach(folder IN LISTS op_folders)
   lode_test(${folder} hwy::hwy)
 endforeach()
+
+lode_test(io)
+lode_test(tools)
+add_dependencies(tools_test lode_cli)
+target_compile_definitions(tools_test PRIVATE "LODE_CLI=\"$<TARGET_FILE:lode_cli>\"")

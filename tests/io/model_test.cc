@@ -1,0 +1,193 @@
+#include "framework/io/model.h"
+
+#include <gmock/gmock.h>
+
+#include "tests/support/files.h"
+#include "tests/support/tensors.h"
+
+namespace lode::test {
+namespace {
+
+namespace fs = std::filesystem;
+using std::string_literals::operator""s;
+
+// Fetches each of these weights.
+Program ProgramOf(const TensorMap& weights) {
+  Program program;
+  for (const auto& [name, tensor] : weights) {
+    program.blocks[0].vars[name] = {
+        .name = name, .dtype = tensor.dtype(), .shape = tensor.shape(), .persistable = true};
+    program.fetches.push_back(name);
+  }
+  return program;
+}
+
+// The int16 vector [1, 2] as Paddle writes it: version, LoD levels, version, header and values.
+std::string PairRecord() {
+  return std::string(16, '\0') + "\x04\0\0\0\x08\x01\x10\x02\x01\0\x02\0"s;
+}
+
+class ModelFiles : public testing::Test {
+ protected:
+  void Save(const std::string& prefix, const TensorMap& weights) {
+    ASSERT_OK(SaveModel(folder_ / prefix, ProgramOf(weights), weights));
+  }
+
+  void SaveAsFolderModel(const TensorMap& weights) {
+    ASSERT_OK(SaveProgram(folder_ / "dir/m", ProgramOf(weights)));
+    fs::rename(folder_ / "dir/m.pdmodel", folder_ / "dir/__model__");
+  }
+
+  absl::StatusOr<Model> LoadWith(const std::string& weights_file) {
+    WriteWholeFile(folder_ / "m.pdiparams", weights_file);
+    return LoadModel(folder_ / "m");
+  }
+
+  void ExpectLoads(const std::string& path, const TensorMap& expected) {
+    const absl::StatusOr<Model> model = LoadModel(folder_ / path);
+    ASSERT_OK(model) << path;
+    ASSERT_EQ(model->weights.size(), expected.size());
+    for (const auto& [name, tensor] : expected) {
+      EXPECT_TRUE(Near(model->weights.at(name), tensor, {0, 0})) << name;
+    }
+  }
+
+  TempFolder folder_;
+  const Tensor pair_ = Vector<int16_t>({1, 2});
+};
+
+TEST_F(ModelFiles, KeepsWeightsOfEveryDTypeAndShape) {
+  TensorMap weights = {{"scalar", Dense({}, {2.5})},
+                       {"empty", Dense({0, 3}, {})},
+                       {"ragged", Ragged({{0, 2}, {0, 0, 3}}, {3}, {1, 2, 3})}};
+  for (const DType dtype : kAllDTypes) weights[Cat(dtype)] = Converted(Iota({2, 3}), dtype);
+  Save("new/folder/m.v1", weights);
+  for (const char* path :
+       {"new/folder", "new/folder/", "new/folder/m.v1", "new/folder/m.v1.pdmodel"}) {
+    ExpectLoads(path, weights);
+  }
+  ASSERT_OK(SaveModel(folder_ / "text/m", ProgramOf(weights), weights, ProgramFormat::kText));
+  for (const char* path : {"text", "text/m", "text/m.pbtxt"}) ExpectLoads(path, weights);
+}
+
+TEST_F(ModelFiles, WritesPaddlesRecordsSortedAsPlainStrings) {
+  Save("m", {{"fc_2", Vector<int16_t>({3, 4})}, {"fc_10", pair_}});
+  const std::string bytes = ReadWholeFile(folder_ / "m.pdiparams");
+  EXPECT_EQ(bytes, PairRecord() + PairRecord().substr(0, 24) + "\x03\0\x04\0"s);
+}
+
+TEST_F(ModelFiles, ReadsAFileForEachWeight) {
+  const TensorMap weights = {{"params", pair_}, {"scope/w", pair_}};
+  SaveAsFolderModel(weights);
+  EXPECT_ERROR(LoadModel(folder_ / "dir"), "the weights are missing");
+  WriteWholeFile(folder_ / "dir/params", PairRecord());
+  EXPECT_ERROR(LoadModel(folder_ / "dir"), "none for 'scope/w'");
+  fs::create_directory(folder_ / "dir/scope");
+  WriteWholeFile(folder_ / "dir/scope/w", PairRecord());
+  ExpectLoads("dir", weights);
+}
+
+TEST_F(ModelFiles, FindsCombinedWeightsUnderTheirUsualNames) {
+  const TensorMap weights = {{"a", pair_}, {"b", pair_}};
+  SaveAsFolderModel(weights);
+  for (const char* name : {"dir/__params__", "dir/params", "dir/other.pdiparams"}) {
+    WriteWholeFile(folder_ / name, PairRecord() + PairRecord());
+    ExpectLoads("dir", weights);
+    fs::remove(folder_ / name);
+  }
+}
+
+TEST_F(ModelFiles, DoesNotBorrowAnotherModelsWeights) {
+  Save("other", {{"w", pair_}});
+  ASSERT_OK(SaveProgram(folder_ / "m", ProgramOf({{"w", pair_}})));
+  EXPECT_ERROR(LoadModel(folder_ / "m"), "the weights are missing");
+  WriteWholeFile(folder_ / "m.pdparams", "\x80\x04");
+  EXPECT_ERROR(LoadModel(folder_ / "m"), "pickle");
+}
+
+TEST_F(ModelFiles, ANameCannotLeaveTheFolder) {
+  WriteWholeFile(folder_ / "outside", PairRecord());
+  for (const std::string& name :
+       {"../outside"s, "a/../../outside"s, (folder_ / "outside").string()}) {
+    SaveAsFolderModel({{name, pair_}});
+    EXPECT_ERROR(LoadModel(folder_ / "dir"), "inside the model's folder");
+  }
+}
+
+TEST_F(ModelFiles, SaysWhichProgramsAFolderHolds) {
+  EXPECT_ERROR(LoadModel(folder_.path()), "it is empty");
+  EXPECT_ERROR(LoadModel(folder_ / "m"), "there is no model at");
+  WriteWholeFile(folder_ / "config.json", "{}");
+  WriteWholeFile(folder_ / "._a.pdmodel", "");
+  EXPECT_ERROR(LoadModel(folder_.path()), "it holds config.json");
+  Save("a", {{"w", pair_}});
+  ASSERT_OK(SaveProgram(folder_ / "a", Program(), ProgramFormat::kText));
+  ExpectLoads("", {{"w", pair_}});
+  Save("b", {{"w", pair_}});
+  EXPECT_ERROR(LoadModel(folder_.path()), "2 programs (a.pdmodel, b.pdmodel)");
+}
+
+TEST_F(ModelFiles, NamesWeightsOfAnotherProgram) {
+  Save("m", {{"w", Vector<int16_t>({1, 2, 3})}});
+  EXPECT_ERROR(
+      LoadWith(PairRecord()),
+      "m.pdiparams: tensor 'w': the file has int16 [2], but the program declares int16 [3]");
+  Save("m", {{"w", Vector({1, 2})}});
+  EXPECT_ERROR(LoadWith(PairRecord()), "declares float32 [2]");
+  Save("m", {{"a", pair_}, {"b", pair_}});
+  EXPECT_ERROR(LoadWith(PairRecord()), "ends before tensor 'b', after 1 of the program's 2");
+  EXPECT_ERROR(LoadWith(PairRecord() + PairRecord() + PairRecord()), "84 bytes");
+  EXPECT_ERROR(LoadWith("\x80\x02}q"),
+               "expected Paddle weights, but it looks like a Python pickle");
+}
+
+TEST_F(ModelFiles, TakesAOneElementVectorForAScalar) {
+  ASSERT_OK(SaveModel(folder_ / "m", ProgramOf({{"w", Dense({}, {0})}}), {{"w", Vector({7})}}));
+  ExpectLoads("m", {{"w", Dense({}, {7})}});
+}
+
+TEST_F(ModelFiles, RefusesWeightsCutAnywhere) {
+  Save("m", {{"w", Ragged({{0, 2}}, {2}, {1, 2})}});
+  const std::string bytes = ReadWholeFile(folder_ / "m.pdiparams");
+  for (size_t size = 4; size < bytes.size(); ++size) {
+    EXPECT_ERROR(LoadWith(bytes.substr(0, size)), "truncated") << size;
+  }
+}
+
+TEST_F(ModelFiles, ChecksSizesBeforeAllocating) {
+  Program program = ProgramOf({{"w", pair_}});
+  program.blocks[0].vars["w"].shape = {kUnknown};
+  ASSERT_OK(SaveProgram(folder_ / "m", program));
+  const std::string version(4, '\0');
+  const std::string huge = "\0\0\0\0\0\x01\0\0"s;
+  EXPECT_ERROR(LoadWith(version + huge + huge), "1099511627776 more bytes");
+  EXPECT_ERROR(LoadWith(std::string(16, '\0') + "\xff\xff\xff\xff"), "4294967295 more bytes");
+  EXPECT_ERROR(LoadWith(std::string(16, '\0') + "\x09\0\0\0\x08\x01\x10\x80\x80\x80\x80\x80\x01"s),
+               "68719476736 more bytes");
+}
+
+TEST_F(ModelFiles, AStartupProgramNeedsNoWeightsFile) {
+  Program startup = ProgramOf({{"w", pair_}});
+  startup.blocks[0].ops = {{"fill_constant", {}, {{"Out", {"w"}}}}};
+  ASSERT_OK(SaveModel(folder_ / "startup", startup, {}));
+  EXPECT_FALSE(fs::exists(folder_ / "startup.pdiparams"));
+  ExpectLoads("startup", {});
+}
+
+TEST_F(ModelFiles, AFailedSaveLeavesTheEarlierFiles) {
+  const TensorMap weights = {{"w", pair_}};
+  Save("m", weights);
+  const Program other = ProgramOf({{"a", pair_}, {"b", pair_}});
+  EXPECT_ERROR(SaveModel(folder_ / "m", other, {{"a", pair_}}), "without values for 'b'");
+  EXPECT_ERROR(SaveModel(folder_ / "m", other, {{"a", pair_}, {"b", Vector({1})}}), "weight 'b'");
+  fs::create_directory(folder_ / "m.pbtxt");
+  EXPECT_ERROR(SaveModel(folder_ / "m", other, {{"a", pair_}, {"b", pair_}}, ProgramFormat::kText),
+               "cannot write");
+  EXPECT_ERROR(SaveModel(folder_ / "m.pdmodel/x", Program(), {}), "cannot write");
+  EXPECT_ERROR(SaveModel(folder_ / "", Program(), {}), "give a prefix");
+  ExpectLoads("m", weights);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 3);
+}
+
+}  // namespace
+}  // namespace lode::test
