@@ -1,5 +1,6 @@
 #include "ops/simd/elementwise.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "tests/ops/simd/kernel_testing.h"
@@ -10,7 +11,7 @@ namespace {
 LODE_KERNEL_TEST_SUITE(SimdElementwise);
 
 TEST_P(SimdElementwise, CombinesArraysAndScalars) {
-  for (int op = 0; op < 4; ++op) {
+  for (int op = 0; op < 7; ++op) {
     for (int scalars = 0; scalars < 4; ++scalars) {
       for (const int64_t count : {0, 1, 7, 8, 9, 16, 17, 2049, op == scalars ? 140'001 : 33}) {
         const bool a_scalar = scalars % 2 == 1;
@@ -24,13 +25,31 @@ TEST_P(SimdElementwise, CombinesArraysAndScalars) {
         for (int64_t i = 0; i < count; ++i) {
           const double x = a[a_scalar ? 0 : i];
           const double y = b[b_scalar ? 0 : i];
-          const double results[] = {x + y, x - y, x * y, x / y};
+          const double results[] = {
+              x + y, x - y, x * y, x / y, std::max(x, y), std::min(x, y), x < 0 ? x * y : x};
           expected[i] = PlainActivation(f, results[op]);
         }
         Combine(static_cast<Arithmetic>(op), {a.data(), a_scalar}, {b.data(), b_scalar}, out.data(),
                 count, f);
         EXPECT_TRUE(out.Matches(expected, 1e-6)) << op << " " << scalars << " " << count;
       }
+    }
+  }
+}
+
+TEST_P(SimdElementwise, CombinesAColumnWithARow) {
+  for (const auto& [rows, columns] : {std::pair(1, 1), std::pair(700, 7), std::pair(3, 2050)}) {
+    const FencedFloats column = Floats(rows);
+    const FencedFloats row = Floats(columns);
+    const FencedFloats out = Floats(rows * columns);
+    for (const Activation& f : {Activation(), Activation::Relu()}) {
+      std::vector<double> expected(rows * columns);
+      for (int i = 0; i < rows * columns; ++i) {
+        expected[i] = PlainActivation(f, column[i / columns] - row[i % columns]);
+      }
+      CombineRows(Arithmetic::kSubtract, {column.data(), true, 1}, {row.data()}, out.data(), rows,
+                  columns, f);
+      EXPECT_TRUE(out.Matches(expected, 1e-6)) << rows << " " << columns;
     }
   }
 }

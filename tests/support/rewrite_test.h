@@ -1,0 +1,36 @@
+// The harness for tests of rewrites.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "executor/options.h"
+#include "framework/builder/program_builder.h"
+#include "tests/support/tensors.h"
+
+namespace lode::test {
+
+// Builds a program whose feeds, like a loaded model's, have no sizes known while compiling.
+//
+//   RewriteTest test;
+//   test.ExpectKernels({ops::Relu(ops::Matmul(test.Feed(x), test.Weight(w)))}, {"linear"});
+class RewriteTest {
+ public:
+  ProgramBuilder& builder() { return builder_; }
+
+  // The last `known_axes` sizes are declared.
+  Var Feed(const Tensor& tensor, int known_axes = 0);
+  Var Weight(const Tensor& tensor);
+
+  // Checks that the optimised path, on the CPU and on the GPU if there is one, gives what the
+  // reference path does, and that on the CPU each call launches just these kernels, besides views.
+  void ExpectKernels(const std::vector<Var>& fetches, const std::vector<std::string>& kernels,
+                     SourceLocation where = {}) const;
+
+ private:
+  ProgramBuilder builder_;
+  TensorMap feeds_;
+  TensorMap weights_;
+};
+
+}  // namespace lode::test
