@@ -33,7 +33,7 @@ class CliTest : public testing::Test {
   // Gives [4 * id, 4 * id + 2] for each of the ragged "ids", which are below 5.
   std::string TableModel(const std::string& guard_of_scale = "") {
     ProgramBuilder builder;
-    const Var ids = builder.Input("ids", {-1, 1}, DType::kInt64, /*lod_level=*/1);
+    const Var ids = builder.Input("ids", {-1}, DType::kInt64, /*lod_level=*/1);
     const Var table =
         builder.Parameter({5, 2}, DType::kFloat32, {"table", Initializer::Values(Iota({5, 2}))});
     const Var rows = ops::LookupTable(table, ids);

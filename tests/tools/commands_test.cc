@@ -87,11 +87,11 @@ TEST_F(CliCommands, PlanShowsPlacesAndCopiesForAssumedGpus) {
   EXPECT_THAT(
       plan.out,
       ContainsRegex(
-          R"("kind": "launch", "ops": \["lookup_table"\][^}]*"place": "cpu", "reason": ")"));
+          R"("kind": "launch", "ops": \["lookup_table_v2"\][^}]*"place": "cpu", "reason": ")"));
   EXPECT_THAT(
       plan.out,
       ContainsRegex(
-          R"("kind": "copy", "value": "lookup_table_0.tmp_0"[^}]*"from": "pinned", "to": "gpu:5", "bytes": [1-9])"));
+          R"("kind": "copy", "value": "lookup_table_v2_0.tmp_0"[^}]*"from": "pinned", "to": "gpu:5", "bytes": [1-9])"));
   EXPECT_THAT(
       plan.out,
       ContainsRegex(R"("ops": \["scale"\][^}]*"place": "gpu:5"[^}]*"stream": "gpu:5 compute")"));

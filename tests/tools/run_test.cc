@@ -69,7 +69,7 @@ TEST_F(CliRun, PrintsTheResultLine) {
 
 TEST_F(CliRun, FetchesAnyVariable) {
   const std::string model = TableModel();
-  EXPECT_TRUE(Ended(Lode({"run", model, "--feed", "ids=[[1]]", "--fetch", "lookup_table_0.tmp_0",
+  EXPECT_TRUE(Ended(Lode({"run", model, "--feed", "ids=[[1]]", "--fetch", "lookup_table_v2_0.tmp_0",
                           "--fetch", "ids"}),
                     0, "  [[2, 3]]\nids: int64"));
   EXPECT_TRUE(Ended(Lode({"run", model, "--fetch", "absent"}), 1, "'absent'"));
