@@ -9,5 +9,6 @@
 #include "framework/program/program.h"
 #include "framework/tensor/tensor.h"
 #include "ops/control/control_flow.h"
+#include "ops/layers/layers.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"

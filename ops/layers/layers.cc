@@ -1,0 +1,161 @@
+#include "ops/layers/layers.h"
+
+#include "framework/op/kernel.h"
+#include "ops/ops.h"
+
+namespace lode::nn {
+namespace {
+
+// Makes the parameters of one layer. As with ops, an error is kept by the builder and all that
+// follows gives variables that are not valid.
+class Layer {
+ public:
+  Layer(const char* name, Var input, SourceLocation where)
+      : name_(name), input_(input), where_(where) {}
+
+  template <class... Parts>
+  void Require(bool holds, const Parts&... message) {
+    if (holds || !input_.valid()) return;
+    input_ = input_.builder()->Fail(
+        Invalid(name_, " of '", input_.name(), "' (", input_.desc(), "): ", message...), where_);
+  }
+
+  int64_t Positive(const char* what, int64_t size) {
+    Require(size > 0, what, " is ", size, ", but must be positive");
+    return size;
+  }
+
+  // The input's size on an axis, which may count from the end.
+  int64_t Size(int axis) {
+    const Shape& shape = input_.shape();
+    const bool present = axis >= -shape.rank() && axis < shape.rank();
+    const int64_t size = present ? shape[WrapAxis(axis, shape.rank())] : kUnknown;
+    Require(Known(size), "the input needs an axis ", axis,
+            " of known size, to size the parameters");
+    return size;
+  }
+
+  Var Weight(const Shape& shape, const ParameterOptions& options,
+             std::optional<DType> dtype = std::nullopt) const {
+    if (!input_.valid()) return input_;
+    return input_.builder()->Parameter(shape, dtype.value_or(input_.dtype()), options, where_);
+  }
+
+  Var Filled(const Shape& shape, ParameterOptions options, double value) const {
+    if (!options.initializer) options.initializer = Initializer::Constant(value);
+    return Weight(shape, options);
+  }
+
+  // Adds a bias along an axis of `x`, if the options ask for one.
+  template <class Options>
+  Var Biased(Var x, int64_t size, const Options& options, int axis = -1) const {
+    if (!options.use_bias) return x;
+    return ops::ElementwiseAdd(x, Filled({size}, options.bias, 0), {.axis = axis}, where_);
+  }
+
+  // The shape of the weights of a recurrent layer with this many gates.
+  Shape RecurrentShape(int gates, int64_t width) {
+    const int64_t columns = MultiplySizes(gates, Positive("width", width));
+    Require(Size(-1) == columns, "the input needs ", columns,
+            " columns; project it with Linear(x, ", gates, " * width)");
+    return {width, columns};
+  }
+
+ private:
+  const char* name_;
+  Var input_;
+  SourceLocation where_;
+};
+
+}  // namespace
+
+Var Embedding(Var ids, int64_t rows, int64_t width, const EmbeddingOptions& options,
+              SourceLocation where) {
+  Layer layer("Embedding", ids, where);
+  const Shape shape = {layer.Positive("rows", rows), layer.Positive("width", width)};
+  int64_t padding = -1;
+  if (options.padding_idx) {
+    padding = *options.padding_idx;
+    layer.Require(rows > 0 && padding >= -rows && padding < rows, "padding_idx is ", padding,
+                  ", but the table has ", rows, " rows");
+    if (padding < 0 && rows > 0) padding += rows;
+  }
+  const Var table = layer.Weight(shape, options.weight, options.dtype);
+  const bool column = ids.lod_level() > 0 && ids.shape().rank() == 2 && ids.shape()[1] == 1;
+  return ops::LookupTable(table, column ? ops::Reshape(ids, {0}, {}, where) : ids,
+                          {.padding_idx = padding}, where);
+}
+
+Var Linear(Var x, int64_t width, const LinearOptions& options, SourceLocation where) {
+  Layer layer("Linear", x, where);
+  const Var weight = layer.Weight({layer.Size(-1), layer.Positive("width", width)}, options.weight);
+  return layer.Biased(ops::Matmul(x, weight, {}, where), width, options);
+}
+
+Var LayerNorm(Var x, const LayerNormOptions& options, SourceLocation where) {
+  Layer layer("LayerNorm", x, where);
+  const int rank = x.shape().rank();
+  int64_t size = layer.Size(options.begin_norm_axis);
+  const int first = WrapAxis(options.begin_norm_axis, rank);
+  for (int axis = first; Known(size) && axis + 1 < rank; ++axis) {
+    size = MultiplySizes(size, layer.Size(axis + 1));
+  }
+  return ops::LayerNorm(x,
+                        {.scale = layer.Filled({size}, options.scale, 1),
+                         .bias = layer.Filled({size}, options.bias, 0),
+                         .begin_norm_axis = first,
+                         .epsilon = options.epsilon},
+                        where)
+      .y;
+}
+
+Var SequenceConv(Var x, int64_t width, int64_t window, const SequenceConvOptions& options,
+                 SourceLocation where) {
+  Layer layer("SequenceConv", x, where);
+  const int64_t depth = MultiplySizes(layer.Size(-1), layer.Positive("window", window));
+  const Var filter = layer.Weight({depth, layer.Positive("width", width)}, options.weight);
+  const int64_t start = options.context_start.value_or(-(window / 2));
+  return layer.Biased(ops::SequenceConv(x, filter, window, {.context_start = start}, where), width,
+                      options);
+}
+
+Var DynamicGru(Var gates, int64_t width, const DynamicGruOptions& options, SourceLocation where) {
+  Layer layer("DynamicGru", gates, where);
+  const Shape shape = layer.RecurrentShape(3, width);
+  const Var weight = layer.Weight(shape, options.weight);
+  return ops::Gru(gates, weight,
+                  {.bias = layer.Filled({1, shape[1]}, options.bias, 0),
+                   .h0 = options.h0,
+                   .activation = options.candidate_activation,
+                   .gate_activation = options.gate_activation,
+                   .is_reverse = options.is_reverse,
+                   .origin_mode = options.origin_mode},
+                  where);
+}
+
+DynamicLstmResult DynamicLstm(Var gates, int64_t width, const DynamicLstmOptions& options,
+                              SourceLocation where) {
+  Layer layer("DynamicLstm", gates, where);
+  const Var weight = layer.Weight(layer.RecurrentShape(4, width), options.weight);
+  const Var bias =
+      layer.Filled({1, MultiplySizes(options.use_peepholes ? 7 : 4, width)}, options.bias, 0);
+  const auto [hidden, cell] = ops::Lstm(gates, weight, bias,
+                                        {.h0 = options.h0,
+                                         .c0 = options.c0,
+                                         .use_peepholes = options.use_peepholes,
+                                         .is_reverse = options.is_reverse,
+                                         .gate_activation = options.gate_activation,
+                                         .cell_activation = options.cell_activation,
+                                         .candidate_activation = options.candidate_activation},
+                                        where);
+  return {hidden, cell};
+}
+
+Var CrfDecoding(Var emission, const CrfDecodingOptions& options, SourceLocation where) {
+  Layer layer("CrfDecoding", emission, where);
+  const int64_t tags = layer.Size(-1);
+  const Var transition = layer.Weight({AddSizes(tags, 2), tags}, options.transition);
+  return ops::CrfDecoding(emission, transition, {.length = options.length}, where);
+}
+
+}  // namespace lode::nn

@@ -1,0 +1,92 @@
+// Public API: layers, which are ops together with the parameters that they need.
+//
+// A layer sizes its parameters from its input, so the sizes in question must be known. Weights
+// start as Xavier's and biases as zeros, unless their options say otherwise. To share a parameter
+// between layers, or to set it in a Scope, give it a name.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "framework/builder/program_builder.h"
+
+namespace lode::nn {
+
+struct EmbeddingOptions {
+  std::optional<int64_t> padding_idx =
+      std::nullopt;  // Gives zeros. If negative, counts from `rows`.
+  DType dtype = DType::kFloat32;
+  ParameterOptions weight = {};
+};
+// A vector for each id, along a new last axis. Sequences of ids of shape [n, 1] give [n, width].
+Var Embedding(Var ids, int64_t rows, int64_t width, const EmbeddingOptions& options = {},
+              SourceLocation where = {});
+
+struct LinearOptions {
+  bool use_bias = true;
+  ParameterOptions weight = {};  // [inputs, width]
+  ParameterOptions bias = {};
+};
+// x weight + bias, on the last axis.
+Var Linear(Var x, int64_t width, const LinearOptions& options = {}, SourceLocation where = {});
+
+struct LayerNormOptions {
+  int begin_norm_axis = -1;
+  float epsilon = 1e-5F;
+  ParameterOptions scale = {};  // Starts as ones.
+  ParameterOptions bias = {};
+};
+Var LayerNorm(Var x, const LayerNormOptions& options = {}, SourceLocation where = {});
+
+struct SequenceConvOptions {
+  // The first row of the window, from the row that it is for. By default the window is centred.
+  std::optional<int64_t> context_start = std::nullopt;
+  bool use_bias = true;
+  ParameterOptions weight = {};  // [window * inputs, width]
+  ParameterOptions bias = {};
+};
+// A linear layer on each window of rows, with zeros beyond the ends of a sequence.
+Var SequenceConv(Var x, int64_t width, int64_t window, const SequenceConvOptions& options = {},
+                 SourceLocation where = {});
+
+struct DynamicGruOptions {
+  bool is_reverse = false;
+  bool origin_mode = false;
+  std::string gate_activation = "sigmoid";
+  std::string candidate_activation = "tanh";
+  Var h0 = {};  // One row for each sequence. Zeros by default.
+  ParameterOptions weight = {};
+  ParameterOptions bias = {};
+};
+// A GRU over sequences. As in Paddle, `gates` is projected already: Linear(x, 3 * width).
+Var DynamicGru(Var gates, int64_t width, const DynamicGruOptions& options = {},
+               SourceLocation where = {});
+
+struct DynamicLstmOptions {
+  bool is_reverse = false;
+  bool use_peepholes = true;
+  std::string gate_activation = "sigmoid";
+  std::string cell_activation = "tanh";
+  std::string candidate_activation = "tanh";
+  Var h0 = {};
+  Var c0 = {};
+  ParameterOptions weight = {};
+  ParameterOptions bias = {};
+};
+struct DynamicLstmResult {
+  Var hidden;
+  Var cell;
+};
+// An LSTM over sequences, whose state has `width` columns. `gates` is Linear(x, 4 * width).
+DynamicLstmResult DynamicLstm(Var gates, int64_t width, const DynamicLstmOptions& options = {},
+                              SourceLocation where = {});
+
+struct CrfDecodingOptions {
+  Var length = {};                   // Of each sequence, if `emission` is a padded batch.
+  ParameterOptions transition = {};  // [tags + 2, tags]
+};
+// The best tag for each row of scores.
+Var CrfDecoding(Var emission, const CrfDecodingOptions& options = {}, SourceLocation where = {});
+
+}  // namespace lode::nn
