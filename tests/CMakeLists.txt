@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-if(LODE_TEST_EMULATED_GPU AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/emulator/CMakeLists.txt")
+if(LODE_TEST_EMULATED_GPU)
   add_subdirectory(emulator)
 endif()
 
@@ -24,6 +24,12 @@ function(lode_test folder)
   target_link_libraries(${target} PRIVATE lode_test_support ${ARGN})
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 endfunction()
+
+lode_test(framework)
+lode_test(executor)
+if(TARGET lode_cuda_emulated)
+  lode_test(gpu lode_cuda_emulated)
+endif()
 
 file(GLOB op_folders LIST_DIRECTORIES true RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ops/*)
 foreach(folder IN LISTS op_folders)

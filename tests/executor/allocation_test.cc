@@ -1,0 +1,47 @@
+#include <cstdlib>
+#include <new>
+
+#include "ops/ops.h"
+#include "tests/support/programs.h"
+
+namespace {
+thread_local int64_t allocations = 0;
+}
+
+void* operator new(size_t bytes) {
+  ++allocations;
+  if (void* block = std::malloc(bytes + (bytes == 0))) return block;
+  throw std::bad_alloc();
+}
+void operator delete(void* block) noexcept { std::free(block); }
+void operator delete(void* block, size_t) noexcept { std::free(block); }
+
+namespace lode::test {
+namespace {
+
+// In a warm call with lengths that the plan has not seen.
+int64_t AllocationsPerCall(int layers) {
+  ProgramBuilder b;
+  Var x = b.Input("x", {-1, 16}, DType::kFloat32, /*lod_level=*/1);
+  for (int i = 0; i < layers; ++i) {
+    x = ops::Tanh(ops::Matmul(ops::SequenceReverse(x), b.Parameter({16, 16})));
+    const Var pooled = ops::SequencePool(x, {.pooltype = "MAX"});
+    const Var same = ops::Reshape(pooled, {-1, 16}, {.shape_tensor = ops::ShapeOf(pooled)});
+    x = ops::Softmax(ops::ElementwiseAdd(x, ops::SequenceExpandAs(same, x)));
+  }
+  Runnable model(b, {x}, {.threads = 1});
+  model.Run({{"x", RandomSequences({9, 9, 9}, {16})}});
+  const TensorMap feeds = {{"x", RandomSequences({4, 7}, {16})}};
+  const int64_t before = allocations;
+  model.Run(feeds);
+  return allocations - before;
+}
+
+TEST(Allocation, DoesNotGrowWithTheNumberOfOps) {
+  const int64_t few = AllocationsPerCall(1);
+  EXPECT_GT(few, 0);  // The results, which shows that the counter works.
+  EXPECT_EQ(AllocationsPerCall(30), few);
+}
+
+}  // namespace
+}  // namespace lode::test

@@ -1,0 +1,50 @@
+#include "tests/executor/race_verifier.h"
+#include "tests/support/programs.h"
+#include "tests/support/random_program.h"
+
+namespace lode::test {
+namespace {
+
+PlanReport RandomPlan(int seed) {
+  const Program program = MakeRandomProgram(seed, {"", "cpu", "gpu:0", "gpu:1"}).main;
+  const CompileOptions options = {.optimize = seed % 4 != 0,
+                                  .place = seed % 2 == 0 ? CUDAPlace(0) : CPUPlace(),
+                                  .assume_gpus = 2};
+  return Must(Must(Plan::Compile(program, options)).Report(RandomProgramFeeds(seed, 4)));
+}
+
+TEST(Races, RandomPlansHaveNone) {
+  for (int seed = 0; seed < 400; ++seed) {
+    const PlanReport report = RandomPlan(seed);
+    ASSERT_EQ(FindRace(report.steps), std::nullopt) << "seed " << seed << '\n' << report;
+    for (const StepReport& step : report.steps) ASSERT_EQ(FindRace(step.body), std::nullopt);
+  }
+}
+
+// So the verifier sees races, and the scheduler adds no wait that it does not need.
+TEST(Races, DeletingAnyWaitMakesOne) {
+  int deleted = 0;
+  for (int seed = 0; seed < 400; ++seed) {
+    const PlanReport report = RandomPlan(seed);
+    if (!report.sizes_complete) continue;  // A value of unknown size has no bytes to race for.
+    size_t uploaded = 0;
+    for (size_t i = 0; i < report.steps.size(); ++i) {
+      const StepReport& step = report.steps[i];
+      if (step.kind == StepReport::Kind::kCopy) uploaded = step.bytes;
+      // An upload is empty if it holds only offsets that equal earlier ones.
+      if (step.kind != StepReport::Kind::kWait ||
+          (step.stream.ends_with("compute") && uploaded == 0)) {
+        continue;
+      }
+      std::vector<StepReport> damaged = report.steps;
+      damaged.erase(damaged.begin() + static_cast<int>(i));
+      ASSERT_NE(FindRace(damaged), std::nullopt) << "seed " << seed << ", step " << i << '\n'
+                                                 << report;
+      ++deleted;
+    }
+  }
+  EXPECT_GT(deleted, 1000);
+}
+
+}  // namespace
+}  // namespace lode::test

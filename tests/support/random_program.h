@@ -1,0 +1,23 @@
+// Seeded programs of dense, ragged and shape-dependent ops, for property tests.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "framework/program/program.h"
+#include "framework/tensor/tensor.h"
+
+namespace lode::test {
+
+struct RandomProgram {
+  Program main;
+  Program startup;
+};
+
+// Each op gets one of `guards`, which tends to last for a few ops.
+RandomProgram MakeRandomProgram(int seed, const std::vector<std::string>& guards = {""});
+
+// Feeds for any such program: `sequences` of random lengths, the first of which is not empty.
+TensorMap RandomProgramFeeds(int seed, int sequences);
+
+}  // namespace lode::test
