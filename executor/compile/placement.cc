@@ -135,6 +135,8 @@ class Placer {
       Put(node, CPUPlace(), "control flow");
     } else if (written.contains(node.output()) && !ReadsAnything(node)) {
       Put(node, CPUPlace(), "a weight is made on the host, and uploaded to where it is used");
+    } else if (node.def->cuda_dtypes.empty() && ReadsOnlyShapes(node)) {
+      Put(node, CPUPlace(), "shape arithmetic");
     } else if (!wanted->has_value()) {
       return false;
     } else if (const std::string obstacle = WhyNot(**wanted, node); !obstacle.empty()) {
@@ -166,6 +168,12 @@ class Placer {
     bool reads = false;
     ForEachInput(node, [&](const Value&, Use) { reads = true; });
     return reads;
+  }
+
+  static bool ReadsOnlyShapes(const Node& node) {
+    bool only_shapes = ReadsAnything(node);
+    ForEachInput(node, [&](const Value&, Use use) { only_shapes &= use == Use::kShape; });
+    return only_shapes;
   }
 
   static bool ReadsOnlyHostData(const Node& node) {

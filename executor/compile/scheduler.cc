@@ -42,7 +42,8 @@ class Scheduler {
     for (const Value* feed : graph_.feeds()) plan_.feeds.push_back(homes_[feed->id]);
     // The call's memory is used again by a later call, so nothing may be left in a queue.
     for (auto& [index, gpu] : gpus_) {
-      gpu.needed = gpu.last_event >= 0 ? gpu.last_event : Record({Lane::kCompute, index});
+      if (gpu.last_event < 0) Download(index, {});
+      gpu.needed = gpu.last_event;
     }
     AwaitNeededDownloads();
     return std::move(plan_);
@@ -127,11 +128,15 @@ class Scheduler {
         }
       });
     }
-    if (slots.empty()) return;
-    const StreamId stream = {Lane::kDownload, gpu.index};
-    Emit(Step::Kind::kWait, stream, Record({Lane::kCompute, gpu.index}));
+    if (!slots.empty()) Download(gpu.index, slots);
+  }
+
+  // All the events that the host waits for are on the download stream, so each covers the earlier.
+  void Download(int gpu, const std::vector<int>& slots) {
+    const StreamId stream = {Lane::kDownload, gpu};
+    Emit(Step::Kind::kWait, stream, Record({Lane::kCompute, gpu}));
     for (const int slot : slots) Emit(Step::Kind::kDownload, stream, slot);
-    const int event = gpus_[gpu.index].last_event = Record(stream);
+    const int event = gpus_[gpu].last_event = Record(stream);
     for (const int slot : slots) arrivals_[slot] = event;
   }
 

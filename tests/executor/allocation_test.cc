@@ -26,7 +26,7 @@ int64_t AllocationsPerCall(int layers) {
   for (int i = 0; i < layers; ++i) {
     x = ops::Tanh(ops::Matmul(ops::SequenceReverse(x), b.Parameter({16, 16})));
     const Var pooled = ops::SequencePool(x, {.pooltype = "MAX"});
-    const Var same = ops::Reshape(pooled, {-1, 16}, {.shape_tensor = ops::ShapeOf(pooled)});
+    const Var same = ops::Reshape(pooled, {-1, 16}, {.shape_var = ops::ShapeOf(pooled)});
     x = ops::Softmax(ops::ElementwiseAdd(x, ops::SequenceExpandAs(same, x)));
   }
   Runnable model(b, {x}, {.threads = 1});

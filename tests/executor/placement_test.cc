@@ -136,7 +136,7 @@ TEST(Placement, ShapeArithmeticStaysOnTheHostWithNoTripBack) {
   ProgramBuilder b;
   const Var x = ops::Exp(b.Input("x", {-1, 4}));
   const Var sizes = ops::Flip(ops::ShapeOf(x), {0});
-  const Var out = ops::Sin(ops::Reshape(x, {4, -1}, {.shape_tensor = sizes}));
+  const Var out = ops::Sin(ops::Reshape(x, {4, -1}, {.shape_var = sizes}));
   const PlanReport report = ReportFor(b, {out}, {.place = CUDAPlace(0), .assume_gpus = 1});
   EXPECT_EQ(LaunchOf(report, "flip").reason, "shape arithmetic");
   EXPECT_THAT(Outline(report.steps), testing::Contains("gpu:0>pinned").Times(1));

@@ -92,7 +92,7 @@ class Generator {
     switch (Below(12)) {
       case 0: {  // Sizes from shape arithmetic.
         const Var flat = ops::Tanh(ops::Reshape(x, {-1}));
-        return ops::Reshape(flat, {-1, kWidth}, {.shape_tensor = ops::ShapeOf(y)});
+        return ops::Reshape(flat, {-1, kWidth}, {.shape_var = ops::ShapeOf(y)});
       }
       case 1: {  // Sizes from data.
         const Var finite = ops::MaskedSelect(x, ops::Equal(y, y));
