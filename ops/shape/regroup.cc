@@ -86,6 +86,7 @@ absl::Status Infer(const RegroupArgs& op) {
   LODE_RETURN_IF_ERROR(CheckRank("X", op.x, 4));
   const int64_t factor = op.attrs.factor;
   const int channels = op.attrs.data_format == ChannelPosition::kNchw ? 1 : 3;
+  const bool shuffles = op.attrs.kind == RegroupKind::kPixelShuffle;
   const bool unshuffles = op.attrs.kind == RegroupKind::kPixelUnshuffle;
   op.out.shape = op.x.shape;
   for (int axis = 1; axis < 4; ++axis) {
@@ -94,8 +95,11 @@ absl::Status Infer(const RegroupArgs& op) {
     LODE_REQUIRE(factor > 0 && (!divided || !Known(size) || size % factor == 0), factor,
                  " must be positive and divide the ", unshuffles ? "height and width" : "channels",
                  " of shape ", op.x.shape);
-    if (!unshuffles || !Known(size)) continue;
-    size = divided ? size / factor : MultiplySizes(size, MultiplySizes(factor, factor));
+    const int64_t step = axis == channels ? MultiplySizes(factor, factor) : factor;
+    if (!(shuffles || unshuffles) || !Known(size)) continue;
+    LODE_REQUIRE(!divided || size % step == 0, "the square of ", factor,
+                 " must divide the channels of shape ", op.x.shape);
+    size = divided ? size / step : MultiplySizes(size, step);
   }
   return absl::OkStatus();
 }
@@ -117,6 +121,10 @@ absl::Status Move(const RegroupArgs& op, Mover& mover) {
     }
     return mover.Copy({op.out.data, op.x.dtype, shape}, reordered);
   };
+  if (op.attrs.kind == RegroupKind::kPixelShuffle) {
+    return planar ? transpose({in[0], out[1], factor, factor, in[2], in[3]}, {0, 1, 4, 2, 5, 3})
+                  : transpose({in[0], in[1], in[2], out[3], factor, factor}, {0, 1, 4, 2, 5, 3});
+  }
   if (op.attrs.kind != RegroupKind::kPixelUnshuffle) {
     const AxisSplit split(in, planar ? 1 : 3);
     return transpose({split.outer, factor, split.size / factor, split.inner}, {0, 2, 1, 3});
