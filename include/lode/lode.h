@@ -1,8 +1,10 @@
 // Lode's public C++ API is what these headers declare, outside namespace `internal`.
 #pragma once
 
+#include "executor/compare.h"
 #include "executor/plan.h"
 #include "executor/scope.h"
+#include "framework/base/status.h"
 #include "framework/builder/program_builder.h"
 #include "framework/device/pinned_pool.h"
 #include "framework/io/model.h"

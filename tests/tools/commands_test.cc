@@ -64,14 +64,13 @@ TEST_F(CliCommands, CheckAgainstReferenceNamesTheFusedKernelThatDiffers) {
 TEST_F(CliCommands, InspectListsInputsOutputsOpsAndSizes) {
   const std::string model = TableModel("gpu");
   const Outcome text = Lode({"inspect", model});
-  for (const char* part : {"ids  int64 [-1, 1] lod_level 1", "2 ops, 1 guarded gpu", "1  scale\n",
-                           "10 values in 40 B"}) {
+  for (const char* part :
+       {"ids  int64 [-1] lod_level 1", "2 ops, 1 guarded gpu", "1  scale\n", "10 values in 40 B"}) {
     EXPECT_TRUE(Ended(text, 0, part));
   }
   const Outcome json = Lode({"inspect", model, "--json"});
-  EXPECT_TRUE(
-      Ended(json, 0,
-            R"("inputs": [{"name": "ids", "dtype": "int64", "shape": [-1, 1], "lod_level": 1}])"));
+  EXPECT_TRUE(Ended(
+      json, 0, R"("inputs": [{"name": "ids", "dtype": "int64", "shape": [-1], "lod_level": 1}])"));
   EXPECT_TRUE(Ended(
       json, 0, R"("missing_ops": [], "guards": {"gpu": 1}, "parameters": 10, "weight_bytes": 40)"));
   const std::string foreign = File("f.pbtxt", "blocks { ops { type: 'teleport' } }");
