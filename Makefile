@@ -2,6 +2,8 @@
 # CUDA=OFF leaves out the CUDA plug-in even if there is an nvcc.
 BUILD ?= build
 CUDA ?= ON
+# Later GPUs translate this architecture's code at first use.
+GPU_ARCHITECTURES ?= 75
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev libabsl-dev \
@@ -9,7 +11,8 @@ BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev 
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-numpy
 LINT_PACKAGES = git clang-format clang-tidy python3-venv
 
-CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DLODE_WITH_CUDA=$(CUDA) $(CMAKE_FLAGS)
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DLODE_WITH_CUDA=$(CUDA) \
+  -DCMAKE_CUDA_ARCHITECTURES='$(GPU_ARCHITECTURES)' --no-warn-unused-cli $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) -j $(JOBS)
 DEMO = $(BUILD)/demo/classifier
 

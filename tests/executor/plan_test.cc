@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "framework/device/backend.h"
 #include "ops/ops.h"
 #include "tests/support/programs.h"
 #include "tests/support/random_program.h"
@@ -23,6 +24,13 @@ TEST(Plan, RandomProgramsEqualTheReferencePath) {
       ASSERT_TRUE(AllNear(optimised.Run(feeds), reference.Run(feeds)));
     }
   }
+}
+
+// Unlike the tests in tests/gpu, this one can run on a real GPU.
+TEST(Plan, RandomProgramsWithRandomGuardsEqualTheReferencePath) {
+  if (const auto gpu = GpuBackend(0); !gpu.ok()) GTEST_SKIP() << gpu.status().message();
+  for (int seed = 1000; seed < 1050; ++seed)
+    ASSERT_NO_FATAL_FAILURE(CheckRandomGuardedProgram(seed));
 }
 
 TEST(Plan, ManyThreadsRunOnePlan) {

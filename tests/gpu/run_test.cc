@@ -12,8 +12,6 @@ namespace {
 
 using EmulatedRun = Emulated;
 
-const std::vector<std::string> kAnyGuard = {"", "cpu", "gpu:0", "gpu:1"};
-
 // A host lookup, and a product on the GPU.
 Runnable SplitModel() {
   ProgramBuilder b;
@@ -26,21 +24,8 @@ TensorMap Ids(int count, int seed) { return {{"ids", RandomIds({count}, 50, seed
 
 TEST_F(EmulatedRun, RandomProgramsWithRandomGuardsEqualTheReferencePath) {
   for (int seed = 0; seed < 150; ++seed) {
-    SCOPED_TRACE(seed);
     emulator::SetSeed(seed);
-    const auto [program, startup] = MakeRandomProgram(seed, kAnyGuard);
-    Runnable reference(program, startup, {.optimize = false, .guards = {{"*", "cpu"}}});
-    Runnable placed(program, startup,
-                    {.optimize = seed % 4 != 0, .place = seed % 2 ? CUDAPlace(1) : CPUPlace()});
-    // Two calls are in flight at a time.
-    for (const int sequences : {2, 9, 1}) {
-      const TensorMap first = RandomProgramFeeds(seed, sequences);
-      const TensorMap second = RandomProgramFeeds(seed + 1, sequences + 2);
-      PendingRun earlier = placed.plan.Start(placed.scope, first);
-      PendingRun later = placed.plan.Start(placed.scope, second);
-      ASSERT_TRUE(AllNear(Must(earlier.Finish()), reference.Run(first)));
-      ASSERT_TRUE(AllNear(Must(later.Finish()), reference.Run(second)));
-    }
+    ASSERT_NO_FATAL_FAILURE(CheckRandomGuardedProgram(seed));
   }
   EXPECT_GT(emulator::GetCounters().launches, 1000);
 }

@@ -4,7 +4,7 @@
 
 #include "ops/control/control_flow.h"
 #include "ops/ops.h"
-#include "tests/support/tensors.h"
+#include "tests/support/programs.h"
 
 namespace lode::test {
 namespace {
@@ -140,6 +140,22 @@ TensorMap RandomProgramFeeds(int seed, int sequences) {
   return {{"ids", RandomIdSequences(lengths, kVocabulary, seed)},
           {"tokens", RandomSequences(lengths, {kWidth}, seed)},
           {"dense", Random({sequences, kWidth}, seed + 1)}};
+}
+
+void CheckRandomGuardedProgram(int seed) {
+  SCOPED_TRACE(seed);
+  const auto [program, startup] = MakeRandomProgram(seed, {"", "cpu", "gpu:0", "gpu:1"});
+  Runnable reference(program, startup, {.optimize = false, .guards = {{"*", "cpu"}}});
+  Runnable placed(program, startup,
+                  {.optimize = seed % 4 != 0, .place = seed % 2 == 0 ? CUDAPlace(0) : CPUPlace()});
+  for (const int sequences : {2, 9, 1}) {
+    const TensorMap first = RandomProgramFeeds(seed, sequences);
+    const TensorMap second = RandomProgramFeeds(seed + 1, sequences + 2);
+    PendingRun earlier = placed.plan.Start(placed.scope, first);
+    PendingRun later = placed.plan.Start(placed.scope, second);
+    ASSERT_TRUE(AllNear(Must(earlier.Finish()), reference.Run(first)));
+    ASSERT_TRUE(AllNear(Must(later.Finish()), reference.Run(second)));
+  }
 }
 
 }  // namespace lode::test
