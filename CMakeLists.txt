@@ -34,11 +34,9 @@ target_compile_features(lode PUBLIC cxx_std_20)
 target_link_options(lode PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-Bsymbolic-functions)
 
-foreach(folder ops/cuda tools/cli examples)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(ops/cuda)
+add_subdirectory(tools/cli)
+add_subdirectory(examples)
 
 if(LODE_BUILD_TESTS)
   enable_testing()

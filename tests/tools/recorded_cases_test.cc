@@ -72,8 +72,9 @@ TEST_P(RecordedCases, OfModels) {
     if (GetParam().on_gpu && !IsSmall(model)) continue;
     if (fs::exists(model / "weights.tsv")) {
       const TempFolder filled;
-      ASSERT_TRUE(
-          Ended(Process({"python3", shared_ / "fill-weights", model, filled.path()}).Finish(), 0));
+      ASSERT_TRUE(Ended(
+          Process({"/usr/bin/python3", shared_ / "fill-weights", model, filled.path()}).Finish(),
+          0));
       Check(filled.path(), cases);
     } else {
       Check(model, cases);
