@@ -56,6 +56,17 @@ class AxisSet {
   unsigned bits_ = 0;
 };
 
+// For a value that is to fill a place of known sizes. Leading axes of size 1 may be surplus.
+inline absl::Status CheckBroadcastsTo(const Shape& value, absl::Span<const int64_t> place) {
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    const int64_t target = axis + std::ssize(place) - value.rank();
+    LODE_REQUIRE(value[axis] == 1 || (target >= 0 && value[axis] == place[target]),
+                 "the value has shape ", value, ", which does not broadcast to the ",
+                 Entries{place}, " elements that it is to fill");
+  }
+  return absl::OkStatus();
+}
+
 // The sizes that either of two Compatible shapes knows.
 inline Shape BestKnown(Shape a, const Shape& b) {
   for (int axis = 0; axis < a.rank(); ++axis) a[axis] = std::max(a[axis], b[axis]);

@@ -1,13 +1,10 @@
 #include <cstring>
 
 #include "framework/graph/translation.h"
-#include "ops/shape/mover.h"
 #include "ops/shape/picks.h"
 
 namespace lode::kernels {
-namespace {
 
-// A column counts as a list.
 absl::StatusOr<Shape> GatheredAlong(const Shape& x, const Shape& index, int64_t axis_entry) {
   LODE_REQUIRE(x.rank() > 0, "a 0-d tensor has no axis to index");
   LODE_ASSIGN_OR_RETURN(const int axis, CheckAxis(axis_entry, x.rank()));
@@ -38,27 +35,6 @@ absl::Status CheckElementIndex(const Shape& input, const Shape& index, int64_t a
                " (at least 1) and be no larger, except on axis ", axis);
   return absl::OkStatus();
 }
-
-absl::Status CheckCombinable(DType dtype) {
-  LODE_REQUIRE(dtype == DType::kFloat32 || dtype == DType::kFloat64 || dtype == DType::kInt32 ||
-                   dtype == DType::kInt64,
-               dtype, " elements can be assigned, but not combined; cast them first");
-  return absl::OkStatus();
-}
-
-// Starts `out` as a copy of `x`, and returns the bytes of `updates`. An op that runs in place may
-// have been given the same tensor as its index or its updates, which are then set aside.
-const void* BeginScatter(const Operand& x, const Operand& updates, Picks& picks, Operand& out,
-                         Scratch& scratch) {
-  const auto kept = [&](const void* data, size_t bytes) -> const void* {
-    return data == out.data ? std::memcpy(scratch.Take<std::byte>(bytes), data, bytes) : data;
-  };
-  HostMover().CopyUnlessInPlace(out, x).IgnoreError();  // The host's never fails.
-  picks.index = kept(picks.index, picks.index_count * picks.index_size);
-  return kept(updates.data, updates.byte_size());
-}
-
-}  // namespace
 
 absl::Status Infer(const AxisGatherArgs& op) {
   LODE_ASSIGN_OR_RETURN(op.out.shape, GatheredAlong(op.x.shape, op.index.shape, op.attrs.axis));
@@ -101,55 +77,6 @@ absl::Status TranslateIndexSample(Translation& translation) {
                     {{"Result", {translation.Output("Out")}}},
                     {{"Axis", 1}}});
   return absl::OkStatus();
-}
-
-absl::Status Infer(const ScatterArgs& op) {
-  LODE_ASSIGN_OR_RETURN(Shape rows, GatheredAlong(op.x.shape, op.ids.shape, 0));
-  // Paddle ignores surplus rows of updates.
-  if (op.ids.rank() > 0 && op.updates.rank() > 0 && op.updates.rows() > rows[0]) {
-    rows[0] = op.updates.rows();
-  }
-  if (!op.attrs.overwrite) LODE_RETURN_IF_ERROR(CheckCombinable(op.x.dtype));
-  op.out.ShapeLike(op.x);
-  return CheckShape("Updates", op.updates, rows);
-}
-
-absl::Status RunCpu(const ScatterArgs& op) {
-  Picks picks = Picks::AlongAxis(op.x.shape, op.ids, 0);
-  const void* updates = BeginScatter(op.x, op.updates, picks, op.out, op.scratch);
-  if (op.attrs.overwrite) return ScatterPicks(picks, updates, ScatterRule::kAssign, op.out);
-  const size_t bytes = op.updates.byte_size();
-  const void* zeros = std::memset(op.scratch.Take<std::byte>(bytes + 1), 0, bytes);
-  LODE_RETURN_IF_ERROR(ScatterPicks(picks, zeros, ScatterRule::kAssign, op.out));
-  return ScatterPicks(picks, updates, ScatterRule::kAdd, op.out);
-}
-
-absl::Status Infer(const ScatterNdAddArgs& op) {
-  op.out.ShapeLike(op.x);
-  if (op.index.rank() > 0 && !Known(op.index.shape.back())) return absl::OkStatus();
-  LODE_ASSIGN_OR_RETURN(const Shape slices, GatheredByCoordinates(op.x.shape, op.index.shape));
-  return CheckShape("Updates", op.updates, slices);
-}
-
-absl::Status RunCpu(const ScatterNdAddArgs& op) {
-  Picks picks = Picks::LeadingCoordinates(op.x.shape, op.index);
-  const void* updates = BeginScatter(op.x, op.updates, picks, op.out, op.scratch);
-  return ScatterPicks(picks, updates, ScatterRule::kAdd, op.out);
-}
-
-absl::Status Infer(const PutAlongAxisArgs& op) {
-  LODE_RETURN_IF_ERROR(CheckElementIndex(op.input.shape, op.index.shape, op.attrs.axis));
-  if (op.attrs.reduce != ScatterRule::kAssign)
-    LODE_RETURN_IF_ERROR(CheckCombinable(op.input.dtype));
-  op.result.ShapeLike(op.input);
-  return CheckShape("Value", op.value, op.index.shape);
-}
-
-absl::Status RunCpu(const PutAlongAxisArgs& op) {
-  Picks picks =
-      Picks::ElementsAlongAxis(op.input.shape, op.index, WrapAxis(op.attrs.axis, op.input.rank()));
-  const void* values = BeginScatter(op.input, op.value, picks, op.result, op.scratch);
-  return ScatterPicks(picks, values, op.attrs.reduce, op.result);
 }
 
 absl::Status Infer(const GatherTreeArgs& op) {

@@ -35,11 +35,11 @@ class Mover {
 Mover& HostMover();
 
 // clang-format off
-#define LODE_FOR_EACH_MOVING_OP(X)                                                          \
-  X(AssignValue) X(Concat) X(Crop) X(Diag) X(Expand) X(ExpandAs) X(Eye) X(FillAnyLike)      \
-  X(FillConstant) X(FillConstantBatchSizeLike) X(Flip) X(Meshgrid) X(Padding) X(Regroup)    \
-  X(RepeatInterleave) X(Roll) X(SetValue) X(Slicing) X(Split) X(Stack) X(Tile) X(Transpose) \
-  X(Unfold) X(Unstack)
+#define LODE_FOR_EACH_MOVING_OP(X)                                                             \
+  X(AssignValue) X(BroadcastTensors) X(Concat) X(Crop) X(Diag) X(Expand) X(ExpandAs) X(Eye)    \
+  X(FillAnyLike) X(FillConstant) X(FillConstantBatchSizeLike) X(Flip) X(Meshgrid) X(Padding)   \
+  X(Regroup) X(RepeatInterleave) X(Roll) X(SetValue) X(Slicing) X(Split) X(Stack) X(Tile)      \
+  X(Transpose) X(Unfold) X(Unstack)
 // clang-format on
 
 #define LODE_DECLARE_MOVE(Name) absl::Status Move(const Name##Args& op, Mover& mover);

@@ -42,6 +42,12 @@ struct Picks {
   Coordinate coordinates[Shape::kMaxRank] = {};
 };
 
+// These check an index's shape for the three kinds of Picks. The first two give the shape of what
+// is picked, and for the first a column counts as a list.
+absl::StatusOr<Shape> GatheredAlong(const Shape& x, const Shape& index, int64_t axis_entry);
+absl::StatusOr<Shape> GatheredByCoordinates(const Shape& x, const Shape& index);
+absl::Status CheckElementIndex(const Shape& input, const Shape& index, int64_t axis_entry);
+
 Picks PicksOf(const AxisGatherArgs& op);
 Picks PicksOf(const GatherNdArgs& op);
 Picks PicksOf(const TakeAlongAxisArgs& op);

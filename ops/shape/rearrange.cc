@@ -1,14 +1,16 @@
 #include <algorithm>
 
+#include "framework/graph/graph.h"
 #include "framework/graph/translation.h"
 #include "ops/shape/entries.h"
 #include "ops/shape/mover.h"
+#include "ops/shape/spread.h"
 
 namespace lode::kernels {
 namespace {
 
 // In `target`, -1 keeps a size of `x`.
-absl::Status InferBroadcast(const Operand& x, absl::Span<const int64_t> target, Operand& out) {
+absl::Status InferExpansion(const Operand& x, absl::Span<const int64_t> target, Operand& out) {
   const int added = static_cast<int>(target.size()) - x.rank();
   const auto mismatch = [&] {
     return Invalid("cannot broadcast shape ", x.shape, " to ", Entries{target});
@@ -79,19 +81,61 @@ absl::Status Move(const TransposeArgs& op, Mover& mover) {
   return mover.Copy(StridedView(op.out), reordered);
 }
 
-absl::Status Infer(const ExpandArgs& op) { return InferBroadcast(op.x, op.attrs.shape, op.out); }
+void MergeTransposes(Graph& graph) {
+  graph.ForEach("transpose2", [&](Node& node) {
+    // Being typed, it has passed Infer, and so has whatever made its input.
+    if (!node.output()->typed) return;
+    const auto order_of = [](const Node& transpose) {
+      std::vector<int64_t> order = transpose.attrs_as<TransposeAttrs>().axis;
+      for (int64_t& axis : order) axis = WrapAxis(axis, static_cast<int>(order.size()));
+      return order;
+    };
+    std::vector<int64_t> order = order_of(node);
+    std::vector<Node*> chain = {&node};
+    Value* x = node.input("X");
+    if (Node* first = x->producer; first && first->Is("transpose2") && Graph::SoleReader(*first)) {
+      const std::vector<int64_t> first_order = order_of(*first);
+      for (int64_t& axis : order) axis = first_order[axis];
+      chain = {first, &node};
+      x = first->input("X");
+    }
+    // A transposition has no LoD, so a view can stand for it only if there is none to keep.
+    if (std::is_sorted(order.begin(), order.end()) && x->type.lod.empty()) {
+      graph.Fuse(chain, "assign", {{"X", {x}}});
+    } else if (chain.size() > 1) {
+      graph.Fuse(chain, "transpose2", {{"X", {x}}}, {{"axis", order}});
+    }
+  });
+}
+
+absl::Status Infer(const ExpandArgs& op) { return InferExpansion(op.x, op.attrs.shape, op.out); }
 
 absl::Status Move(const ExpandArgs& op, Mover& mover) { return MoveBroadcast(op.x, op.out, mover); }
 
 absl::Status Infer(const ExpandAsArgs& op) {
-  if (op.y == nullptr) return InferBroadcast(op.x, op.attrs.target_shape, op.out);
+  if (op.y == nullptr) return InferExpansion(op.x, op.attrs.target_shape, op.out);
   Shape target;
   for (const int64_t size : op.y->shape) target.Append(Known(size) ? size : kUnknownEntry);
-  return InferBroadcast(op.x, target.dims(), op.out);
+  return InferExpansion(op.x, target.dims(), op.out);
 }
 
 absl::Status Move(const ExpandAsArgs& op, Mover& mover) {
   return MoveBroadcast(op.x, op.out, mover);
+}
+
+absl::Status Infer(const BroadcastTensorsArgs& op) {
+  LODE_REQUIRE(op.x.size() == op.out.size(), "there are ", op.x.size(), " inputs and ",
+               op.out.size(), " outputs, but each input needs one output");
+  LODE_ASSIGN_OR_RETURN(const Shape all, BroadcastTogether(op.x));
+  for (Operand* out : op.out) out->shape = all;
+  return absl::OkStatus();
+}
+
+absl::Status Move(const BroadcastTensorsArgs& op, Mover& mover) {
+  for (size_t i = 0; i < op.x.size(); ++i) {
+    LODE_RETURN_IF_ERROR(MoveBroadcast(*op.x[i], *op.out[i], mover));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Infer(const TileArgs& op) {

@@ -2,31 +2,10 @@
 #include <numeric>
 
 #include "ops/shape/constants.h"
+#include "ops/shape/spread.h"
 
 namespace lode::kernels {
 namespace {
-
-absl::StatusOr<Shape> MaskedShape(const Shape& x, const Shape& mask) {
-  Shape both = x.rank() >= mask.rank() ? x : mask;
-  const Shape& other = x.rank() >= mask.rank() ? mask : x;
-  for (int axis = 0; axis < other.rank(); ++axis) {
-    int64_t& size = both[axis + both.rank() - other.rank()];
-    if (other[axis] == 1) continue;
-    LODE_REQUIRE(size == 1 || Compatible(size, other[axis]), "X has shape ", x, " and Mask ", mask,
-                 ", which do not broadcast together");
-    size = size == 1 ? other[axis] : std::max(size, other[axis]);
-  }
-  return both;
-}
-
-// The bytes of `input` broadcast to `shape`.
-absl::StatusOr<const std::byte*> BroadcastBytes(const Operand& input, const Shape& shape,
-                                                Scratch& scratch) {
-  if (input.shape == shape) return input.as<std::byte>();
-  const StridedView view(scratch.Take<uint64_t>(shape.numel()), input.dtype, shape);
-  LODE_RETURN_IF_ERROR(HostMover().Copy(view, StridedView(input).BroadcastTo(view)));
-  return view.data;
-}
 
 // Sets `first[i]` to the position of the first element that equals element `i`, and `distinct` to
 // those positions by rising value. Returns how many there are. Each NaN is a value of its own.
@@ -61,31 +40,18 @@ absl::Status Infer(const NonzeroArgs& op) {
 }
 
 absl::Status RunCpu(const NonzeroArgs& op) {
-  const Shape& shape = op.condition.shape;
-  const int rank = shape.rank();
-  int64_t coordinates[Shape::kMaxRank] = {};
-  int64_t found = 0;
-  for (int64_t i = 0, count = shape.numel(); i < count; ++i) {
-    if (ElementAs<bool>(op.condition, i)) {
-      std::copy_n(coordinates, rank, op.out.as<int64_t>() + rank * found++);
-    }
-    for (int axis = rank - 1; axis >= 0 && ++coordinates[axis] == shape[axis]; --axis) {
-      coordinates[axis] = 0;
-    }
-  }
-  op.out.shape[0] = found;
+  op.out.shape[0] = ListNonzero(op.condition, op.out.as<int64_t>());
   return absl::OkStatus();
 }
 
 absl::Status Infer(const MaskedSelectArgs& op) {
-  LODE_ASSIGN_OR_RETURN(const Shape both, MaskedShape(op.x.shape, op.mask.shape));
-  if (both.known()) LODE_RETURN_IF_ERROR(ByteSize(op.x.dtype, both).status());
+  LODE_ASSIGN_OR_RETURN(const Shape both, BroadcastTogether({&op.x, &op.mask}));
   op.y.shape = {both.numel()};
   return absl::OkStatus();
 }
 
 absl::Status RunCpu(const MaskedSelectArgs& op) {
-  LODE_ASSIGN_OR_RETURN(const Shape both, MaskedShape(op.x.shape, op.mask.shape));
+  LODE_ASSIGN_OR_RETURN(const Shape both, BroadcastTogether({&op.x, &op.mask}));
   LODE_ASSIGN_OR_RETURN(const std::byte* x, BroadcastBytes(op.x, both, op.scratch));
   LODE_ASSIGN_OR_RETURN(const std::byte* mask, BroadcastBytes(op.mask, both, op.scratch));
   int64_t found = 0;

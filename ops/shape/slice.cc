@@ -90,17 +90,6 @@ SliceBounds BoundsOf(const SetValueAttrs& attrs) {
   return {attrs.axes, attrs.starts, attrs.ends, attrs.steps, attrs.decrease_axes};
 }
 
-// Leading axes of size 1 may be surplus.
-absl::Status CheckFillsBox(const Shape& value, const StridedView& box) {
-  for (int axis = 0; axis < value.rank(); ++axis) {
-    const int target = axis + box.rank - value.rank();
-    LODE_REQUIRE(value[axis] == 1 || (target >= 0 && value[axis] == box.sizes[target]),
-                 "the value has shape ", value, ", which does not broadcast to the slice's, ",
-                 Entries{absl::MakeConstSpan(box.sizes, box.rank)});
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status Infer(const SlicingArgs& op) {
@@ -144,7 +133,7 @@ absl::Status Move(const SetValueArgs& op, Mover& mover) {
   LODE_ASSIGN_OR_RETURN(const StridedView box,
                         BoundsOf(op.attrs).ViewOf(op.out, op.attrs.none_axes));
   const Shape shape = op.value_tensor != nullptr ? op.value_tensor->shape : Shape(op.attrs.shape);
-  LODE_RETURN_IF_ERROR(CheckFillsBox(shape, box));
+  LODE_RETURN_IF_ERROR(CheckBroadcastsTo(shape, absl::MakeConstSpan(box.sizes, box.rank)));
   void* data = op.value_tensor != nullptr ? op.value_tensor->data : nullptr;
   // The value is set aside if it is a list of constants, or is the very bytes to be changed.
   if (op.value_tensor == nullptr || data == op.out.data) {

@@ -147,24 +147,32 @@ void Linear(const Op& op, Translator& t) {
   t.Emit("elementwise_add", {{"X", {product}}, {"Y", {t.Input(op, 2)}}}, {}, t.Output(op));
 }
 
-// beta * input + alpha * x y, also in batches.
-void Addmm(const Op& op, Translator& t) {
+void MaskedFill(const Op& op, Translator& t) {
   const Type& type = t.ResultOf(op).type;
-  const auto scaled = [&](const std::string& x, const char* factor) {
-    return t.Emit("scale", {{"X", {x}}}, {{"scale", t.Attr(op, factor, 1)}}, t.Temporary(type));
+  const std::string x = t.Input(op, 0);
+  const auto spread = [&](size_t operand, DType dtype) {
+    return t.Emit("expand_as_v2", {{"X", {t.As(t.Input(op, operand), dtype)}}, {"Y", {x}}}, {},
+                  t.Temporary(TensorType(dtype, type.shape)));
   };
-  const std::string product = t.Emit(
-      "matmul_v2", {{"X", {t.Input(op, 1)}}, {"Y", {t.Input(op, 2)}}}, {}, t.Temporary(type));
-  const SlotMap terms = {{"X", {scaled(product, "alpha")}},
-                         {"Y", {scaled(t.Input(op, 0), "beta")}}};
-  t.Emit("elementwise_add", terms, {}, t.Output(op));
+  const SlotMap inputs = {
+      {"Condition", {spread(1, DType::kBool)}}, {"X", {spread(2, type.dtype)}}, {"Y", {x}}};
+  t.Emit("where", inputs, {}, t.Output(op));
 }
 
-void MaskedFill(const Op& op, Translator& t) {
-  const SlotMap inputs = {{"Condition", {t.As(t.Input(op, 1), DType::kBool)}},
-                          {"X", {t.As(t.Input(op, 2), t.ResultOf(op).type.dtype)}},
-                          {"Y", {t.Input(op, 0)}}};
-  t.Emit("where", inputs, {}, t.Output(op));
+// With a negative stride, an end of -1 is now the last element, as in NumPy. It used to mean
+// "through element 0".
+void StridedSlice(const Op& op, Translator& t) {
+  TranslateByRule("strided_slice", op, t);
+  if (t.version() < 4 || !t.status().ok()) return;
+  OpDesc& slice = t.last_op();
+  if (slice.inputs.contains("StridesTensorList") || slice.inputs.contains("EndsTensorList")) {
+    return;  // The attributes are then mere placeholders.
+  }
+  std::vector<int64_t>& ends = slice.attrs["ends"].ints;
+  const std::vector<int64_t>& strides = slice.attrs["strides"].ints;
+  for (size_t i = 0; i < std::min(ends.size(), strides.size()); ++i) {
+    if (ends[i] == -1 && strides[i] < 0) ends[i] = INT32_MAX;
+  }
 }
 
 }  // namespace
@@ -183,8 +191,7 @@ bool TranslateComposite(std::string_view name, const Op& op, Translator& transla
       {"stack", Stack},
       {"arange", Arange},
       {"linear_v2", Linear},
-      {"addmm", Addmm},
-      {"baddbmm", Addmm},
+      {"strided_slice", StridedSlice},
       {"masked_fill", MaskedFill}};
   const auto found = functions.find(name);
   if (found != functions.end()) found->second(op, translator);

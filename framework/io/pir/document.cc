@@ -169,7 +169,7 @@ Attribute Integers(std::vector<int64_t> values) {
   return {std::move(values), narrow ? AttrType::kInts : AttrType::kLongs};
 }
 
-absl::StatusOr<Region> ParseDocument(std::string_view json) {
+absl::StatusOr<Document> ParseDocument(std::string_view json) {
   constexpr int64_t kNewestVersion = 4;
   constexpr size_t kMaxJsonDepth = 256;  // Which allows about 40 nested regions.
   std::string where = "its JSON";
@@ -189,7 +189,7 @@ absl::StatusOr<Region> ParseDocument(std::string_view json) {
                    kNewestVersion, "; check its results against Paddle's"));
     }
     where = "program.regions";
-    return ParseRegion(root["program"]["regions"].at(0), where);
+    return Document{version, ParseRegion(root["program"]["regions"].at(0), where)};
   } catch (const simdjson::simdjson_error& error) {
     return Invalid("the Paddle 3 program is damaged in ", where, " (", error.what(),
                    "); export or download it again");

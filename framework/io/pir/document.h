@@ -48,7 +48,12 @@ struct Op {
   std::vector<Region> regions;
 };
 
-absl::StatusOr<Region> ParseDocument(std::string_view json);
+struct Document {
+  int64_t version;
+  Region entry;
+};
+
+absl::StatusOr<Document> ParseDocument(std::string_view json);
 
 // An INTS attribute, or LONGS if that is needed.
 Attribute Integers(std::vector<int64_t> values);

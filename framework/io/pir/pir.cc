@@ -82,11 +82,11 @@ void TranslateOps(const Region& region, Translator& translator) {
 }  // namespace pir
 
 absl::StatusOr<Program> ProgramFromPir(std::string_view json) {
-  LODE_ASSIGN_OR_RETURN(const pir::Region entry, pir::ParseDocument(json));
+  LODE_ASSIGN_OR_RETURN(const pir::Document document, pir::ParseDocument(json));
   std::unordered_set<pir::ValueId> changed;
-  pir::FindChangedValues(entry, changed);
-  pir::Translator translator(std::move(changed));
-  pir::TranslateOps(entry, translator);
+  pir::FindChangedValues(document.entry, changed);
+  pir::Translator translator(document.version, std::move(changed));
+  pir::TranslateOps(document.entry, translator);
   LODE_RETURN_IF_ERROR(translator.status());
   Program& program = translator.program();
   LODE_REQUIRE(std::count(program.fetches.begin(), program.fetches.end(), "") == 0,

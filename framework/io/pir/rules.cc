@@ -22,6 +22,8 @@ constexpr Rule kRules[] = {
      "X! Y!", "Out", "axis=-1"},
     {"equal not_equal less_than less_equal greater_than greater_equal logical_and logical_or "
      "logical_xor bitwise_and bitwise_or bitwise_xor bmm dot", "X Y"},
+    {"mv", "X Vec"},
+    {"addmm baddbmm>addmm", "Input X Y", "Out", "alpha>Alpha beta>Beta"},
     {"atan2", "X1 X2"},
     {"lerp", "X Y Weight"},
     {"scale", "X scale=ScaleTensor"},
@@ -74,7 +76,8 @@ constexpr Rule kRules[] = {
     {"expand>expand_v2", "X shape=Shape,expand_shapes_tensor"},
     {"expand_as>expand_as_v2", "X Y"},
     {"tile", "X repeat_times=RepeatTimes,repeat_times_tensor"},
-    {"flip unbind meshgrid diag>diag_v2 channel_shuffle shuffle_channel pixel_shuffle pixel_unshuffle"},
+    {"flip unbind meshgrid broadcast_tensors diag>diag_v2 "
+     "channel_shuffle shuffle_channel pixel_shuffle pixel_unshuffle"},
     {"reverse>flip", "X axis="},
     {"roll", "X shifts=ShiftsTensor"},
     {"repeat_interleave repeat_interleave_with_tensor_index>repeat_interleave", "X RepeatsTensor",
@@ -95,6 +98,7 @@ constexpr Rule kRules[] = {
     {"scatter", "X Ids Updates"},
     {"scatter_nd_add", "X Index Updates"},
     {"index_put", "x indices value", "out"},
+    {"index_add", "X Index AddValue"},
     {"gather_tree", "Ids Parents"},
     {"nonzero>where_index", "Condition"},
     {"masked_select", "X Mask", "Y"},

@@ -28,8 +28,10 @@ struct Binding {
 class Translator {
  public:
   // `changed` are the values that some op writes over.
-  explicit Translator(std::unordered_set<ValueId> changed) : changed_(std::move(changed)) {}
+  Translator(int64_t version, std::unordered_set<ValueId> changed)
+      : version_(version), changed_(std::move(changed)) {}
 
+  int64_t version() const { return version_; }
   Program& program() { return program_; }
   const absl::Status& status() const { return status_; }
   void Fail(const absl::Status& error) { status_.Update(error); }
@@ -62,6 +64,7 @@ class Translator {
   // Writing ops.
 
   void Emit(OpDesc op);
+  OpDesc& last_op() { return program_.blocks[block_].ops.back(); }
   // An op whose result is in the slot "Out". Returns `out`.
   std::string Emit(std::string type, SlotMap inputs, AttrMap attrs, std::string out);
   std::string Assign(const std::string& from, const std::string& to);
@@ -73,6 +76,7 @@ class Translator {
   int InNewBlock(absl::FunctionRef<void()> fill);
 
  private:
+  int64_t version_;
   Program program_;
   int block_ = 0;
   int temporaries_ = 0;

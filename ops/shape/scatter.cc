@@ -1,0 +1,155 @@
+#include <cstring>
+
+#include "ops/shape/mover.h"
+#include "ops/shape/picks.h"
+#include "ops/shape/spread.h"
+
+namespace lode::kernels {
+namespace {
+
+absl::Status CheckCombinable(DType dtype) {
+  LODE_REQUIRE(dtype == DType::kFloat32 || dtype == DType::kFloat64 || dtype == DType::kInt32 ||
+                   dtype == DType::kInt64,
+               dtype, " elements can be assigned, but not combined; cast them first");
+  return absl::OkStatus();
+}
+
+// Starts `out` as a copy of `x`, and returns the bytes of `updates`. An op that runs in place may
+// have been given the same tensor as its index or its updates, which are then set aside.
+const void* BeginScatter(const Operand& x, const Operand& updates, Picks& picks, Operand& out,
+                         Scratch& scratch) {
+  const auto kept = [&](const void* data, size_t bytes) -> const void* {
+    return data == out.data ? std::memcpy(scratch.Take<std::byte>(bytes), data, bytes) : data;
+  };
+  HostMover().CopyUnlessInPlace(out, x).IgnoreError();  // The host's never fails.
+  picks.index = kept(picks.index, picks.index_count * picks.index_size);
+  return kept(updates.data, updates.byte_size());
+}
+
+// The int64 index that gather_nd would take for what index_put's indices pick.
+absl::StatusOr<Operand> CoordinatesOf(InputList indices, Scratch& scratch) {
+  // A mask stands for one list of positions for each of its axes.
+  Operand lists[Shape::kMaxRank];
+  const Operand* pointers[Shape::kMaxRank];
+  int64_t steps[Shape::kMaxRank];
+  int depth = 0;
+  for (const Operand* index : indices) {
+    const bool is_mask = index->dtype == DType::kBool;
+    const int axes = is_mask ? index->rank() : 1;
+    int64_t* found = scratch.Take<int64_t>(index->numel() * axes);
+    const Shape shape = is_mask ? Shape{ListNonzero(*index, found)} : index->shape;
+    for (int64_t i = 0; !is_mask && i < index->numel(); ++i) found[i] = index->IndexAt(i);
+    for (int axis = 0; axis < axes; ++axis, ++depth) {
+      lists[depth] = {.dtype = DType::kInt64, .shape = shape, .data = found + axis};
+      pointers[depth] = &lists[depth];
+      steps[depth] = axes;
+    }
+  }
+  LODE_ASSIGN_OR_RETURN(const Shape picks, BroadcastTogether(absl::MakeSpan(pointers, depth)));
+  Operand coordinates = {.dtype = DType::kInt64, .shape = Shape(picks).Append(depth)};
+  LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(DType::kInt64, coordinates.shape));
+  coordinates.data = scratch.Take<std::byte>(bytes);
+  for (int i = 0; i < depth; ++i) {
+    StridedView column = StridedView(coordinates).Narrowed(picks.rank(), i, 1);
+    --column.rank;
+    StridedView list(lists[i]);
+    list.strides[0] *= steps[i];
+    LODE_RETURN_IF_ERROR(HostMover().Copy(column, list.BroadcastTo(column)));
+  }
+  return coordinates;
+}
+
+}  // namespace
+
+absl::Status Infer(const ScatterArgs& op) {
+  LODE_ASSIGN_OR_RETURN(Shape rows, GatheredAlong(op.x.shape, op.ids.shape, 0));
+  // Paddle ignores surplus rows of updates.
+  if (op.ids.rank() > 0 && op.updates.rank() > 0 && op.updates.rows() > rows[0]) {
+    rows[0] = op.updates.rows();
+  }
+  if (!op.attrs.overwrite) LODE_RETURN_IF_ERROR(CheckCombinable(op.x.dtype));
+  op.out.ShapeLike(op.x);
+  return CheckShape("Updates", op.updates, rows);
+}
+
+absl::Status RunCpu(const ScatterArgs& op) {
+  Picks picks = Picks::AlongAxis(op.x.shape, op.ids, 0);
+  const void* updates = BeginScatter(op.x, op.updates, picks, op.out, op.scratch);
+  if (op.attrs.overwrite) return ScatterPicks(picks, updates, ScatterRule::kAssign, op.out);
+  const size_t bytes = op.updates.byte_size();
+  const void* zeros = std::memset(op.scratch.Take<std::byte>(bytes + 1), 0, bytes);
+  LODE_RETURN_IF_ERROR(ScatterPicks(picks, zeros, ScatterRule::kAssign, op.out));
+  return ScatterPicks(picks, updates, ScatterRule::kAdd, op.out);
+}
+
+absl::Status Infer(const ScatterNdAddArgs& op) {
+  op.out.ShapeLike(op.x);
+  if (op.index.rank() > 0 && !Known(op.index.shape.back())) return absl::OkStatus();
+  LODE_ASSIGN_OR_RETURN(const Shape slices, GatheredByCoordinates(op.x.shape, op.index.shape));
+  return CheckShape("Updates", op.updates, slices);
+}
+
+absl::Status RunCpu(const ScatterNdAddArgs& op) {
+  Picks picks = Picks::LeadingCoordinates(op.x.shape, op.index);
+  const void* updates = BeginScatter(op.x, op.updates, picks, op.out, op.scratch);
+  return ScatterPicks(picks, updates, ScatterRule::kAdd, op.out);
+}
+
+absl::Status Infer(const PutAlongAxisArgs& op) {
+  LODE_RETURN_IF_ERROR(CheckElementIndex(op.input.shape, op.index.shape, op.attrs.axis));
+  if (op.attrs.reduce != ScatterRule::kAssign)
+    LODE_RETURN_IF_ERROR(CheckCombinable(op.input.dtype));
+  op.result.ShapeLike(op.input);
+  return CheckShape("Value", op.value, op.index.shape);
+}
+
+absl::Status RunCpu(const PutAlongAxisArgs& op) {
+  Picks picks =
+      Picks::ElementsAlongAxis(op.input.shape, op.index, WrapAxis(op.attrs.axis, op.input.rank()));
+  const void* values = BeginScatter(op.input, op.value, picks, op.result, op.scratch);
+  return ScatterPicks(picks, values, op.attrs.reduce, op.result);
+}
+
+absl::Status Infer(const IndexAddArgs& op) {
+  LODE_ASSIGN_OR_RETURN(const Shape added,
+                        GatheredAlong(op.x.shape, op.index.shape, op.attrs.axis));
+  op.out.ShapeLike(op.x);
+  return CheckShape("AddValue", op.add_value, added);
+}
+
+absl::Status RunCpu(const IndexAddArgs& op) {
+  Picks picks = Picks::AlongAxis(op.x.shape, op.index, WrapAxis(op.attrs.axis, op.x.rank()));
+  const void* values = BeginScatter(op.x, op.add_value, picks, op.out, op.scratch);
+  return ScatterPicks(picks, values, ScatterRule::kAdd, op.out);
+}
+
+absl::Status Infer(const IndexPutArgs& op) {
+  int axis = 0;
+  for (const Operand* index : op.indices) {
+    const bool is_mask = index->dtype == DType::kBool;
+    const int end = axis + (is_mask ? index->rank() : 1);
+    LODE_REQUIRE(end <= op.x.rank(), "the indices are for more axes than shape ", op.x.shape,
+                 " has");
+    LODE_REQUIRE(!is_mask || (end > axis && Compatible(index->shape, op.x.shape.Slice(axis, end))),
+                 "a mask has shape ", index->shape, ", but must match shape ", op.x.shape,
+                 " on one axis or more, from axis ", axis);
+    axis = end;
+  }
+  op.out.ShapeLike(op.x);
+  return op.attrs.accumulate ? CheckCombinable(op.x.dtype) : absl::OkStatus();
+}
+
+absl::Status RunCpu(const IndexPutArgs& op) {
+  LODE_ASSIGN_OR_RETURN(const Operand coordinates, CoordinatesOf(op.indices, op.scratch));
+  Operand values = {.dtype = op.x.dtype};
+  LODE_ASSIGN_OR_RETURN(values.shape, GatheredByCoordinates(op.x.shape, coordinates.shape));
+  LODE_ASSIGN_OR_RETURN(const std::byte* spread,
+                        BroadcastBytes(op.value, values.shape, op.scratch));
+  values.data = const_cast<std::byte*>(spread);
+  Picks picks = Picks::LeadingCoordinates(op.x.shape, coordinates);
+  const void* kept = BeginScatter(op.x, values, picks, op.out, op.scratch);
+  return ScatterPicks(picks, kept, op.attrs.accumulate ? ScatterRule::kAdd : ScatterRule::kAssign,
+                      op.out);
+}
+
+}  // namespace lode::kernels
