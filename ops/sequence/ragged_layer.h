@@ -29,7 +29,7 @@ struct RaggedLayer {
             .longest = cell.single_step ? 1 : LongestSequence(input.lod),
             .input = input.as<T>(),
             .weights = weight.as<T>(),
-            .hidden = hidden.as<T>() + first_column,
+            .hidden = hidden.rows() > 0 ? hidden.as<T>() + first_column : nullptr,
             .hidden_stride = hidden.shape[1],
             .bias = DataOrNull<T>(bias),
             .initial_hidden = DataOrNull<T>(initial_hidden),

@@ -65,7 +65,7 @@ absl::Status RunRnnLayers(const RnnArgs& op, const Kernels& kernels) {
                                 .longest = sequences.steps,
                                 .input = projection.out,
                                 .weights = matrices[2 * index + 1]->as<T>(),
-                                .hidden = out + direction * size,
+                                .hidden = rows > 0 ? out + direction * size : nullptr,
                                 .hidden_stride = directions * size,
                                 .bias = biases[2 * index + 1]->as<T>(),
                                 .initial_hidden = state(op.pre_state, 0),

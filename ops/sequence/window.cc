@@ -21,12 +21,15 @@ absl::Status CheckWindowAttr(const char* name, absl::Span<const int64_t> values,
 }
 
 // Gives `out` the shape of all the windows, one in each row.
-absl::Status InferWindows(const Operand& x, const SequenceWindow& window, Operand& out) {
+absl::Status InferWindows(const Operand& x, const SequenceWindow& window, int64_t filter_rows,
+                          Operand& out) {
   LODE_RETURN_IF_ERROR(CheckRank("X", x, 2));
   LODE_RETURN_IF_ERROR(CheckWindowAttr("contextLength", {window.length}, 1, 1));
   LODE_RETURN_IF_ERROR(CheckWindowAttr("contextStart", {window.start}, 1, INT_MIN));
   out.ShapeLike(x);
   out.shape[1] = MultiplySizes(window.length, x.shape[1]);
+  LODE_REQUIRE(Compatible(filter_rows, out.shape[1]), "input Filter has ", filter_rows,
+               " rows, but needs contextLength times X's width, ", out.shape[1]);
   if (window.padding == nullptr) return absl::OkStatus();
   return CheckShape("PaddingData", *window.padding,
                     {window.rows_before() + window.rows_after(), x.shape[1]});
@@ -37,8 +40,8 @@ absl::Status InferWindows(const Operand& x, const SequenceWindow& window, Operan
 absl::Status Infer(const SequenceConvArgs& op) {
   LODE_REQUIRE(!op.attrs.padding_trainable || op.padding_data != nullptr,
                "paddingTrainable is set, but there is no PaddingData; give it, or clear the flag");
-  LODE_RETURN_IF_ERROR(InferWindows(op.x, SequenceWindow::Of(op), op.out));
-  LODE_RETURN_IF_ERROR(CheckShape("Filter", op.filter, {op.out.shape[1], kUnknown}));
+  LODE_RETURN_IF_ERROR(CheckRank("Filter", op.filter, 2));
+  LODE_RETURN_IF_ERROR(InferWindows(op.x, SequenceWindow::Of(op), op.filter.rows(), op.out));
   op.out.shape[1] = op.filter.shape[1];
   return absl::OkStatus();
 }
@@ -63,7 +66,7 @@ absl::Status RunCpu(const SequenceConvArgs& op) {
 }
 
 absl::Status Infer(const SequenceWindowsArgs& op) {
-  return InferWindows(op.x, SequenceWindow::Of(op), op.out);
+  return InferWindows(op.x, SequenceWindow::Of(op), op.attrs.filter_rows, op.out);
 }
 
 absl::Status RunCpu(const SequenceWindowsArgs& op) {
@@ -88,12 +91,15 @@ void LowerSequenceConv(Graph& graph) {
   graph.ForEach("sequence_conv", [&](Node& conv) {
     if (!conv.output()->Is(DType::kFloat32)) return;
     const auto& attrs = conv.attrs_as<SequenceConvAttrs>();
+    Value* filter = conv.input("Filter");
     Value* padding = attrs.padding_trainable ? conv.input("PaddingData") : nullptr;
-    Value* windows = graph.Insert(
-        conv, "sequence_windows", {{"X", {conv.input("X")}}, {"PaddingData", {padding}}},
-        {{"length", attrs.context_length}, {"start", attrs.context_start}});
+    Value* windows = graph.Insert(conv, "sequence_windows",
+                                  {{"X", {conv.input("X")}}, {"PaddingData", {padding}}},
+                                  {{"length", attrs.context_length},
+                                   {"start", attrs.context_start},
+                                   {"filter_rows", filter->type.rows()}});
     if (windows->producer != nullptr) windows->producer->origins = conv.origins;
-    graph.Fuse({&conv}, "matmul_v2", {{"X", {windows}}, {"Y", {conv.input("Filter")}}});
+    graph.Fuse({&conv}, "matmul_v2", {{"X", {windows}}, {"Y", {filter}}});
   });
 }
 
