@@ -11,6 +11,9 @@ BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev 
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-numpy
 LINT_PACKAGES = git clang-format clang-tidy python3-venv
 
+# Lets checkouts in different folders share compiled files.
+export CCACHE_BASEDIR = $(CURDIR)
+
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DLODE_WITH_CUDA=$(CUDA) \
   -DCMAKE_CUDA_ARCHITECTURES='$(GPU_ARCHITECTURES)' --no-warn-unused-cli $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) -j $(JOBS)

@@ -26,7 +26,7 @@ endif()
 
 # Designated initialisers leave fields to their defaults on purpose.
 set(lode_cxx_options -Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
-    -fno-math-errno -ffunction-sections -fdata-sections)
+    -fno-math-errno -ffunction-sections -fdata-sections "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports false overlaps in std::string's operator+, and takes the sources of a unity
   # build for headers.
