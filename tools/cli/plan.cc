@@ -9,6 +9,8 @@
 namespace lode::cli {
 namespace {
 
+void WriteSteps(const std::vector<StepReport>& steps, JsonLine& json);
+
 void WriteStep(const StepReport& step, JsonLine& json) {
   json.BeginObject().Key("kind").String(StepKindName(step.kind));
   if (step.kind == StepReport::Kind::kLaunch) {
@@ -16,6 +18,7 @@ void WriteStep(const StepReport& step, JsonLine& json) {
     json.Key("place").String(Cat(step.place)).Key("reason").String(step.reason);
     json.Key("view").Bool(step.view);
     json.Key("inputs").Strings(step.inputs).Key("outputs").Strings(step.values);
+    if (!step.body.empty()) WriteSteps(step.body, json.Key("body"));
   } else if (step.kind == StepReport::Kind::kCopy) {
     json.Key("value").String(step.values.empty() ? "" : step.values.front());
     json.Key("values").Strings(step.values);
