@@ -133,6 +133,20 @@ TEST_F(ProgramFile, TellsPaddleWhereSetValueKeepsItsConstants) {
   EXPECT_EQ(Must(Load(Saved(program))).op_versions.at("set_value"), 4);
 }
 
+TEST_F(ProgramFile, SpellsARaggedProductSoThatPaddleKeepsItsLoD) {
+  Program program;
+  program.blocks[0].vars = {{"w", {.name = "w", .shape = {2, 2}}},
+                            {"ragged", {.name = "ragged", .shape = {-1, 2}, .lod_level = 1}}};
+  for (const char* x : {"ragged", "w"}) {
+    program.blocks[0].ops.push_back(
+        {"matmul_v2", {{"X", {x}}, {"Y", {"w"}}}, {{"Out", {x}}}, {{"trans_y", true}}});
+  }
+  const std::vector<OpDesc> ops = Must(Load(Saved(program))).blocks[0].ops;
+  EXPECT_EQ(ops[0].type, "matmul");
+  EXPECT_EQ(ops[0].attrs, (AttrMap{{"transpose_Y", true}}));
+  EXPECT_EQ(ops[1].type, "matmul_v2");
+}
+
 TEST_F(ProgramFile, OrdersFeedsByColumnAndToleratesStaleDeclarations) {
   const Program program = Must(Load(R"(# A comment.
     blocks {
