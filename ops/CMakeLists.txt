@@ -17,7 +17,7 @@ target_sources(lode_ops PRIVATE ${generated})
 set_source_files_properties("${out}/ops.cc" PROPERTIES COMPILE_OPTIONS -Os)
 
 list(TRANSFORM families APPEND "/*.cc" OUTPUT_VARIABLE family_sources)
-lode_sources_by_folder(lode_ops ${family_sources} layers/*.cc)
+lode_sources_by_folder(lode_ops ${family_sources} */rewrites/*.cc layers/*.cc)
 
 # Highway compiles each of these once for every instruction set, by having the file include itself.
 file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)

@@ -84,7 +84,7 @@ void Convolve(const ConvArgs& op, const ConvSpec& spec) {
   const Images out = Images::Of(op.output.shape, op.attrs.data_format);
   const int64_t inputs = spec.in_channels / spec.groups;
   const int64_t outputs = spec.out_channels / spec.groups;
-  const int64_t taps = spec.y.size * spec.x.size;
+  const int64_t taps = spec.taps();
   const auto compute = [&](int64_t image, int64_t channel) {
     T* to = op.output.as<T>() + out.At({image, channel, 0, 0});
     const T bias = op.bias != nullptr ? op.bias->as<T>()[channel] : 0;

@@ -1,6 +1,7 @@
 // What the plain, fused and CUDA convolutions share.
 #pragma once
 
+#include "ops/simd/conv.h"
 #include "ops/vision/conv_spec.h"
 #include "ops/vision/images.h"
 
@@ -10,5 +11,8 @@ absl::StatusOr<ConvSpec> ReadConvSpec(const ConvAttrs& attrs, const Shape& filte
 
 // Also checks that the input suits the filter.
 absl::StatusOr<Images> ConvOutput(const ConvSpec& spec, const Images& in);
+
+// The size of the input matters only to the padding, and so not to packing.
+simd::ConvFilter VectorFilter(const ConvSpec& spec, int64_t height = 1, int64_t width = 1);
 
 }  // namespace lode::kernels

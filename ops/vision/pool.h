@@ -48,7 +48,8 @@ struct Pooling {
 
   // Combines every `step`-th row of the window at `p`, from row `first` on.
   template <class T>
-  LODE_HOST_DEVICE T Reduce(const T* x, const Position& p, int first = 0, int step = 1) const {
+  LODE_HOST_DEVICE T Reduce(const T* x, const Position& p, int64_t first = 0,
+                            int64_t step = 1) const {
     const PoolAxis::Window r = rows.At(p.y);
     const PoolAxis::Window c = columns.At(p.x);
     T result = maximum ? static_cast<T>(-INFINITY) : 0;

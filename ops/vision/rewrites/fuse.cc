@@ -1,0 +1,140 @@
+// Gives each convolution the elementwise work around it.
+#include "ops/math/activation.h"
+#include "ops/vision/rewrites/channel_map.h"
+#include "ops/vision/rewrites/convolution.h"
+#include "ops/vision/rewrites/layout_rules.h"
+
+namespace lode::kernels {
+namespace {
+
+// The convolution whose weights can take over `map`, which it reads. Padding would be left
+// unmapped.
+std::optional<Convolution> ConvolutionAbsorbing(const ChannelMap& map) {
+  const Value* mapped = map.nodes.back()->output();
+  const Node* reader = Graph::SoleReader(*map.nodes.back());
+  const std::optional<Convolution> conv = reader ? Convolution::Of(*reader) : std::nullopt;
+  const bool absorbs = conv && conv->input == mapped && conv->foldable() &&
+                       (map.shift == nullptr || conv->spec.unpadded()) &&
+                       (map.uniform() || mapped->type.shape[3] == conv->spec.in_channels);
+  return absorbs ? conv : std::nullopt;
+}
+
+// Takes in the ops that follow a convolution, in the order of its epilogue.
+class EpilogueFusion {
+ public:
+  EpilogueFusion(Graph& graph, Node& node, const Convolution& conv)
+      : graph_(graph), conv_(conv), chain_{&node} {}
+
+  void Run() {
+    if (conv_.foldable()) FoldIntoWeights();
+    TakeResidual();
+    TakeActivation();
+    TakeUniformMap();
+    if (conv_.residual == nullptr) conv_.residual_last = TakeResidual();
+    conv_.Replace(graph_, chain_);
+  }
+
+ private:
+  Node& last() const { return *chain_.back(); }
+  void Extend(const ChannelMap& map) {
+    chain_.insert(chain_.end(), map.nodes.begin(), map.nodes.end());
+  }
+
+  void FoldIntoWeights() {
+    const ChannelMap map = ChannelMap::After(graph_, last());
+    Extend(map);
+    const WeightArithmetic w = {graph_, last()};
+    conv_.filter = conv_.ScaledFilter(graph_, last(), map.scale, /*of_inputs=*/false);
+    conv_.bias = w.Plus(conv_.bias ? w.Times(conv_.bias, map.scale) : nullptr, map.shift);
+    if (conv_.bias != nullptr) conv_.bias = w.Spread(conv_.bias, conv_.spec.out_channels, 0);
+  }
+
+  bool TakeResidual() {
+    Node* sum = Graph::SoleReader(last());
+    if (sum == nullptr || !sum->Is("elementwise_add") || !IsImage(sum->output())) return false;
+    const Value* own = last().output();
+    Value* other = sum->input(sum->input("X") == own ? "Y" : "X");
+    if (!IsImage(other)) return false;
+    for (int axis = 0; axis < 4; ++axis) {  // A sum that is sure to broadcast gains nothing.
+      if ((other->type.shape[axis] == 1) != (own->type.shape[axis] == 1)) return false;
+    }
+    conv_.residual = other;
+    chain_.push_back(sum);
+    return true;
+  }
+
+  void TakeActivation() {
+    Node* next = Graph::SoleReader(last());
+    const std::optional<simd::Activation> activation = next ? ActivationOf(*next) : std::nullopt;
+    if (!activation) return;
+    conv_.activation = *activation;
+    chain_.push_back(next);
+  }
+
+  void TakeUniformMap() {
+    const ChannelMap map = ChannelMap::After(graph_, last());
+    if (map.empty() || !map.uniform() || ConvolutionAbsorbing(map)) return;
+    conv_.scale = map.scale;
+    conv_.shift = map.shift;
+    Extend(map);
+  }
+
+  Graph& graph_;
+  Convolution conv_;
+  std::vector<Node*> chain_;
+};
+
+void FoldIntoNextConvolution(Graph& graph, ChannelMap map, Value* x, Convolution conv) {
+  Node& reader = *Graph::SoleReader(*map.nodes.back());
+  if (map.shift != nullptr) {
+    Value* response =
+        graph.Insert(reader, "filter_response", {{"Filter", {conv.filter}}, {"Pixel", {map.shift}}},
+                     {{"spec", Attribute::Opaque(conv.spec)}});
+    conv.bias = WeightArithmetic{graph, reader}.Plus(conv.bias, response);
+  }
+  conv.filter = conv.ScaledFilter(graph, reader, map.scale, /*of_inputs=*/true);
+  conv.input = x;
+  map.nodes.push_back(&reader);
+  conv.Replace(graph, map.nodes);
+}
+
+void FuseIntoOnePass(Graph& graph, ChannelMap map, Value* x) {
+  const int64_t channels =
+      std::max(map.scale ? map.scale->type.numel() : 1, map.shift ? map.shift->type.numel() : 1);
+  Node* next = Graph::SoleReader(*map.nodes.back());
+  const std::optional<simd::Activation> activation = next ? ActivationOf(*next) : std::nullopt;
+  if (activation) map.nodes.push_back(next);
+  if (map.nodes.size() == 1 && !map.nodes[0]->Is("batch_norm")) return;
+  const WeightArithmetic w = {graph, *map.nodes.back()};
+  graph.Fuse(map.nodes, "scale_channels",
+             {{"X", {x}},
+              {"Scale", {w.Spread(map.scale, channels, 1)}},
+              {"Shift", {w.Spread(map.shift, channels, 0)}}},
+             {{"activation", Attribute::Opaque(activation.value_or(simd::Activation{}))}});
+}
+
+}  // namespace
+
+void FuseConvolutions(Graph& graph) {
+  graph.ForEach([&](Node& node) {
+    const std::optional<Convolution> conv = Convolution::Of(node);
+    if (conv && !node.Is("fused_conv2d")) EpilogueFusion(graph, node, *conv).Run();
+  });
+}
+
+void FoldChannelMaps(Graph& graph) {
+  graph.ForEach([&](Node& node) {
+    if (node.stable || node.inputs.empty() || node.inputs[0].empty()) return;
+    Value* x = IsBinary(node) && node.input("X")->stable ? node.input("Y") : node.inputs[0][0];
+    if (!IsImage(x)) return;
+    const ChannelMap map = ChannelMap::From(graph, &node, x);
+    if (map.empty()) return;
+    if (const std::optional<Convolution> conv = ConvolutionAbsorbing(map)) {
+      FoldIntoNextConvolution(graph, map, x, *conv);
+    } else if (!map.uniform()) {
+      FuseIntoOnePass(graph, map, x);
+    }
+  });
+}
+
+}  // namespace lode::kernels
