@@ -4,8 +4,8 @@
 #include "absl/strings/str_split.h"
 #include "ops/nn/args.h"
 #include "ops/nn/embedding.h"
+#include "ops/sequence/graph_edits.h"
 #include "ops/sequence/pool.h"
-#include "ops/sequence/side_by_side.h"
 #include "ops/simd/sequence.h"
 
 namespace lode::kernels {

@@ -61,6 +61,7 @@ RaggedLayer RaggedLayer::Of(const RecurrentLayersArgs& op, size_t index) {
           .initial_hidden = own(op.h0),
           .initial_cell = own(op.c0),
           .cells = op.cell,
+          .input_rows = op.input_rows,
           .packed = op.attrs.packed,
           .first_column = index > 0 ? Of(op, 0).size() : 0};
 }
@@ -75,7 +76,7 @@ absl::Status RaggedLayer::Infer() const {
         "Bias", *bias, cell.peepholes ? MultiplySizes(7, size()) : columns,
         cell.peepholes ? "gate and peephole, as use_peepholes is set" : "column of the gates"));
   }
-  const Shape state = {cell.single_step ? input.rows() : input.lod.sequences(), size()};
+  const Shape state = {cell.single_step ? input.rows() : steps().lod.sequences(), size()};
   if (initial_hidden != nullptr) {
     LODE_RETURN_IF_ERROR(
         CheckShape(cell.single_step ? "HiddenPrev" : "H0", *initial_hidden, state));
@@ -83,8 +84,8 @@ absl::Status RaggedLayer::Infer() const {
   if (initial_cell != nullptr) LODE_RETURN_IF_ERROR(CheckShape("C0", *initial_cell, state));
   for (Operand* out : {&hidden, cells, reset_states, gates}) {
     if (out == nullptr) continue;
-    out->shape = {input.rows(), out == gates ? columns : size()};
-    if (!cell.single_step) out->lod = input.lod;
+    out->shape = {steps().rows(), out == gates ? columns : size()};
+    if (!cell.single_step) out->lod = steps().lod;
   }
   return absl::OkStatus();
 }

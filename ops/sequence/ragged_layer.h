@@ -19,14 +19,16 @@ struct RaggedLayer {
   absl::Status Infer() const;
 
   int64_t size() const { return weight.shape[packed ? 1 : 0]; }
+  // What has a row for each step, and the LoD.
+  const Operand& steps() const { return input_rows != nullptr ? *input_rows : input; }
 
   template <class T>
   Recurrence<T> On(Side side) const {
     return {.cell = cell,
             .size = size(),
             .sequences = cell.single_step ? Sequences::Padded(input.rows(), 1)
-                                          : Sequences::Ragged(input, side),
-            .longest = cell.single_step ? 1 : LongestSequence(input.lod),
+                                          : Sequences::Ragged(steps(), side),
+            .longest = cell.single_step ? 1 : LongestSequence(steps().lod),
             .input = input.as<T>(),
             .weights = weight.as<T>(),
             .hidden = hidden.rows() > 0 ? hidden.as<T>() + first_column : nullptr,
@@ -36,7 +38,8 @@ struct RaggedLayer {
             .initial_cell = DataOrNull<T>(initial_cell),
             .cells = DataOrNull<T>(cells),
             .reset_states = DataOrNull<T>(reset_states),
-            .gates = DataOrNull<T>(gates)};
+            .gates = DataOrNull<T>(gates),
+            .input_rows = DataOrNull<int64_t>(input_rows)};
   }
 
   RecurrentCell cell;
@@ -49,6 +52,7 @@ struct RaggedLayer {
   Operand* cells = nullptr;
   Operand* reset_states = nullptr;
   Operand* gates = nullptr;
+  const Operand* input_rows = nullptr;
   bool packed = false;
   int64_t first_column = 0;  // Of `hidden`.
 };

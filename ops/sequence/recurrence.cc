@@ -67,6 +67,7 @@ void RecurWithVectors(const Recurrence<float>& layer, Scratch& scratch) {
                                       .reverse = cell.reverse,
                                       .input = layer.input,
                                       .input_stride = layer.columns(),
+                                      .row_index = layer.input_rows,
                                       .packed_weights = layer.weights,
                                       .bias = layer.bias,
                                       .initial_hidden = layer.initial_hidden,

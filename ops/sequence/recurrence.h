@@ -99,6 +99,8 @@ struct Recurrence {
   T* cells = nullptr;         // [rows, D].
   T* reset_states = nullptr;  // [rows, D], for gru_unit.
   T* gates = nullptr;         // [rows, columns], for gru_unit.
+  // For RecurWithVectors alone: the row of `input` that serves each row of the sequences.
+  const int64_t* input_rows = nullptr;
 
  private:
   LODE_HOST_DEVICE T Projected(const Unit& unit, int gate) const {

@@ -1,9 +1,6 @@
-#include <utility>
-
-#include "framework/graph/graph.h"
+#include "ops/sequence/graph_edits.h"
 #include "ops/sequence/ragged_layer.h"
 #include "ops/sequence/rnn.h"
-#include "ops/sequence/side_by_side.h"
 
 namespace lode::kernels {
 namespace {
@@ -18,16 +15,6 @@ bool OnlyFirstOutputIsUsed(const Node& node) {
     }
   }
   return true;
-}
-
-// As Graph::Fuse, for an op that also takes over the node's second output slot.
-void ReplaceWithStates(Graph& graph, Node& node, std::string_view type,
-                       const Graph::NamedInputs& inputs, AttrMap attrs, bool has_states) {
-  std::vector<Value*> states;
-  if (has_states) states = std::exchange(node.outputs[1], {});
-  Node* fused = graph.Fuse({&node}, type, inputs, std::move(attrs))->producer;
-  for (Value* state : states) state->producer = fused;
-  fused->outputs[1] = std::move(states);
 }
 
 Value* PackedStateWeights(Graph& graph, Node& node, Value* weights, const RecurrentCell& cell) {

@@ -3,8 +3,8 @@
 #include <climits>
 
 #include "framework/base/parallel.h"
-#include "framework/graph/graph.h"
 #include "framework/op/convert.h"
+#include "ops/sequence/graph_edits.h"
 
 namespace lode::kernels {
 namespace {
@@ -93,12 +93,11 @@ void LowerSequenceConv(Graph& graph) {
     const auto& attrs = conv.attrs_as<SequenceConvAttrs>();
     Value* filter = conv.input("Filter");
     Value* padding = attrs.padding_trainable ? conv.input("PaddingData") : nullptr;
-    Value* windows = graph.Insert(conv, "sequence_windows",
-                                  {{"X", {conv.input("X")}}, {"PaddingData", {padding}}},
-                                  {{"length", attrs.context_length},
-                                   {"start", attrs.context_start},
-                                   {"filter_rows", filter->type.rows()}});
-    if (windows->producer != nullptr) windows->producer->origins = conv.origins;
+    Value* windows = InsertFor(graph, conv, {&conv}, "sequence_windows",
+                               {{"X", {conv.input("X")}}, {"PaddingData", {padding}}},
+                               {{"length", attrs.context_length},
+                                {"start", attrs.context_start},
+                                {"filter_rows", filter->type.rows()}});
     graph.Fuse({&conv}, "matmul_v2", {{"X", {windows}}, {"Y", {filter}}});
   });
 }

@@ -77,6 +77,57 @@ Tensor FlatIds(const Lengths& lengths, int64_t limit, int seed = 0) {
   return Must(Tensor::FromValues({ids.numel()}, ids.values<int64_t>(), ids.lod()));
 }
 
+class ProjectDistinctIds : public testing::Test {
+ protected:
+  Var Embedded(const Tensor& ids) {
+    return ops::LookupTable(test_.Weight(Random({9, 6})), test_.Feed(ids), {.padding_idx = 2});
+  }
+  Var Projected(Var rows, int64_t columns, int seed = 1) {
+    return ops::Matmul(rows, test_.Weight(Random({6, columns}, seed)));
+  }
+  Var Gru(Var input, bool reverse = false) {
+    return ops::Gru(input, test_.Weight(Random({4, 12}, 3)), {.is_reverse = reverse});
+  }
+
+  RewriteTest test_;
+};
+
+TEST_F(ProjectDistinctIds, ServesBothDirections) {
+  for (const Lengths& lengths : {Lengths{20, 0, 7}, {1}, {0, 0}}) {
+    const Var rows = Embedded(FlatIds(lengths, 9));
+    test_.ExpectKernels(
+        {Beside({Gru(Projected(rows, 12)), Gru(Projected(rows, 12, 2), true)})},
+        {"distinct_ids", "lookup_table_v2", "linear", "linear", "recurrent_layers"});
+  }
+}
+
+TEST_F(ProjectDistinctIds, KeepsOuterLevelsAndCells) {
+  const Var rows = Embedded(Ragged<int64_t>({{0, 2}, {0, 3, 5}}, {5}, {8, 2, 8, 0, 2}));
+  const auto [hidden, cell] =
+      ops::Lstm(Projected(rows, 8), test_.Weight(Random({2, 8})), test_.Weight(Random({1, 14})));
+  test_.ExpectKernels({hidden, cell},
+                      {"distinct_ids", "lookup_table_v2", "linear", "recurrent_layers"});
+}
+
+TEST_F(ProjectDistinctIds, LeavesRowsThatOthersRead) {
+  const Kernels whole = {"lookup_table_v2", "linear", "recurrent_layers"};
+  const Var rows = Embedded(FlatIds({5, 2}, 9));
+  const Var projected = Projected(rows, 12);
+  test_.ExpectKernels({Gru(projected), rows}, whole);
+  test_.ExpectKernels({Gru(projected), projected}, whole);
+  const Var residual = test_.Feed(RandomSequences({5, 2}, {12}));
+  test_.ExpectKernels({Gru(ops::ElementwiseAdd(projected, residual))}, whole);
+  test_.ExpectKernels({Beside({Gru(projected), Gru(residual)})}, whole);
+}
+
+TEST_F(ProjectDistinctIds, NamesTheRowOfABadId) {
+  const Tensor ids = Ragged<int64_t>({{0, 4}}, {4}, {1, 1, 1, 9});
+  const Program program = Must(test_.builder().Build({Gru(Projected(Embedded(ids), 12))}));
+  Scope scope;
+  ASSERT_OK(RunOnce(test_.builder().startup(), scope));
+  EXPECT_ERROR(RunOnce(program, scope, {{program.feeds[0], ids}}), "'feed0': id 9 at row 3");
+}
+
 TEST(FusePooling, TakesInTheLookup) {
   RewriteTest test;
   const Var table = test.Weight(Random({4, 19}));

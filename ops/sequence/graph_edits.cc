@@ -1,4 +1,6 @@
-#include "ops/sequence/side_by_side.h"
+#include "ops/sequence/graph_edits.h"
+
+#include <utility>
 
 #include "ops/shape/args.h"
 
@@ -10,9 +12,11 @@ bool JoinsColumnsOfMatrices(const Node& concat) {
          WrapAxis(concat.attrs_as<ConcatAttrs>().axis, 2) == 1;
 }
 
-Graph::NamedInputs InputsEndToEnd(const std::vector<Node*>& run) {
+}  // namespace
+
+Graph::NamedInputs InputsEndToEnd(const std::vector<Node*>& nodes) {
   Graph::NamedInputs inputs;
-  for (const Node* node : run) {
+  for (const Node* node : nodes) {
     for (size_t slot = 0; slot < node->inputs.size(); ++slot) {
       inputs.emplace_back(node->def->inputs[slot].name, node->inputs[slot]);
     }
@@ -20,7 +24,25 @@ Graph::NamedInputs InputsEndToEnd(const std::vector<Node*>& run) {
   return inputs;
 }
 
-}  // namespace
+Value* InsertFor(Graph& graph, Node& anchor, const std::vector<Node*>& replaced,
+                 std::string_view type, const Graph::NamedInputs& inputs, AttrMap attrs) {
+  Value* value = graph.Insert(anchor, type, inputs, std::move(attrs));
+  if (value->producer == nullptr) return value;
+  std::vector<Origin>& origins = value->producer->origins;
+  for (const Node* node : replaced) {
+    origins.insert(origins.end(), node->origins.begin(), node->origins.end());
+  }
+  return value;
+}
+
+void ReplaceWithStates(Graph& graph, Node& node, std::string_view type,
+                       const Graph::NamedInputs& inputs, AttrMap attrs, bool has_states) {
+  std::vector<Value*> states;
+  if (has_states) states = std::exchange(node.outputs[1], {});
+  Node* fused = graph.Fuse({&node}, type, inputs, std::move(attrs))->producer;
+  for (Value* state : states) state->producer = fused;
+  fused->outputs[1] = std::move(states);
+}
 
 void JoinSideBySide(
     Graph& graph,
@@ -51,11 +73,7 @@ void JoinSideBySide(
         graph.Fuse(chain, type, InputsEndToEnd(run), joined_attrs(run));
         return;
       }
-      pieces.push_back(graph.Insert(concat, type, InputsEndToEnd(run), joined_attrs(run)));
-      std::vector<Origin>& origins = pieces.back()->producer->origins;
-      for (const Node* node : run) {
-        origins.insert(origins.end(), node->origins.begin(), node->origins.end());
-      }
+      pieces.push_back(InsertFor(graph, concat, run, type, InputsEndToEnd(run), joined_attrs(run)));
       i += run.size();
     }
     if (pieces.size() < parts.size())

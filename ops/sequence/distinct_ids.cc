@@ -1,0 +1,102 @@
+// A text model projects each word's embedding before its first recurrent layer, and text repeats
+// its words. So each distinct id of a call is looked up and projected once, and the layer reads
+// the results through an index. Projecting the whole table beforehand would save more, but would
+// double the time to a first result and the memory of a small model.
+#include <algorithm>
+#include <bit>
+
+#include "ops/nn/args.h"
+#include "ops/nn/embedding.h"
+#include "ops/sequence/args.h"
+#include "ops/sequence/graph_edits.h"
+
+namespace lode::kernels {
+namespace {
+
+// Whether `node` gives each row of `rows` a row of its own, and nothing else goes into that.
+bool ProjectsOnly(const Node* node, const Value* rows) {
+  return node != nullptr && node->Is("linear") && node->input("X") == rows &&
+         node->input("Weight")->stable && node->input("Residual") == nullptr &&
+         (node->input("Bias") == nullptr || node->input("Bias")->stable);
+}
+
+// The layers that are all that the lookup leads to, through projections. Else none.
+std::vector<Node*> LayersFedBy(const Node& lookup) {
+  const Value* rows = lookup.output();
+  if (rows->exports > 0) return {};
+  std::vector<Node*> layers;
+  for (const Node* projection : rows->readers) {
+    Node* layer = ProjectsOnly(projection, rows) ? Graph::SoleReader(*projection) : nullptr;
+    if (layer == nullptr || layer->place != lookup.place || !layer->Is("recurrent_layers") ||
+        std::ranges::count(layer->inputs[0], projection->output()) == 0) {
+      return {};
+    }
+    for (size_t i = 0; i < layer->inputs[0].size(); ++i) {
+      const bool single_step = layer->attrs_as<RecurrentLayersAttrs>().cells.each[i].single_step;
+      if (single_step || !ProjectsOnly(layer->inputs[0][i]->producer, rows)) return {};
+    }
+    if (std::ranges::count(layers, layer) == 0) layers.push_back(layer);
+  }
+  return layers;
+}
+
+// A copy of `node` that has `value` in one slot.
+Value* Redone(Graph& graph, Node& node, std::string_view slot, Value* value) {
+  Graph::NamedInputs inputs = InputsEndToEnd({&node});
+  inputs[node.def->InputIndex(slot)].second = {value};
+  return InsertFor(graph, node, {&node}, node.def->type, inputs, node.attrs);
+}
+
+}  // namespace
+
+absl::Status Infer(const DistinctIdsArgs& op) {
+  op.distinct.shape = op.ids.shape;
+  op.positions.ShapeLike(op.ids);
+  return CheckRank("W", op.table, 2);
+}
+
+absl::Status RunCpu(const DistinctIdsArgs& op) {
+  // An open hash table of positions in `distinct`, which is never more than a quarter full.
+  constexpr int64_t kFree = -1;
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  const int bits = std::bit_width(static_cast<uint64_t>(op.ids.rows())) + 2;
+  const int64_t slots = int64_t{1} << bits;
+  auto* table = op.scratch.Take<int64_t>(slots);
+  std::fill_n(table, slots, kFree);
+  auto* distinct = op.distinct.as<int64_t>();
+  int64_t count = 0;
+  for (int64_t row = 0; row < op.ids.rows(); ++row) {
+    const int64_t id = op.ids.as<int64_t>()[row];
+    if ((id < 0 || id >= op.table.rows()) && !IsPaddingId(id, op.attrs.padding_idx)) {
+      return IdOutsideTable(id, row, op.table.rows());
+    }
+    uint64_t slot = id * kGoldenRatio >> (64 - bits);
+    while (table[slot] != kFree && distinct[table[slot]] != id) slot = (slot + 1) & (slots - 1);
+    if (table[slot] == kFree) distinct[table[slot] = count++] = id;
+    op.positions.as<int64_t>()[row] = table[slot];
+  }
+  op.distinct.shape[0] = count;
+  return absl::OkStatus();
+}
+
+void ProjectDistinctIds(Graph& graph) {
+  graph.ForEach("lookup_table_v2", [&](Node& lookup) {
+    Value* ids = lookup.input("Ids");
+    if (lookup.place != CPUPlace() || !ids->Is(DType::kInt64, 1)) return;
+    const std::vector<Node*> layers = LayersFedBy(lookup);
+    if (layers.empty() || ids->stable) return;
+    Value* distinct = InsertFor(graph, lookup, {&lookup}, "distinct_ids",
+                                {{"Ids", {ids}}, {"Table", {lookup.input("W")}}},
+                                {{"padding_idx", lookup.attrs_as<LookupTableAttrs>().padding_idx}});
+    Value* rows = Redone(graph, lookup, "Ids", distinct);
+    for (Node* layer : layers) {
+      Graph::NamedInputs inputs = InputsEndToEnd({layer});
+      for (Value*& input : inputs[0].second) input = Redone(graph, *input->producer, "X", rows);
+      inputs.emplace_back("InputRows", distinct->producer->outputs[1]);
+      ReplaceWithStates(graph, *layer, "recurrent_layers", inputs, layer->attrs,
+                        /*has_states=*/true);
+    }
+  });
+}
+
+}  // namespace lode::kernels
