@@ -48,6 +48,11 @@ absl::Status BlockImporter::Import(const std::vector<std::string>& results) {
 }
 
 absl::Status BlockImporter::ImportOp(const OpDesc& op) {
+  const auto input = op.inputs.find("Input");
+  if (op.type == "slice" && input != op.inputs.end() && input->second.size() == 1 &&
+      IsArray(input->second[0])) {
+    return AddNode(*FindOp("slice_array"), op);  // Files have one name for the two.
+  }
   if (const OpDef* def = FindOp(op.type)) {
     const std::optional<int64_t> block = SubBlockOf(op);
     const bool needs_block = op.type == "while" || op.type == "conditional_block";

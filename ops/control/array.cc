@@ -29,6 +29,21 @@ absl::StatusOr<Array> ReadArray(const Operand* input, Control& control) {
   return Array();
 }
 
+void GiveArray(Array array, DType dtype, Operand& out, Control& control) {
+  const std::shared_ptr<std::byte> owner(static_cast<std::byte*>(nullptr), std::move(array));
+  control.Give(out, Tensor::FromMemory(dtype, {0}, {owner, CPUPlace()}));
+}
+
+absl::Status GiveElement(const Array& array, int64_t index, Operand& out, Control& control) {
+  LODE_REQUIRE(index >= 0 && index < std::ssize(array.elements()), "index ", index,
+               " is outside an array of ", array.size, " elements");
+  const Tensor& element = array.elements()[index];
+  LODE_REQUIRE(element.memory().bytes.use_count() > 0 || element.shape() != Shape{0}, "element ",
+               index, " of the array was never written");
+  control.Give(out, element);
+  return absl::OkStatus();
+}
+
 Shape JoinedShape(const Shape& element, int axis, bool stack, int64_t size) {
   if (!stack) return element.With(axis, size);
   return element.Slice(0, axis).Append(size).Append(element.dims().subspan(axis));
@@ -61,8 +76,7 @@ absl::Status RunControl(const WriteToArrayArgs& op, Control& control) {
   }
   array.list->resize(array.size = std::max(size, index + 1));
   LODE_ASSIGN_OR_RETURN((*array.list)[index], control.Hold(op.x));
-  const std::shared_ptr<std::byte> owner(static_cast<std::byte*>(nullptr), std::move(array));
-  control.Give(op.out, Tensor::FromMemory(op.x.dtype, {0}, {owner, CPUPlace()}));
+  GiveArray(std::move(array), op.x.dtype, op.out, control);
   return absl::OkStatus();
 }
 
@@ -74,12 +88,36 @@ absl::Status Infer(const ReadFromArrayArgs& op) {
 absl::Status RunControl(const ReadFromArrayArgs& op, Control& control) {
   LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(&op.x, control));
   LODE_ASSIGN_OR_RETURN(const int64_t index, ReadIndex("I", op.i));
-  LODE_REQUIRE(index >= 0 && index < std::ssize(array.elements()), "index ", index,
-               " is outside an array of ", array.size, " elements");
-  const Tensor& element = array.elements()[index];
-  LODE_REQUIRE(element.memory().bytes.use_count() > 0 || element.shape() != Shape{0}, "element ",
-               index, " of the array was never written");
-  control.Give(op.out, element);
+  return GiveElement(array, index, op.out, control);
+}
+
+absl::Status Infer(const SliceArrayArgs& op) {
+  op.out.ShapeLike(op.input);
+  return absl::OkStatus();
+}
+
+absl::Status RunControl(const SliceArrayArgs& op, Control& control) {
+  LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(&op.input, control));
+  const int64_t size = std::ssize(array.elements());
+  const auto bound = [&](const char* name, const Operand* tensor, const Operand* listed,
+                         const std::vector<int64_t>& attr) -> absl::StatusOr<int64_t> {
+    if (tensor == nullptr) tensor = listed;
+    LODE_REQUIRE(tensor != nullptr || attr.size() == 1, name, " must hold one number");
+    LODE_ASSIGN_OR_RETURN(const int64_t value,
+                          tensor != nullptr ? ReadIndex(name, *tensor) : attr[0]);
+    return value < 0 ? value + size : value;
+  };
+  LODE_ASSIGN_OR_RETURN(int64_t start,
+                        bound("starts", op.starts_tensor, op.starts_tensor_list, op.attrs.starts));
+  if (!op.attrs.decrease_axis.empty()) return GiveElement(array, start, op.out, control);
+  LODE_ASSIGN_OR_RETURN(const int64_t end,
+                        bound("ends", op.ends_tensor, op.ends_tensor_list, op.attrs.ends));
+  start = std::clamp<int64_t>(start, 0, size);
+  Array part;
+  part.list->assign(array.list->begin() + start,
+                    array.list->begin() + std::clamp(end, start, size));
+  part.size = part.list->size();
+  GiveArray(std::move(part), op.input.dtype, op.out, control);
   return absl::OkStatus();
 }
 

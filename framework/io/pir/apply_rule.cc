@@ -31,11 +31,15 @@ const std::pair<const Rule*, std::string>* FindRule(std::string_view name) {
   return found == by_name.end() ? nullptr : &found->second;
 }
 
+Attribute LiteralAttr(const std::string& text) {
+  if (text == "true" || text == "false") return text == "true";
+  return text[0] == '[' ? Integers({std::stoi(text.substr(1))}) : Attribute(std::stoi(text));
+}
+
 AttrMap RenamedAttrs(const Rule& rule, AttrMap attrs) {
   for (const std::string& word : Words(rule.attrs)) {
     if (const auto [name, value] = Halves(absl::StrSplit(word, '=')); !value.empty()) {
-      attrs[name] = value == "true" || value == "false" ? Attribute(value == "true")
-                                                        : Attribute(std::stoi(value));
+      attrs[name] = LiteralAttr(value);
       continue;
     }
     const auto [from, to] = Halves(absl::StrSplit(word, '>'));

@@ -118,6 +118,10 @@ constexpr Rule kRules[] = {
     // Arrays.
     {"array_write>write_to_array", "- X I"},
     {"array_read>read_from_array", "X I"},
+    {"slice_array_dense>slice", "Input starts=StartsTensor,StartsTensorList", "Out",
+     "axes=[0] ends=[0] decrease_axis=[0]"},
+    {"slice_array>slice", "Input starts=StartsTensor,StartsTensorList ends=EndsTensor,EndsTensorList",
+     "Out", "axes=[0]"},
     {"array_length>lod_array_length"},
     {"array_to_tensor>tensor_array_to_tensor", "X", "Out OutIndex"},
 

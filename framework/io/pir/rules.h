@@ -24,7 +24,7 @@ struct Rule {
   std::string_view results = "Out";
   // "perm>axis"     a change of name; attributes not mentioned keep theirs
   // "dtype>"        dropped
-  // "lower=true"    added: true, false or an integer
+  // "lower=true"    added: true, false, an integer or a list of one, such as [0]
   std::string_view attrs = "";
 };
 
