@@ -1,8 +1,10 @@
 #include "ops/sequence/padding.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
-#include "ops/sequence/args.h"
+#include "framework/op/convert.h"
 #include "ops/sequence/row_writer.h"
 #include "ops/sequence/sequences.h"
 
@@ -69,6 +71,20 @@ absl::Status Infer(const SequenceMaskArgs& op) {
   op.y.dtype = op.attrs.out_dtype;
   op.y.shape = Shape(op.x.shape).Append(steps);
   return absl::OkStatus();
+}
+
+int64_t OnesInMask(const SequenceMaskArgs& op, int64_t row) {
+  const double length = std::ceil(ElementAs<double>(op.x, row));
+  return length > 0 ? static_cast<int64_t>(std::min<double>(length, op.y.shape.back())) : 0;
+}
+
+uint64_t BitsOfOne(DType dtype) {
+  return VisitDType(dtype, []<class T>(T) {
+    const T one = ConvertTo<T>(1);
+    uint64_t bits = 0;
+    std::memcpy(&bits, &one, sizeof one);
+    return bits;
+  });
 }
 
 absl::Status RunCpu(const SequenceMaskArgs& op) {
