@@ -72,27 +72,48 @@ HWY_NOINLINE HWY_FLATTEN void ActivateRange(const Activation& activation, const 
   }
 }
 
-HWY_FLATTEN void SoftmaxRow(const float* in, float* out, int64_t columns) {
+HWY_INLINE void SoftmaxBand(const float* in, float* out, int64_t rows, int64_t columns) {
   const Vec lowest = Splat(-std::numeric_limits<float>::infinity());
-  const auto load = [&](int64_t i, int64_t n) {
-    if (n == kLanes) return Load(in + i);
-    return hn::IfThenElse(FirstLanes(n), Load(in + i, n), lowest);
-  };
-  Vec most = lowest;
-  ForEachVector(columns, [&](int64_t i, int64_t n) { most = hn::Max(most, load(i, n)); });
-  most = hn::MaxOfLanes(kFloats, most);
-  // The partial vector stays in a register: a masked store is slow to read back.
-  const int64_t whole = columns / kLanes * kLanes;
-  const Vec rest = whole < columns ? ExpOfNegative(load(whole, columns - whole) - most) : Splat(0);
-  Vec sum = rest;
-  for (int64_t i = 0; i < whole; i += kLanes) {
-    const Vec e = ExpOfNegative(Load(in + i) - most);
-    sum = sum + e;
-    Store(e, out + i);
+  const int64_t rest = columns % kLanes;
+  const int64_t whole = columns - rest;
+  Vec ends[kMaxBandRows];
+  Vec most[kMaxBandRows];
+  Vec sums[kMaxBandRows];
+  float scales[kMaxBandRows];
+  for (int64_t r = 0; r < rows; ++r) {
+    const float* x = in + r * columns;
+    Vec high = rest > 0 ? hn::IfThenElse(FirstLanes(rest), Load(x + whole, rest), lowest) : lowest;
+    ends[r] = high;
+    for (int64_t i = 0; i < whole; i += kLanes) high = hn::Max(high, Load(x + i));
+    most[r] = hn::MaxOfLanes(kFloats, high);
   }
-  const Vec scale = Splat(1 / SumOfLanes(sum));
-  for (int64_t i = 0; i < whole; i += kLanes) Store(Load(out + i) * scale, out + i);
-  if (whole < columns) Store(rest * scale, out + whole, columns - whole);
+  for (int64_t r = 0; r < rows; ++r) {
+    const Vec high = most[r];
+    Vec sum = rest > 0 ? ExpOfNegative(ends[r] - high) : Splat(0);
+    ends[r] = sum;
+    for (int64_t i = r * columns; i < r * columns + whole; i += kLanes) {
+      const Vec e = ExpOfNegative(Load(in + i) - high);
+      sum = sum + e;
+      Store(e, out + i);
+    }
+    sums[r] = sum;
+  }
+  for (int64_t r = 0; r < rows; ++r) scales[r] = 1 / SumOfLanes(sums[r]);
+  for (int64_t r = 0; r < rows; ++r) {
+    const Vec scale = Splat(scales[r]);
+    for (int64_t i = r * columns; i < r * columns + whole; i += kLanes) {
+      Store(Load(out + i) * scale, out + i);
+    }
+  }
+  for (int64_t r = 0; rest > 0 && r < rows; ++r) {
+    Store(ends[r] * Splat(scales[r]), out + r * columns + whole, rest);
+  }
+}
+
+HWY_FLATTEN void SoftmaxRows(const float* in, float* out, int64_t rows, int64_t columns) {
+  ForEachBand(rows, columns, [&](int64_t first, int64_t count) {
+    SoftmaxBand(in + first * columns, out + first * columns, count, columns);
+  });
 }
 
 }  // namespace
@@ -141,9 +162,7 @@ void Activate(const Activation& activation, const float* in, float* out, int64_t
 
 void Softmax(const float* in, float* out, int64_t rows, int64_t columns) {
   ParallelRanges(rows, 4 * columns, [&](int64_t begin, int64_t end) {
-    for (int64_t r = begin; r < end; ++r) {
-      LODE_DISPATCH(SoftmaxRow)(in + r * columns, out + r * columns, columns);
-    }
+    LODE_DISPATCH(SoftmaxRows)(in + begin * columns, out + begin * columns, end - begin, columns);
   });
 }
 

@@ -60,23 +60,56 @@ HWY_FLATTEN void ScalePixels(const float* in, const float* scale, const float* s
   }
 }
 
-HWY_FLATTEN void NormalizeRow(const float* in, float* out, int64_t row, int64_t columns,
-                              const LayerNormOptions& options) {
-  Vec sum = Splat(0);
-  ForEachVector(columns, [&](int64_t i, int64_t n) { sum = sum + Load(in + i, n); });
-  const float mean = SumOfLanes(sum) / static_cast<float>(columns);
-  Vec squares = Splat(0);
-  ForEachVector(columns, [&](int64_t i, int64_t n) {
-    Vec deviation = Load(in + i, n) - Splat(mean);
-    if (n < kLanes) deviation = hn::IfThenElseZero(FirstLanes(n), deviation);
-    AddProduct(squares, deviation, deviation);
-  });
-  const float variance = SumOfLanes(squares) / static_cast<float>(columns);
-  if (options.means != nullptr) options.means[row] = mean;
-  if (options.variances != nullptr) options.variances[row] = variance;
-  const Vec factor = Splat(1 / std::sqrt(variance + options.epsilon));
-  ForEachVector(columns, [&, scale = options.scale, shift = options.shift](int64_t i, int64_t n) {
-    Store(Affine((Load(in + i, n) - Splat(mean)) * factor, scale, shift, i, n), out + i, n);
+HWY_INLINE void NormalizeBand(const float* in, float* out, int64_t first, int64_t rows,
+                              int64_t columns, const LayerNormOptions& options) {
+  in += first * columns;
+  out += first * columns;
+  const int64_t rest = columns % kLanes;
+  const int64_t whole = columns - rest;
+  Vec ends[kMaxBandRows];
+  float means[kMaxBandRows];
+  float variances[kMaxBandRows];
+  float factors[kMaxBandRows];
+  for (int64_t r = 0; r < rows; ++r) {
+    const float* x = in + r * columns;
+    Vec sum = rest > 0 ? Load(x + whole, rest) : Splat(0);
+    ends[r] = sum;
+    for (int64_t i = 0; i < whole; i += kLanes) sum = sum + Load(x + i);
+    means[r] = SumOfLanes(sum) / static_cast<float>(columns);
+  }
+  for (int64_t r = 0; r < rows; ++r) {
+    const Vec mean = Splat(means[r]);
+    ends[r] = hn::IfThenElseZero(FirstLanes(rest), ends[r] - mean);
+    Vec squares = ends[r] * ends[r];
+    for (int64_t i = 0; i < whole; i += kLanes) {
+      const Vec deviation = Load(in + r * columns + i) - mean;
+      AddProduct(squares, deviation, deviation);
+    }
+    variances[r] = SumOfLanes(squares) / static_cast<float>(columns);
+  }
+  for (int64_t r = 0; r < rows; ++r) factors[r] = 1 / std::sqrt(variances[r] + options.epsilon);
+  const float* scale = options.scale;
+  const float* shift = options.shift;
+  for (int64_t r = 0; r < rows; ++r) {
+    const Vec mean = Splat(means[r]);
+    const Vec factor = Splat(factors[r]);
+    for (int64_t i = 0; i < whole; i += kLanes) {
+      const Vec normalized = (Load(in + r * columns + i) - mean) * factor;
+      Store(Affine(normalized, scale, shift, i, kLanes), out + r * columns + i);
+    }
+  }
+  for (int64_t r = 0; rest > 0 && r < rows; ++r) {
+    Store(Affine(ends[r] * Splat(factors[r]), scale, shift, whole, rest), out + r * columns + whole,
+          rest);
+  }
+  if (options.means != nullptr) std::copy_n(means, rows, options.means + first);
+  if (options.variances != nullptr) std::copy_n(variances, rows, options.variances + first);
+}
+
+HWY_FLATTEN void NormalizeRows(const float* in, float* out, int64_t begin, int64_t end,
+                               int64_t columns, const LayerNormOptions& options) {
+  ForEachBand(end - begin, columns, [&](int64_t first, int64_t count) {
+    NormalizeBand(in, out, begin + first, count, columns, options);
   });
 }
 
@@ -148,9 +181,7 @@ void ScaleChannels(const float* in, const ChannelAffine& affine, float* out, int
 void LayerNorm(const float* in, float* out, int64_t rows, int64_t columns,
                const LayerNormOptions& options) {
   ParallelRanges(rows, 2 * columns, [&](int64_t begin, int64_t end) {
-    for (int64_t r = begin; r < end; ++r) {
-      LODE_DISPATCH(NormalizeRow)(in + r * columns, out + r * columns, r, columns, options);
-    }
+    LODE_DISPATCH(NormalizeRows)(in, out, begin, end, columns, options);
   });
 }
 

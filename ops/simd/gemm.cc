@@ -120,6 +120,26 @@ void ShareOut(const TiledProduct& whole, const Function& multiply) {
   });
 }
 
+// A lone row is limited by how fast B arrives, and after a ReLU half of it or more is zeros. So
+// this reads only the rows of B that count.
+void MultiplySkippingZeros(const TiledProduct& whole) {
+  constexpr int64_t kMaxTaps = 512;
+  Tap taps[kMaxTaps];
+  TiledProduct pass = whole;
+  pass.depth = 1;
+  for (int64_t k = 0; k < whole.depth;) {
+    const bool first = k == 0;
+    size_t count = 0;
+    for (; k < whole.depth && count < kMaxTaps; ++k) {
+      taps[count] = {k * whole.a_step, k};
+      count += whole.a[k * whole.a_step] != 0;
+    }
+    pass.taps = {taps, count};
+    pass.epilogue = EpilogueOfPass(whole.epilogue, first, k == whole.depth);
+    Multiply(pass);
+  }
+}
+
 }  // namespace
 
 int64_t PackedMatrixSize(int64_t k, int64_t n) {
@@ -134,7 +154,9 @@ void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, fl
           int64_t c_stride, const Epilogue& epilogue) {
   TiledProduct product = ProductWithoutB(shape, a, c, c_stride, epilogue);
   product.SetPacked(packed_b, shape.k);
-  ShareOut(product, Multiply);
+  constexpr int64_t kFloatsInL1 = 8192;
+  const bool streams = shape.m == 1 && shape.n >= 128 && shape.k * shape.n > kFloatsInL1;
+  ShareOut(product, streams ? MultiplySkippingZeros : Multiply);
 }
 
 void GemmUnpacked(const GemmShape& shape, const MatrixView& a, const MatrixView& b, float* c,

@@ -28,6 +28,7 @@ int64_t PackedMatrixSize(int64_t k, int64_t n);
 void PackMatrix(const MatrixView& b, int64_t k, int64_t n, float* packed);
 
 // C = epilogue(A * B) for a packed B. Row r of C starts at c[r * c_stride]. C overlaps no input.
+// As in the reference BLAS, a zero in A may hide an infinity or a NaN in B: here, if m is 1.
 void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, float* c,
           int64_t c_stride, const Epilogue& epilogue = {});
 

@@ -78,6 +78,18 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
   if (i < count) body(i, count - i);
 }
 
+// Rows that need sums over their lanes are taken a band at a time, stage by stage, so that those
+// slow sums overlap. The partial vectors at their ends wait in an array and are stored last, as a
+// load that follows a masked store nearby must wait for it.
+constexpr int64_t kMaxBandRows = 8;
+
+// Calls body(first_row, rows) for bands that fit the first-level cache.
+template <class Body>
+HWY_INLINE void ForEachBand(int64_t rows, int64_t columns, const Body& body) {
+  const int64_t band = columns <= 256 ? kMaxBandRows : 1;
+  for (int64_t row = 0; row < rows; row += band) body(row, std::min(band, rows - row));
+}
+
 // Makes unrolled code step a pointer along. Otherwise GCC works out every address before the
 // enclosing loop, and spills them.
 template <class Float>

@@ -30,13 +30,16 @@ class SimdGemm : public KernelTest {
   }
 
   // Checks both forms, with random strides and epilogue. `poison` goes in the last element of A.
-  void Check(const GemmShape& s, float poison = 0) {
+  void Check(const GemmShape& s, float poison = 0, double share_of_zeros = 0) {
     SCOPED_TRACE(testing::Message() << s.m << " x " << s.k << " x " << s.n);
     MatrixView a = RandomStrides(s.m, s.k);
     MatrixView b = RandomStrides(s.k, s.n);
     const int64_t c_stride = s.n + Between(0, 2);
     const FencedFloats a_values = Floats(Extent(a, s.m, s.k));
     const FencedFloats b_values = Floats(Extent(b, s.k, s.n), 2 / std::sqrt(1.0F + s.k));
+    for (int64_t i = 0; i < Extent(a, s.m, s.k); ++i) {
+      if (std::abs(a_values[i]) <= share_of_zeros) a_values[i] = 0;
+    }
     if (poison != 0) a_values[Extent(a, s.m, s.k) - 1] = poison;
     a.data = a_values.data();
     b.data = b_values.data();
@@ -65,6 +68,13 @@ class SimdGemm : public KernelTest {
   }
 };
 INSTANTIATE_TEST_SUITE_P(Simd, SimdGemm, testing::ValuesIn(Targets()), TargetName);
+
+TEST_P(SimdGemm, OneRowWithZeros) {
+  for (const double share_of_zeros : {0.0, 0.5, 1.0}) {
+    for (const int64_t k : {70, 512, 1100}) Check({1, k, 131}, 0, share_of_zeros);
+  }
+  Check({1, 70, 131}, NAN, 1);
+}
 
 TEST_P(SimdGemm, EveryTileEdge) {
   for (int64_t m = 0; m <= 17; ++m) {
