@@ -38,13 +38,6 @@ int64_t BatchSizeAt(const Shape& shape, int axis, int batch_rank) {
   return own_axis < 0 ? 1 : shape[own_axis];
 }
 
-// No order leaves the axes as they are.
-Shape Reordered(const Shape& shape, absl::Span<const int64_t> order) {
-  Shape result = shape;
-  for (int i = 0; i < std::ssize(order); ++i) result[i] = shape[static_cast<int>(order[i])];
-  return result;
-}
-
 template <class T>
 void MultiplyPlainly(const MatmulLayout& layout, const T* x, const T* y, T* out) {
   for (int64_t row = 0; row < layout.m; ++row, out += layout.row_strides.out) {
@@ -109,49 +102,44 @@ absl::Status InferMatmul(const Operand& x, const Shape& y, const MatmulAttrs& at
   return absl::OkStatus();
 }
 
-// A dense tensor whose axes may be seen in another order.
-struct MatmulLayout::View {
-  explicit View(const Shape& dense) : sizes(dense), strides(dense) {
-    int64_t stride = 1;
-    for (int axis = dense.rank() - 1; axis >= 0; stride *= dense[axis--]) strides[axis] = stride;
+Shape Reordered(const Shape& shape, absl::Span<const int64_t> order) {
+  Shape result = shape;
+  for (int i = 0; i < std::ssize(order); ++i) result[i] = shape[static_cast<int>(order[i])];
+  return result;
+}
+
+Matrices::Matrices(const Shape& dense, absl::Span<const int64_t> order, bool transposed)
+    : sizes(dense), strides(dense) {
+  int64_t stride = 1;
+  for (int axis = dense.rank() - 1; axis >= 0; stride *= dense[axis--]) strides[axis] = stride;
+  for (Shape* numbers : {&sizes, &strides}) {
+    if (!order.empty()) *numbers = Reordered(*numbers, order);
+    if (transposed) std::swap((*numbers)[sizes.rank() - 2], (*numbers)[sizes.rank() - 1]);
   }
+}
 
-  View& Reorder(absl::Span<const int64_t> order, bool then_transpose) {
-    for (Shape* numbers : {&sizes, &strides}) {
-      if (!order.empty()) *numbers = Reordered(*numbers, order);
-      if (then_transpose) std::swap((*numbers)[sizes.rank() - 2], (*numbers)[sizes.rank() - 1]);
-    }
-    return *this;
-  }
-
-  // These count from the last axis. Axes that a tensor lacks are broadcast.
-  int64_t Size(int back) const { return back < sizes.rank() ? sizes[sizes.rank() - 1 - back] : 1; }
-  int64_t Stride(int back) const { return strides[sizes.rank() - 1 - back]; }
-  int64_t BatchStride(int back) const { return Size(back) == 1 ? 0 : Stride(back); }
-
-  Shape sizes;
-  Shape strides;
-};
+Matrices Matrices::BeforeReordering(const Shape& dense, absl::Span<const int64_t> order) {
+  int64_t inverse[Shape::kMaxRank] = {};
+  for (int i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
+  return Matrices(dense, {inverse, order.size()});
+}
 
 MatmulLayout::MatmulLayout(const MatmulArgs& op) {
-  View x(op.x.rank() == 1 ? Shape{1, op.x.shape[0]} : op.x.shape);
-  View y(op.y.rank() == 1 ? Shape{op.y.shape[0], 1} : op.y.shape);
-  x.Reorder({}, op.attrs.trans_x && op.x.rank() > 1);
-  y.Reorder({}, op.attrs.trans_y && op.y.rank() > 1);
+  const Matrices x =
+      op.x.rank() == 1 ? Matrices({1, op.x.shape[0]}) : Matrices(op.x.shape, {}, op.attrs.trans_x);
+  const Matrices y =
+      op.y.rank() == 1 ? Matrices({op.y.shape[0], 1}) : Matrices(op.y.shape, {}, op.attrs.trans_y);
   Shape out = op.out.shape.Slice(0, BatchRank(op.x.shape, op.y.shape));
-  Arrange(x, y, View(out.Append(x.Size(1)).Append(y.Size(0))));
+  Arrange(x, y, Matrices(out.Append(x.Size(1)).Append(y.Size(0))));
 }
 
 MatmulLayout::MatmulLayout(const StridedMatmulArgs& op) {
-  const StridedMatmulAttrs& attrs = op.attrs;
-  int64_t inverse[Shape::kMaxRank] = {};
-  for (int i = 0; i < std::ssize(attrs.out_order); ++i) inverse[attrs.out_order[i]] = i;
-  Arrange(View(op.x.shape).Reorder(attrs.x_order, attrs.trans_x),
-          View(op.y.shape).Reorder(attrs.y_order, attrs.trans_y),
-          View(op.out.shape).Reorder({inverse, attrs.out_order.size()}, false));
+  Arrange(Matrices(op.x.shape, op.attrs.x_order, op.attrs.trans_x),
+          Matrices(op.y.shape, op.attrs.y_order, op.attrs.trans_y),
+          Matrices::BeforeReordering(op.out.shape, op.attrs.out_order));
 }
 
-void MatmulLayout::Arrange(const View& x, const View& y, const View& out) {
+void MatmulLayout::Arrange(const Matrices& x, const Matrices& y, const Matrices& out) {
   m = x.Size(1);
   k = x.Size(0);
   n = y.Size(0);
@@ -162,7 +150,7 @@ void MatmulLayout::Arrange(const View& x, const View& y, const View& out) {
   };
   for (int back = 2; back < out.sizes.rank(); ++back) {
     const BatchAxis next = {out.Size(back),
-                            {x.BatchStride(back), y.BatchStride(back), out.Stride(back)}};
+                            {x.BroadcastStride(back), y.BroadcastStride(back), out.Stride(back)}};
     if (next.size == 1) continue;
     if (column_strides.x == 1 && continues(next.strides, m, {row_strides.x, 0, row_strides.out})) {
       m *= next.size;

@@ -10,6 +10,26 @@ namespace lode::kernels {
 // Checks X against a Y of this shape, and sets the shape and LoD of their product.
 absl::Status InferMatmul(const Operand& x, const Shape& y, const MatmulAttrs& attrs, Operand& out);
 
+// The shape after a transposition. No order leaves the axes as they are.
+Shape Reordered(const Shape& shape, absl::Span<const int64_t> order);
+
+// A dense tensor seen as a batch of matrices, with its axes reordered and then the last two
+// swapped.
+struct Matrices {
+  explicit Matrices(const Shape& dense, absl::Span<const int64_t> order = {},
+                    bool transposed = false);
+  // The matrices that give this dense tensor when they are reordered.
+  static Matrices BeforeReordering(const Shape& dense, absl::Span<const int64_t> order);
+
+  // These count from the last axis. Axes that a tensor lacks have size 1.
+  int64_t Size(int back) const { return back < sizes.rank() ? sizes[sizes.rank() - 1 - back] : 1; }
+  int64_t Stride(int back) const { return strides[sizes.rank() - 1 - back]; }
+  int64_t BroadcastStride(int back) const { return Size(back) == 1 ? 0 : Stride(back); }
+
+  Shape sizes;
+  Shape strides;
+};
+
 // A batch of m x k matrices times k x n ones. The operands have passed inference.
 struct MatmulLayout {
   // Strides or offsets in the three tensors.
@@ -41,8 +61,7 @@ struct MatmulLayout {
   int64_t products = 1;
 
  private:
-  struct View;
-  void Arrange(const View& x, const View& y, const View& out);
+  void Arrange(const Matrices& x, const Matrices& y, const Matrices& out);
 };
 
 }  // namespace lode::kernels

@@ -74,10 +74,7 @@ class MatmulFolder {
 
 void FoldIntoMatmul(Graph& graph) {
   graph.ForEach("matmul_v2", [&](Node& node) {
-    const auto is_matrices = [](const Value* value) {
-      return value->Is(DType::kFloat32) && value->type.rank() >= 2 && value->type.lod.empty();
-    };
-    if (!is_matrices(node.input("X")) || !is_matrices(node.input("Y"))) return;
+    if (!IsPlainMatrices(node.input("X")) || !IsPlainMatrices(node.input("Y"))) return;
     MatmulFolder folder(node);
     const MatmulFolder::Side x = folder.FoldInput(node.input("X"));
     const MatmulFolder::Side y = folder.FoldInput(node.input("Y"));

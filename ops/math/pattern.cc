@@ -47,6 +47,10 @@ bool Interchangeable(const Value& result, const Value& input) {
          result.type.lod.levels() == input.type.lod.levels();
 }
 
+bool IsPlainMatrices(const Value* value) {
+  return value->Is(DType::kFloat32) && value->type.rank() >= 2 && value->type.lod.empty();
+}
+
 Value* ColumnOperand(const Node& binary, const Value* value) {
   const bool first = binary.input("X") == value;
   Value* other = binary.input(first ? "Y" : "X");

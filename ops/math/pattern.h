@@ -28,6 +28,9 @@ std::optional<Affine> AffineOf(const Node& node);
 // stand for `result`.
 bool Interchangeable(const Value& result, const Value& input);
 
+// Whether it is float32 of rank 2 or more, with no LoD.
+bool IsPlainMatrices(const Value* value);
+
 // The input of a binary op that is not `value`, if it has one element for each position on the last
 // axis of `value`, and leaves it its shape and LoD. Else null.
 Value* ColumnOperand(const Node& binary, const Value* value);

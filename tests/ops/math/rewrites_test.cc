@@ -156,5 +156,42 @@ TEST(FoldIntoMatmul, TakesEveryOrderThatKeepsADenseAxis) {
   }
 }
 
+TEST(FuseAttention, TakesMasksOfAnyShape) {
+  for (const int64_t length : {1, 7, 101}) {
+    RewriteTest test;
+    const auto heads = [&](int seed) {
+      return ops::Transpose(test.Feed(Random({2, length, 3, 9}, seed)), {0, 2, 1, 3});
+    };
+    const Var scores = ops::Matmul(heads(1) * 0.5, heads(2), {.trans_y = true});
+    const auto mixed = [&](Var logits) {
+      return ops::Transpose(ops::Matmul(ops::Softmax(logits) * 0.9, heads(3)), {0, 2, 1, 3});
+    };
+    test.ExpectKernels({mixed(scores)}, {"attention"});
+    for (const Shape& shape : {Shape{2, 1, 1, length}, Shape{length, length}, Shape{3, 50, 1}}) {
+      if (shape[1] == 50 && length != 1) continue;
+      test.ExpectKernels({mixed(test.Feed(Random(shape, 4)) + scores)}, {"attention"});
+    }
+  }
+}
+
+TEST(FuseAttention, BroadcastsKeysAndTakesNone) {
+  for (const auto& [keys, values] : {std::pair(1, 20), std::pair(0, 0)}) {
+    RewriteTest test;
+    const Var scores = ops::Matmul(test.Feed(Random({60, 4})), test.Feed(Random({1, 4, keys}, 1)));
+    const Var weights = ops::Softmax(scores + test.Feed(Random({values}, 2)));
+    test.ExpectKernels({ops::Matmul(weights, test.Feed(Random({2, values, 1}, 3)))}, {"attention"});
+  }
+}
+
+TEST(FuseAttention, LeavesWeightsThatAreFetchedOrOverAnotherAxis) {
+  RewriteTest test;
+  const Var x = test.Feed(Random({2, 5, 5}));
+  const Var scores = ops::Matmul(x, x);
+  const Var weights = ops::Softmax(scores);
+  const std::vector<std::string> apart = {"matmul_v2", "softmax", "matmul_v2"};
+  test.ExpectKernels({weights, ops::Matmul(weights, x)}, apart);
+  test.ExpectKernels({ops::Matmul(ops::Softmax(scores, {.axis = 1}), x)}, apart);
+}
+
 }  // namespace
 }  // namespace lode::test
