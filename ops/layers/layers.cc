@@ -13,6 +13,9 @@ class Layer {
   Layer(const char* name, Var input, SourceLocation where)
       : name_(name), input_(input), where_(where) {}
 
+  // Not valid once a requirement has failed.
+  Var input() const { return input_; }
+
   template <class... Parts>
   void Require(bool holds, const Parts&... message) {
     if (holds || !input_.valid()) return;
@@ -67,6 +70,8 @@ class Layer {
   SourceLocation where_;
 };
 
+int ChannelAxis(const std::string& layout) { return layout == "NHWC" ? -1 : 1; }
+
 }  // namespace
 
 Var Embedding(Var ids, int64_t rows, int64_t width, const EmbeddingOptions& options,
@@ -90,6 +95,45 @@ Var Linear(Var x, int64_t width, const LinearOptions& options, SourceLocation wh
   Layer layer("Linear", x, where);
   const Var weight = layer.Weight({layer.Size(-1), layer.Positive("width", width)}, options.weight);
   return layer.Biased(ops::Matmul(x, weight, {}, where), width, options);
+}
+
+Var Conv2d(Var x, int64_t channels, const std::vector<int64_t>& window,
+           const Conv2dOptions& options, SourceLocation where) {
+  Layer layer("Conv2d", x, where);
+  const int axis = ChannelAxis(options.data_format);
+  const int64_t inputs = layer.Size(axis);
+  const int64_t groups = options.groups;
+  layer.Require(groups > 0 && inputs % groups == 0, "groups is ", groups, ", but must divide the ",
+                inputs, " input channels");
+  layer.Require(window.size() == 1 || window.size() == 2, "the window has ", window.size(),
+                " sizes, but must be {height, width} or {size}");
+  if (!layer.input().valid()) return layer.input();
+  const Var filter = layer.Weight({layer.Positive("channels", channels), inputs / groups,
+                                   layer.Positive("the window's height", window.front()),
+                                   layer.Positive("the window's width", window.back())},
+                                  options.weight);
+  const Var sums = ops::Conv2d(x, filter,
+                               {.strides = options.strides,
+                                .paddings = options.paddings,
+                                .padding_algorithm = options.padding_algorithm,
+                                .dilations = options.dilations,
+                                .groups = groups,
+                                .data_format = options.data_format},
+                               where);
+  return layer.Biased(sums, channels, options, axis);
+}
+
+Var BatchNorm(Var x, const BatchNormOptions& options, SourceLocation where) {
+  Layer layer("BatchNorm", x, where);
+  const Shape channels = {layer.Size(ChannelAxis(options.data_layout))};
+  const Var mean = layer.Filled(channels, options.mean, 0);
+  const Var variance = layer.Filled(channels, options.variance, 1);
+  return ops::BatchNorm(x, mean, variance,
+                        {.scale = layer.Filled(channels, options.scale, 1),
+                         .bias = layer.Filled(channels, options.bias, 0),
+                         .epsilon = options.epsilon,
+                         .data_layout = options.data_layout},
+                        where);
 }
 
 Var LayerNorm(Var x, const LayerNormOptions& options, SourceLocation where) {

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "framework/builder/program_builder.h"
 
@@ -30,6 +31,32 @@ struct LinearOptions {
 };
 // x weight + bias, on the last axis.
 Var Linear(Var x, int64_t width, const LinearOptions& options = {}, SourceLocation where = {});
+
+struct Conv2dOptions {
+  std::vector<int64_t> strides = {1, 1};
+  std::vector<int64_t> paddings = {0, 0};
+  std::string padding_algorithm = "EXPLICIT";  // Or "SAME" or "VALID".
+  std::vector<int64_t> dilations = {1, 1};
+  int64_t groups = 1;
+  std::string data_format = "NCHW";  // Or "NHWC".
+  bool use_bias = true;
+  ParameterOptions weight = {};  // [channels, inputs / groups, height, width]
+  ParameterOptions bias = {};
+};
+// `window` is {height, width}, or {size} for a square.
+Var Conv2d(Var x, int64_t channels, const std::vector<int64_t>& window,
+           const Conv2dOptions& options = {}, SourceLocation where = {});
+
+struct BatchNormOptions {
+  float epsilon = 1e-5F;
+  std::string data_layout = "NCHW";  // Or "NHWC".
+  ParameterOptions scale = {};       // Starts as ones.
+  ParameterOptions bias = {};
+  ParameterOptions mean = {};
+  ParameterOptions variance = {};  // Starts as ones.
+};
+// Normalises each channel by its stored mean and variance.
+Var BatchNorm(Var x, const BatchNormOptions& options = {}, SourceLocation where = {});
 
 struct LayerNormOptions {
   int begin_norm_axis = -1;

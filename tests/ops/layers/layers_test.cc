@@ -40,6 +40,22 @@ TEST(Layers, ShareParametersByName) {
   EXPECT_EQ(program.Weights().size(), 1);
 }
 
+TEST(Layers, Conv2dAndBatchNormInEitherLayout) {
+  for (const std::string layout : {"NCHW", "NHWC"}) {
+    const bool first = layout == "NCHW";
+    ProgramBuilder builder;
+    const Var x = builder.Input("x", first ? Shape{-1, 1, -1, -1} : Shape{-1, -1, -1, 1});
+    const Var sums = nn::Conv2d(x, 2, {2},
+                                {.data_format = layout,
+                                 .weight = Holding(Iota({2, 1, 2, 2})),
+                                 .bias = Holding(Vector({1, 2}))});
+    const Var y =
+        nn::BatchNorm(sums, {.epsilon = 3, .data_layout = layout, .mean = Holding(Vector({5, 0}))});
+    EXPECT_TRUE(Near(RunBuilt(y, {{"x", Iota(first ? Shape{1, 1, 2, 2} : Shape{1, 2, 2, 1})}}),
+                     Dense(first ? Shape{1, 2, 1, 1} : Shape{1, 1, 1, 2}, {5, 20})));
+  }
+}
+
 TEST(Layers, LayerNorm) {
   ProgramBuilder builder;
   const Var y = nn::LayerNorm(builder.Input("x", {-1, 1, 2}), {.begin_norm_axis = 1, .epsilon = 0});
@@ -80,6 +96,9 @@ TEST(Layers, SayWhatTheyNeed) {
                "Linear(x, 3 * width)");
   EXPECT_ERROR(error_of({-1, 2}, [](Var x) { return nn::LayerNorm(x, {.begin_norm_axis = 2}); }),
                "axis 2");
+  EXPECT_ERROR(error_of({-1, 3, 4, 4}, [](Var x) { return nn::Conv2d(x, 2, {3}, {.groups = 2}); }),
+               "must divide the 3 input channels");
+  EXPECT_ERROR(error_of({-1, 3, 4, 4}, [](Var x) { return nn::Conv2d(x, 2, {}); }), "the window");
   EXPECT_FALSE(nn::Linear(Var(), 2).valid());
 }
 
