@@ -80,7 +80,9 @@ void RunSteps(const RecurrentBatch& batch, int gates, Scratch& scratch,
   });
 }
 
-HWY_NOINLINE HWY_FLATTEN void UpdateSimple(const Gates gates, Squash squash) {
+HWY_NOINLINE HWY_FLATTEN void UpdateSimple(const StepGroup::Member& member, int64_t size,
+                                           Squash squash) {
+  const Gates gates = {member, size};
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
     gates.SetHidden(1, Squashed(squash, gates.Sum(0, i, n)), i, n);
   });
@@ -89,7 +91,7 @@ HWY_NOINLINE HWY_FLATTEN void UpdateSimple(const Gates gates, Squash squash) {
 void RunSimple(const RecurrentBatch& batch, Scratch& scratch) {
   RunSteps(batch, 1, scratch, [&](const StepGroup& group, const float* bias) {
     group.Project(1, 0, 1, bias);
-    for (const auto& member : group.members()) UpdateSimple({member, batch.size}, batch.candidate);
+    for (const auto& member : group.members()) UpdateSimple(member, batch.size, batch.candidate);
   });
 }
 
@@ -97,7 +99,9 @@ enum GruSlot { kUpdate, kReset, kProposal, kGruHidden };
 
 // Leaves r * h in the reset gate's slot.
 template <class Squashes>
-HWY_NOINLINE HWY_FLATTEN void ResetGru(const Gates gates, Squashes squashes) {
+HWY_NOINLINE HWY_FLATTEN void ResetGru(const StepGroup::Member& member, int64_t size,
+                                       Squashes squashes) {
+  const Gates gates = {member, size};
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
     const Vec reset = Quotient(squashes.Gate(gates.Sum(kReset, i, n)));
     Store(reset * Load(gates.Slot(kGruHidden) + i), gates.Slot(kReset) + i);
@@ -105,7 +109,9 @@ HWY_NOINLINE HWY_FLATTEN void ResetGru(const Gates gates, Squashes squashes) {
 }
 
 template <class Squashes>
-HWY_NOINLINE HWY_FLATTEN void UpdateGru(const Gates gates, Squashes squashes, bool origin_mode) {
+HWY_NOINLINE HWY_FLATTEN void UpdateGru(const StepGroup::Member& member, int64_t size,
+                                        Squashes squashes, bool origin_mode) {
+  const Gates gates = {member, size};
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
     const Vec update = Quotient(squashes.Gate(gates.Sum(kUpdate, i, n)));
     const Vec proposal = Quotient(squashes.Candidate(gates.Sum(kProposal, i, n)));
@@ -121,18 +127,19 @@ void RunGru(const RecurrentBatch& batch, bool origin_mode, Scratch& scratch) {
   RunSteps(batch, 3, scratch, [&](const StepGroup& group, const float* bias) {
     group.Project(kGruHidden, kUpdate, 2, bias);
     any.ForEachMember(group, [&](auto squashes, const StepGroup::Member& member) {
-      ResetGru({member, batch.size}, squashes);
+      ResetGru(member, batch.size, squashes);
     });
     group.Project(kReset, kProposal, 1, bias);
     any.ForEachMember(group, [&](auto squashes, const StepGroup::Member& member) {
-      UpdateGru({member, batch.size}, squashes, origin_mode);
+      UpdateGru(member, batch.size, squashes, origin_mode);
     });
   });
 }
 
 // Here and in the LSTM there are two loops, since one long chain of dependent steps would leave
 // the processor waiting.
-HWY_NOINLINE HWY_FLATTEN void UpdateLateResetGru(const Gates gates) {
+HWY_NOINLINE HWY_FLATTEN void UpdateLateResetGru(const StepGroup::Member& member, int64_t size) {
+  const Gates gates = {member, size};
   float* proposals = gates.Slot(kProposal);
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
     const Vec reset = Quotient(Sigmoid(gates.Sum(0, i, n)));
@@ -149,15 +156,17 @@ HWY_NOINLINE HWY_FLATTEN void UpdateLateResetGru(const Gates gates) {
 void RunLateResetGru(const RecurrentBatch& batch, Scratch& scratch) {
   RunSteps(batch, 3, scratch, [&](const StepGroup& group, const float* bias) {
     group.Project(kGruHidden, 0, 3, bias);
-    for (const auto& member : group.members()) UpdateLateResetGru({member, batch.size});
+    for (const auto& member : group.members()) UpdateLateResetGru(member, batch.size);
   });
 }
 
 enum LstmSlot { kOutput = 3, kLstmHidden, kCell, kLstmSlots };
 
 template <class Squashes>
-HWY_NOINLINE HWY_FLATTEN void UpdateLstm(const Gates gates, Squashes squashes,
-                                         const float* peepholes, bool candidate_first) {
+HWY_NOINLINE HWY_FLATTEN void UpdateLstm(const StepGroup::Member& member, int64_t size,
+                                         Squashes squashes, const float* peepholes,
+                                         bool candidate_first) {
+  const Gates gates = {member, size};
   const int candidate = candidate_first ? 0 : 2;
   const int input = candidate_first ? 1 : 0;
   float* cells = gates.Slot(kCell);
@@ -188,10 +197,10 @@ void RunLstm(const RecurrentBatch& batch, const LstmCells& cells, Scratch& scrat
     while (group.Advance()) {
       group.Project(kLstmHidden, 0, 4, bias);
       any.ForEachMember(group, [&](auto squashes, const StepGroup::Member& member) {
-        const Gates gates = {member, batch.size};
-        UpdateLstm(gates, squashes, peepholes, cells.candidate_first);
+        UpdateLstm(member, batch.size, squashes, peepholes, cells.candidate_first);
         if (cells.out == nullptr) return;
-        std::copy_n(gates.Slot(kCell), batch.size, cells.out + member.row * cells.out_stride);
+        std::copy_n(Gates{member, batch.size}.Slot(kCell), batch.size,
+                    cells.out + member.row * cells.out_stride);
       });
     }
     group.Save(kLstmHidden, batch.last_hidden);

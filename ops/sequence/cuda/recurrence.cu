@@ -167,7 +167,7 @@ class ResidentBlock {
   float* weights_;
 };
 
-__global__ void __launch_bounds__(kMostRecurrentThreads)
+__global__ void __launch_bounds__(kMostRecurrentThreads, 1)
     ResidentKernel(Layer first, Layer second, int64_t first_blocks, int cached_rows) {
   const bool in_first = blockIdx.x < first_blocks;
   const Layer layer = in_first ? first : second;
