@@ -43,13 +43,15 @@ absl::Status CopyInUnits(const StridedCopy& copy, cuda::Context& gpu) {
   });
 }
 
+// `pattern` is the element, repeated to fill eight bytes.
 template <class T>
-absl::Status FillInUnits(const StridedCopy& copy, const SixteenBytes& pattern, cuda::Context& gpu) {
-  T value;
-  std::memcpy(&value, &pattern, sizeof value);
+absl::Status FillInUnits(const StridedCopy& copy, uint64_t pattern, cuda::Context& gpu) {
   const int64_t per_run = copy.run / sizeof(T);
   return gpu.ForEach(copy.runs() * per_run, [=] __device__(int64_t i) {
     const auto [run, unit] = cuda::Divide(i, per_run);
+    const SixteenBytes twice = {{pattern, pattern}};
+    T value;
+    memcpy(&value, &twice, sizeof value);
     reinterpret_cast<T*>(copy.to + OffsetsAt(copy, copy.rank, run).to)[unit] = value;
   });
 }
@@ -147,7 +149,7 @@ class GpuMover final : public Mover {
   }
 
   absl::Status Fill(const StridedView& to, const void* element) override {
-    SixteenBytes pattern;
+    uint64_t pattern = 0;
     for (size_t at = 0; at < sizeof pattern; at += to.element_size) {
       std::memcpy(reinterpret_cast<std::byte*>(&pattern) + at, element, to.element_size);
     }

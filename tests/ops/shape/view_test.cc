@@ -25,7 +25,7 @@ TEST(Reshape, KeepsZerosAndFillsMinusOne) {
 TEST(Reshape, TakesEmptyTensors) {
   Reshaping({0, 4, 6}, {0, -1}).Expect(Iota({0, 24}));
   Reshaping({0, 4}, {-1, 2}).Expect(Iota({0, 2}));
-  Reshaping({2, 0}, {0, 3}).Expect(Iota({0, 3}));
+  OpTest("reshape2").Weight("X", Iota({2, 0})).Ints("shape", {0, 3}).Expect(Iota({0, 3}));
 }
 
 TEST(Reshape, TakesItsShapeFromTensors) {
