@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "framework/graph/graph.h"
 #include "framework/graph/translation.h"
 #include "ops/shape/entries.h"
 #include "ops/shape/mover.h"
@@ -79,33 +78,6 @@ absl::Status Move(const TransposeArgs& op, Mover& mover) {
     reordered.AddAxis(x.sizes[axis], x.strides[axis]);
   }
   return mover.Copy(StridedView(op.out), reordered);
-}
-
-void MergeTransposes(Graph& graph) {
-  graph.ForEach("transpose2", [&](Node& node) {
-    // Being typed, it has passed Infer, and so has whatever made its input.
-    if (!node.output()->typed) return;
-    const auto order_of = [](const Node& transpose) {
-      std::vector<int64_t> order = transpose.attrs_as<TransposeAttrs>().axis;
-      for (int64_t& axis : order) axis = WrapAxis(axis, static_cast<int>(order.size()));
-      return order;
-    };
-    std::vector<int64_t> order = order_of(node);
-    std::vector<Node*> chain = {&node};
-    Value* x = node.input("X");
-    if (Node* first = x->producer; first && first->Is("transpose2") && Graph::SoleReader(*first)) {
-      const std::vector<int64_t> first_order = order_of(*first);
-      for (int64_t& axis : order) axis = first_order[axis];
-      chain = {first, &node};
-      x = first->input("X");
-    }
-    // A transposition has no LoD, so a view can stand for it only if there is none to keep.
-    if (std::is_sorted(order.begin(), order.end()) && x->type.lod.empty()) {
-      graph.Fuse(chain, "assign", {{"X", {x}}});
-    } else if (chain.size() > 1) {
-      graph.Fuse(chain, "transpose2", {{"X", {x}}}, {{"axis", order}});
-    }
-  });
 }
 
 absl::Status Infer(const ExpandArgs& op) { return InferExpansion(op.x, op.attrs.shape, op.out); }

@@ -105,7 +105,13 @@ void SetAttrOperand(const std::string& name, const std::string& slots, const Bin
   const auto [tensor_slot, list_slot] = Halves(absl::StrSplit(slots, ','));
   if (!list_slot.empty() && (value.type.kind == Type::Kind::kList || !value.members.empty())) {
     op.inputs[list_slot] = members;
-    op.attrs[name] = Integers(std::vector<int64_t>(members.size(), -1));
+    // The attribute is then only a hint to Paddle, in which -1 is unknown.
+    std::vector<int64_t> hints(members.size(), -1);
+    for (size_t i = 0; i < value.members.size(); ++i) {
+      const std::optional<Attribute>& member = t.ValueOf(value.members[i]).constant;
+      if (member && member->ints.size() == 1) hints[i] = member->ints[0];
+    }
+    op.attrs[name] = Integers(std::move(hints));
     return;
   }
   op.inputs[tensor_slot] = {value.names.size() == 1 ? value.names[0] : t.Joined(value)};

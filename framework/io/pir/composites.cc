@@ -39,6 +39,18 @@ AttrMap FillAttrs(DType dtype, const Attribute& number) {
           {"str_value", real ? absl::StrFormat("%.17g", exact.floats[0]) : Cat(exact.ints[0])}};
 }
 
+// Paddle 2.6 has a list of constants for each dtype.
+void SetConstants(DType dtype, const Attribute& numbers, AttrMap& attrs) {
+  attrs["dtype"] = dtype;
+  if (IsFloating(dtype)) {
+    attrs[dtype == DType::kFloat64 ? "fp64_values" : "fp32_values"] = numbers;
+  } else if (dtype == DType::kInt64) {
+    attrs["int64_values"] = Attribute(numbers, AttrType::kLongs);
+  } else {
+    attrs[dtype == DType::kBool ? "bool_values" : "int32_values"] = numbers;
+  }
+}
+
 void Full(const Op& op, Translator& t) {
   const auto& [id, type] = t.ResultOf(op);
   const Attribute value = t.Attr(op, "value", op.name == "ones" ? 1 : 0);
@@ -59,14 +71,8 @@ void AssignValue(const Op& op, Translator& t) {
   const Attribute numbers =
       NumbersAs(type.dtype, t.Attr(op, op.name == "full_int_array" ? "value" : "values", {}));
   const auto count = static_cast<int64_t>(numbers.ints.size() + numbers.floats.size());
-  AttrMap attrs = {{"dtype", type.dtype}, {"shape", t.Attr(op, "shape", Integers({count}))}};
-  if (IsFloating(type.dtype)) {
-    attrs[type.dtype == DType::kFloat64 ? "fp64_values" : "fp32_values"] = numbers;
-  } else if (type.dtype == DType::kInt64) {
-    attrs["int64_values"] = Attribute(numbers, AttrType::kLongs);
-  } else {
-    attrs[type.dtype == DType::kBool ? "bool_values" : "int32_values"] = numbers;
-  }
+  AttrMap attrs = {{"shape", t.Attr(op, "shape", Integers({count}))}};
+  SetConstants(type.dtype, numbers, attrs);
   t.Emit("assign_value", {}, std::move(attrs), t.Output(op));
   if (count <= kMaxAttrNumbers) t.NoteConstant(id, numbers);
 }
@@ -151,7 +157,8 @@ void MaskedFill(const Op& op, Translator& t) {
   const Type& type = t.ResultOf(op).type;
   const std::string x = t.Input(op, 0);
   const auto spread = [&](size_t operand, DType dtype) {
-    return t.Emit("expand_as_v2", {{"X", {t.As(t.Input(op, operand), dtype)}}, {"Y", {x}}}, {},
+    return t.Emit("expand_as_v2", {{"X", {t.As(t.Input(op, operand), dtype)}}, {"Y", {x}}},
+                  {{"target_shape", Integers({type.shape.begin(), type.shape.end()})}},
                   t.Temporary(TensorType(dtype, type.shape)));
   };
   const SlotMap inputs = {
@@ -159,20 +166,38 @@ void MaskedFill(const Op& op, Translator& t) {
   t.Emit("where", inputs, {}, t.Output(op));
 }
 
-// With a negative stride, an end of -1 is now the last element, as in NumPy. It used to mean
+// With a negative step, an end of -1 is now the last element, as in NumPy. It used to mean
 // "through element 0".
+void RestateEnds(const char* steps_name, OpDesc& slice, const Translator& t) {
+  if (t.version() < 4) return;
+  std::vector<int64_t>& ends = slice.attrs["ends"].ints;
+  const std::vector<int64_t>& steps = slice.attrs[steps_name].ints;
+  for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) {
+    if (ends[i] == -1 && steps[i] < 0) ends[i] = INT32_MAX;
+  }
+}
+
 void StridedSlice(const Op& op, Translator& t) {
   TranslateByRule("strided_slice", op, t);
-  if (t.version() < 4 || !t.status().ok()) return;
-  OpDesc& slice = t.last_op();
-  if (slice.inputs.contains("StridesTensorList") || slice.inputs.contains("EndsTensorList")) {
-    return;  // The attributes are then mere placeholders.
-  }
-  std::vector<int64_t>& ends = slice.attrs["ends"].ints;
-  const std::vector<int64_t>& strides = slice.attrs["strides"].ints;
-  for (size_t i = 0; i < std::min(ends.size(), strides.size()); ++i) {
-    if (ends[i] == -1 && strides[i] < 0) ends[i] = INT32_MAX;
-  }
+  if (!t.status().ok()) return;
+  OpDesc slice = t.TakeLastOp();
+  RestateEnds("strides", slice, t);
+  // -1 keeps Paddle 2.6 from working out sizes from bounds that tensors will replace.
+  slice.attrs["infer_flags"] =
+      std::vector<int32_t>(t.Attr(op, "axes", {}).ints.size(), slice.inputs.size() > 1 ? -1 : 1);
+  t.Emit(std::move(slice));
+}
+
+void SetValue(const Op& op, Translator& t) {
+  TranslateByRule(op.name.starts_with("set_value_with") ? "set_value_with_tensor" : "set_value", op,
+                  t);
+  if (!t.status().ok()) return;
+  OpDesc set = t.TakeLastOp();
+  RestateEnds("steps", set, t);
+  const DType dtype = t.ResultOf(op).type.dtype;
+  SetConstants(dtype, NumbersAs(dtype, t.Attr(op, "values", {})), set.attrs);
+  set.attrs.erase("values");
+  t.Emit(std::move(set));
 }
 
 // Like array_write_, it changes the array that it is given.
@@ -212,6 +237,8 @@ bool TranslateComposite(std::string_view name, const Op& op, Translator& transla
       {"stack", Stack},
       {"arange", Arange},
       {"linear_v2", Linear},
+      {"set_value", SetValue},
+      {"set_value_with_tensor", SetValue},
       {"array_pop", ArrayPop},
       {"strided_slice", StridedSlice},
       {"masked_fill", MaskedFill}};

@@ -158,6 +158,12 @@ std::string Translator::Emit(std::string type, SlotMap inputs, AttrMap attrs, st
   return out;
 }
 
+OpDesc Translator::TakeLastOp() {
+  OpDesc op = std::move(program_.blocks[block_].ops.back());
+  program_.blocks[block_].ops.pop_back();
+  return op;
+}
+
 std::string Translator::Assign(const std::string& from, const std::string& to) {
   return from == to ? to : Emit("assign", {{"X", {from}}}, {}, to);
 }

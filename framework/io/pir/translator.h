@@ -64,7 +64,7 @@ class Translator {
   // Writing ops.
 
   void Emit(OpDesc op);
-  OpDesc& last_op() { return program_.blocks[block_].ops.back(); }
+  OpDesc TakeLastOp();  // To change it and emit it again.
   // An op whose result is in the slot "Out". Returns `out`.
   std::string Emit(std::string type, SlotMap inputs, AttrMap attrs, std::string out);
   std::string Assign(const std::string& from, const std::string& to);

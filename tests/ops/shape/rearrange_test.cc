@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/ops.h"
 #include "tests/ops/shape/by_position.h"
 #include "tests/support/op_test.h"
-#include "tests/support/rewrite_test.h"
 
 namespace lode::test {
 namespace {
@@ -45,15 +43,6 @@ TEST(Transpose, RefusesWhatIsNoPermutation) {
   for (const std::vector<int32_t>& order : {std::vector{0, 0}, {1}, {0, 2}, {0, 1, 2}}) {
     OpTest("transpose").Input("X", Iota({2, 2})).Ints("axis", order).ExpectError("each axis");
   }
-}
-
-TEST(MergeTransposes, JoinsAndCancels) {
-  RewriteTest test;
-  const Var x = test.Feed(Iota({2, 3, 4}));
-  const Var turned = ops::Transpose(x, {1, 2, 0});
-  test.ExpectKernels({ops::Transpose(turned, {1, 0, -1})}, {"transpose2"});
-  test.ExpectKernels({ops::Transpose(turned, {2, 0, 1})}, {});
-  test.ExpectKernels({ops::Transpose(turned, {2, 0, 1}), turned}, {"transpose2", "transpose2"});
 }
 
 TEST(Expand, Broadcasts) {
