@@ -143,7 +143,15 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
     for (const Operand& like : types[i])
       outputs[i].push_back(add_output(def->outputs[i].name, like));
   }
-  for (const std::string_view slot : def->unused_outputs) add_output(slot, Operand());
+  for (const std::string_view slot : def->unused_outputs) {
+    // Paddle wants an output such as MeanOut to be the very variable that Mean is.
+    const auto updated = op.inputs.find(slot.substr(0, slot.rfind("Out")));
+    if (updated != op.inputs.end()) {
+      op.outputs[std::string(slot)] = updated->second;
+    } else {
+      add_output(slot, Operand());
+    }
+  }
   Append(main_, std::move(op));
   return outputs;
 }
