@@ -35,6 +35,11 @@ std::optional<simd::Activation> ActivationOf(const UnaryAttrs& attrs) {
       return Activation::Tanh();
     case UnaryKind::kExp:
       return Activation::Exp();
+    case UnaryKind::kElu:
+      return Activation::Elu(attrs.alpha);
+    case UnaryKind::kMish:
+      if (!(attrs.threshold >= 10)) break;  // From there on, the tanh is 1 either way.
+      return Activation::Mish();
     default:
       break;
   }

@@ -35,6 +35,8 @@ LODE_HOST_DEVICE inline float Activate(const simd::Activation& f, float x) {
     case Kind::kGelu: return GeluByErf(x);
     case Kind::kGeluTanh: return GeluByTanh(x);
     case Kind::kExp: return std::exp(x);
+    case Kind::kElu: return x < 0 ? f.alpha * std::expm1(x) : x;
+    case Kind::kMish: return x * std::tanh(LogOnePlusExp(x));
   }
   // clang-format on
   return x;

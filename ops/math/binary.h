@@ -21,13 +21,20 @@ LODE_BINARY(Number, kElementwiseSub) { return Plus(x, Negative(y)); }
 LODE_BINARY(class, kElementwiseMul) { return Times(x, y); }
 LODE_BINARY(Number, kElementwiseMax) { return Maximum(x, y); }
 LODE_BINARY(Number, kElementwiseMin) { return Minimum(x, y); }
+LODE_BINARY(Number, kElementwiseFmax) { return x > y || IsNaN(y) ? x : y; }
+LODE_BINARY(Number, kElementwiseFmin) { return x < y || IsNaN(y) ? x : y; }
 LODE_BINARY(Number, kElementwisePow) { return Power(x, y); }
 LODE_BINARY(std::integral, kBitwiseAnd) { return x & y; }
 LODE_BINARY(std::integral, kBitwiseOr) { return x | y; }
 LODE_BINARY(std::integral, kBitwiseXor) { return x ^ y; }
 
 LODE_BINARY(Real, kElementwiseDiv) { return x / y; }
-LODE_BINARY(Real, kElementwiseFloordiv) { return std::floor(x / y); }
+LODE_BINARY(Real, kElementwiseFloordiv) {
+  // Not floor(x / y), which would round first: 1 holds 0.1f only nine times.
+  const T rest = std::fmod(x, y);
+  if (IsNaN(rest)) return x / y;
+  return std::round((x - rest) / y) - (rest != 0 && (rest < 0) != (y < 0));
+}
 LODE_BINARY(Real, kElementwiseMod) {
   const T rest = std::fmod(x, y);
   return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;

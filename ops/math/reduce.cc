@@ -6,17 +6,12 @@
 #include <cstddef>
 
 #include "framework/base/parallel.h"
-#include "ops/math/lines.h"
 #include "ops/math/pointwise.h"
 #include "ops/simd/elementwise.h"
 #include "ops/simd/reduce.h"
 
 namespace lode::kernels {
 namespace {
-
-// Floats are added up in double.
-template <class T>
-using Accumulator = std::conditional_t<Real<T>, double, T>;
 
 std::bitset<Shape::kMaxRank> ReducedAxes(int rank, absl::Span<const int64_t> axes, bool all) {
   std::bitset<Shape::kMaxRank> reduced;
@@ -206,33 +201,6 @@ absl::Status RunCpu(const LogsumexpArgs& op) {
       const auto add = [&](double sum, double x) { return sum + std::exp(x - most); };
       return std::isinf(most) ? most : most + std::log(Fold(layout, op.x.as<T>(), i, 0.0, add));
     });
-  });
-  return absl::OkStatus();
-}
-
-absl::Status Infer(const CumsumArgs& op) {
-  if (op.attrs.flatten) {
-    op.out.shape = {op.x.numel()};
-  } else {
-    op.out.ShapeLike(op.x);
-  }
-  return CheckAxis(op.attrs.axis, op.out.rank()).status();
-}
-
-absl::Status RunCpu(const CumsumArgs& op) {
-  if (op.x.numel() == 0) return absl::OkStatus();
-  const AxisSplit split = LinesOf(op.x, op.attrs.axis, op.attrs.flatten);
-  VisitNumber(op.x.dtype, [&]<class T>(T) {
-    for (int64_t line = 0; line < split.outer * split.inner; ++line) {
-      const int64_t start = LineStart(split, line);
-      Accumulator<T> total = 0;
-      for (int64_t i = 0; i < split.size; ++i) {
-        const int64_t at = start + (op.attrs.reverse ? split.size - 1 - i : i) * split.inner;
-        const Accumulator<T> next = Plus<Accumulator<T>>(total, op.x.as<T>()[at]);
-        op.out.as<T>()[at] = static_cast<T>(op.attrs.exclusive ? total : next);
-        total = next;
-      }
-    }
   });
   return absl::OkStatus();
 }

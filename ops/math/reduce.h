@@ -40,6 +40,10 @@ struct ReduceLayout {
   StridedAxes reduced;
 };
 
+// The plain kernels add floats up in double.
+template <class T>
+using Accumulator = std::conditional_t<Real<T>, double, T>;
+
 template <class T>
 LODE_HOST_DEVICE T Join(ReduceKind kind, T a, T b) {
   if (kind == ReduceKind::kReduceSum || kind == ReduceKind::kReduceMean) return Plus(a, b);

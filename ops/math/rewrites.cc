@@ -42,6 +42,13 @@ std::optional<Gated> MatchGate(Pattern& pattern, Value* x, Value* gate, double f
     if (!IsGeluPolynomial(pattern, node->input("X"), x)) return std::nullopt;
     return Gated{"gelu", {{"approximate", true}}, 2 * factor};
   }
+  if (node->Is("tanh") && outer.shift == 0) {
+    const Node* softplus = pattern.Producer(node->input("X"), "softplus");
+    if (softplus == nullptr || softplus->input("X") != x) return std::nullopt;
+    const auto& attrs = softplus->attrs_as<UnaryAttrs>();
+    if (attrs.beta != 1) return std::nullopt;
+    return Gated{"mish", {{"threshold", attrs.threshold}}, factor};
+  }
   const std::optional<simd::Activation> f = ActivationOf(*node);
   if (!f && !node->Is("erf")) return std::nullopt;
   const Affine inner = pattern.Unwind(node->input("X"), x);

@@ -34,6 +34,7 @@ LODE_UNARY(kGelu) { return attrs.approximate ? GeluByTanh(x) : GeluByErf(x); }
 LODE_UNARY(kSoftplus) {
   return attrs.beta * x > attrs.threshold ? x : LogOnePlusExp(attrs.beta * x) / attrs.beta;
 }
+LODE_UNARY(kSoftRelu) { return LogOnePlusExp(Clamp<T>(x, -attrs.threshold, attrs.threshold)); }
 LODE_UNARY(kMish) { return x * std::tanh(x > attrs.threshold ? x : LogOnePlusExp(x)); }
 LODE_UNARY(kSoftsign) { return x / (1 + std::abs(x)); }
 LODE_UNARY(kSoftshrink) { return x - Clamp<T>(x, -attrs.lambda, attrs.lambda); }
@@ -48,6 +49,10 @@ LODE_UNARY(kLog) { return std::log(x); }
 LODE_UNARY(kLog1p) { return std::log1p(x); }
 LODE_UNARY(kLog2) { return std::log2(x); }
 LODE_UNARY(kLog10) { return std::log10(x); }
+LODE_UNARY(kLogit) {
+  const T p = attrs.eps == 0 ? x : Clamp<T>(x, attrs.eps, T{1} - attrs.eps);
+  return std::log(p / (1 - p));
+}
 LODE_UNARY(kSqrt) { return std::sqrt(x); }
 LODE_UNARY(kRsqrt) { return 1 / std::sqrt(x); }
 LODE_UNARY(kReciprocal) { return 1 / x; }
@@ -60,6 +65,9 @@ LODE_UNARY(kAcos) { return std::acos(x); }
 LODE_UNARY(kAtan) { return std::atan(x); }
 LODE_UNARY(kSinh) { return std::sinh(x); }
 LODE_UNARY(kCosh) { return std::cosh(x); }
+LODE_UNARY(kAsinh) { return std::asinh(x); }
+LODE_UNARY(kAcosh) { return std::acosh(x); }
+LODE_UNARY(kAtanh) { return std::atanh(x); }
 LODE_UNARY(kFloor) { return std::floor(x); }
 LODE_UNARY(kCeil) { return std::ceil(x); }
 LODE_UNARY(kTrunc) { return std::trunc(x); }

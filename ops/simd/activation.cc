@@ -37,6 +37,19 @@ HWY_INLINE Vec GeluTanh(Vec x) {
   return x * Quotient(Sigmoid(x * hn::MulAdd(x * x, Splat(kSlope * 0.044715F), Splat(kSlope))));
 }
 
+// exp(x) - 1 is 2 t / (1 - t) for t = tanh(x / 2), in which nothing cancels while x is negative.
+HWY_INLINE Vec Elu(Vec x, float alpha) {
+  const Fraction t = Tanh(AtMost(x, Splat(0)) * Splat(0.5F));
+  return hn::IfThenElse(x < Splat(0), Splat(2 * alpha) * t.top / (t.bottom - t.top), x);
+}
+
+// tanh(log(1 + e)) is n / (n + 2) for n = e (e + 2).
+HWY_INLINE Vec Mish(Vec x) {
+  const Vec e = Exp(AtMost(x, Splat(20)));
+  const Vec n = e * (e + Splat(2));
+  return x * (n / (n + Splat(2)));
+}
+
 HWY_NOINLINE HWY_FLATTEN void ActivateRange(const Activation& activation, const float* in,
                                             float* out, int64_t count) {
   using Kind = Activation::Kind;
@@ -69,6 +82,10 @@ HWY_NOINLINE HWY_FLATTEN void ActivateRange(const Activation& activation, const 
       return Map(in, out, count, [](Vec x) { return GeluTanh(x); });
     case Kind::kExp:
       return Map(in, out, count, [](Vec x) { return Exp(x); });
+    case Kind::kElu:
+      return Map(in, out, count, [&](Vec x) { return Elu(x, f.alpha); });
+    case Kind::kMish:
+      return Map(in, out, count, [](Vec x) { return Mish(x); });
   }
 }
 

@@ -21,6 +21,8 @@ struct Activation {
     kGelu,
     kGeluTanh,
     kExp,
+    kElu,  // x < 0 ? alpha * (exp(x) - 1) : x
+    kMish,
   };
 
   static constexpr Activation Clip(float low, float high) { return {Kind::kClip, 1, 0, low, high}; }
@@ -43,6 +45,8 @@ struct Activation {
   static constexpr Activation Gelu() { return {Kind::kGelu}; }
   static constexpr Activation GeluTanh() { return {Kind::kGeluTanh}; }
   static constexpr Activation Exp() { return {Kind::kExp}; }
+  static constexpr Activation Elu(float alpha) { return {Kind::kElu, alpha}; }
+  static constexpr Activation Mish() { return {Kind::kMish}; }
 
   Kind kind = Kind::kIdentity;
   float alpha = 1;

@@ -21,10 +21,7 @@ Var RewriteTest::Weight(const Tensor& tensor) {
   return weight;
 }
 
-void RewriteTest::ExpectKernels(const std::vector<Var>& fetches,
-                                const std::vector<std::string>& kernels,
-                                SourceLocation where) const {
-  const testing::ScopedTrace trace(where.file, where.line, "rewritten program");
+void RewriteTest::ExpectSameResults(const std::vector<Var>& fetches, Tolerance tolerance) const {
   const Program program = Must(builder_.Build(fetches));
   Scope scope(weights_);
   const std::vector<Tensor> expected = Must(RunOnce(program, scope, feeds_, {.optimize = false}));
@@ -33,9 +30,17 @@ void RewriteTest::ExpectKernels(const std::vector<Var>& fetches,
   for (const Place& place : places) {
     const std::vector<Tensor> got = Must(RunOnce(program, scope, feeds_, {.place = place}));
     for (size_t i = 0; i < got.size(); ++i) {
-      EXPECT_TRUE(Near(got[i], expected[i])) << "fetch " << i << " on " << place;
+      EXPECT_TRUE(Near(got[i], expected[i], tolerance)) << "fetch " << i << " on " << place;
     }
   }
+}
+
+void RewriteTest::ExpectKernels(const std::vector<Var>& fetches,
+                                const std::vector<std::string>& kernels,
+                                SourceLocation where) const {
+  const testing::ScopedTrace trace(where.file, where.line, "rewritten program");
+  ExpectSameResults(fetches);
+  const Program program = Must(builder_.Build(fetches));
   const PlanReport report = Must(Must(Plan::Compile(program)).Report(feeds_));
   std::vector<std::string> launched;
   for (const StepReport& step : report.steps) {

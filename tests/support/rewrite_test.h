@@ -23,7 +23,9 @@ class RewriteTest {
   Var Weight(const Tensor& tensor);
 
   // Checks that the optimised path, on the CPU and on the GPU if there is one, gives what the
-  // reference path does, and that on the CPU each call launches just these kernels, besides views.
+  // reference path does.
+  void ExpectSameResults(const std::vector<Var>& fetches, Tolerance tolerance = {}) const;
+  // Also checks that on the CPU each call launches just these kernels, besides views.
   void ExpectKernels(const std::vector<Var>& fetches, const std::vector<std::string>& kernels,
                      SourceLocation where = {}) const;
 

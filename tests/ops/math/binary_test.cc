@@ -29,6 +29,17 @@ TEST(Binary, ExtremesPassNaNOn) {
   }
 }
 
+TEST(Binary, FmaxAndFminPassOverNaN) {
+  const Tensor x = Vector({kNaN, 1, 1});
+  const Tensor y = Vector({2, kNaN, 2});
+  Pair("elementwise_fmax", x, y).Expect(Vector({2, 1, 2}));
+  Pair("elementwise_fmin", x, y).Expect(Vector({2, 1, 1}));
+}
+
+TEST(Binary, FloordivAgreesWithMod) {
+  Pair("elementwise_floordiv", Vector({1, 1}), Vector({0.1, 0})).Expect(Vector({9, kInf}));
+}
+
 TEST(Binary, Integers) {
   const Tensor x = Vector<int32_t>({7, -7, 6, INT32_MIN});
   const Tensor y = Vector<int32_t>({2, 2, -4, -1});

@@ -92,6 +92,20 @@ TEST(Logsumexp, DoesNotOverflow) {
       .Expect(Vector({1000.6931, -kInf}));
 }
 
+TEST(Norms, ThatAreOtherOps) {
+  OpTest("norm")
+      .Input("X", Dense({2, 2}, {3, -4, 0, 0}))
+      .ExpectOutputs(
+          {{"Out", Dense({2, 2}, {0.6, -0.8, 0, 0})}, {"Norm", Dense({2, 1}, {5, 1e-5})}});
+  OpTest("squared_l2_norm").Input("X", Iota({2, 2})).Expect(Vector({14}));
+}
+
+TEST(Cumprod, Directions) {
+  const auto cumprod = [] { return OpTest("cumprod").Input("X", Vector<int64_t>({2, 3, 4})); };
+  cumprod().Expect(Vector<int64_t>({2, 6, 24}));
+  cumprod().Attr("exclusive", true).Attr("reverse", true).Expect(Vector<int64_t>({12, 4, 1}));
+}
+
 TEST(Cumsum, Directions) {
   const auto cumsum = [] { return OpTest("cumsum").Input("X", Dense({2, 2}, {1, 2, 3, 4})); };
   cumsum().Expect(Dense({2, 2}, {1, 3, 3, 7}));

@@ -37,6 +37,12 @@ TEST(RecognizeActivations, Gelu) {
   test.ExpectKernels({0.5 * x * (1 + ops::Tanh(polynomial))}, {"gelu"});
 }
 
+TEST(RecognizeActivations, Mish) {
+  RewriteTest test;
+  const Var x = test.Feed(Spread());
+  test.ExpectKernels({x * ops::Tanh(ops::Softplus(x))}, {"mish"});
+}
+
 TEST(RecognizeActivations, LeavesLookalikes) {
   RewriteTest test;
   const Var x = test.Feed(Spread());

@@ -35,6 +35,8 @@ TEST(Unary, Activations) {
   Unary("gelu", {-2, 0.5}).Attr("approximate", true).Expect(Vector({-0.04540231, 0.345714}));
   Unary("softplus", {-2, 0.5, 200}).Attr("beta", 2).Expect(Vector({0.009074964, 0.6566308, 200}));
   Unary("softplus", {0.5, 2}).Attr("threshold", 1).Expect(Vector({0.974077, 2}));
+  Unary("soft_relu", {0, 9}).Attr("threshold", 2).Expect(Vector({0.6931472, 2.126928}));
+  Unary("mish", {2}).Attr("threshold", 1).Expect(Vector({1.928055}));
   Unary("mish", {-2, 0.5, 200}).Expect(Vector({-0.2525015, 0.3752452, 200}));
   Unary("softsign", {-3, 1}).Expect(Vector({-0.75, 0.5}));
   Unary("softshrink", {-2, 0, 0.5, 3}).Expect(Vector({-1.5, 0, 0, 2.5}));
@@ -63,6 +65,10 @@ TEST(Unary, Functions) {
   Unary("atan", {0.25, 0.5}).Expect(Vector({0.2449787, 0.4636476}));
   Unary("sinh", {0.25, 0.5}).Expect(Vector({0.2526123, 0.5210953}));
   Unary("cosh", {0.25, 0.5}).Expect(Vector({1.031413, 1.127626}));
+  Unary("asinh", {-2}).Expect(Vector({-1.443635}));
+  Unary("acosh", {2}).Expect(Vector({1.316958}));
+  Unary("atanh", {0.5}).Expect(Vector({0.5493061}));
+  Unary("logit", {0, 0.5, 2}).Attr("eps", 0.25).Expect(Vector({-1.098612, 0, 1.098612}));
   Unary("floor", {-2.5, 0.5, 1.25}).Expect(Vector({-3, 0, 1}));
   Unary("ceil", {-2.5, 0.5, 1.25}).Expect(Vector({-2, 1, 2}));
   Unary("trunc", {-2.5, 0.5, 1.25}).Expect(Vector({-2, 0, 1}));

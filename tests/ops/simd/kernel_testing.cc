@@ -97,7 +97,9 @@ const std::vector<Activation>& Activations() {
                                      A::Tanh(),
                                      A::Gelu(),
                                      A::GeluTanh(),
-                                     A::Exp()};
+                                     A::Exp(),
+                                     A::Elu(1.5F),
+                                     A::Mish()};
   return all;
 }
 
@@ -123,6 +125,10 @@ double PlainActivation(const Activation& f, double x) {
       return std::tanh(x);
     case Kind::kGelu:
       return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+    case Kind::kElu:
+      return x < 0 ? f.alpha * std::expm1(x) : x;
+    case Kind::kMish:
+      return x * std::tanh(std::log1p(std::exp(x)));
     case Kind::kGeluTanh:
       return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
     case Kind::kExp:
