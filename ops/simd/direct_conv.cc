@@ -112,7 +112,7 @@ DirectConv::DirectConv(const ConvCall& call, int64_t tasks, Scratch& scratch)
       taps_(scratch.Take<Tap>(tasks * call.filter.y.size * call.filter.x.size)) {}
 
 // The product of the first group.
-TiledProduct DirectConv::ProductOf(int64_t image, const Run& y, const Run& x, Tap* taps) const {
+TiledProduct DirectConv::ProductOf(const Band& band, const Run& y, const Run& x, Tap* taps) const {
   const ConvFilter& f = call_.filter;
   const ImageSizes& s = call_.sizes;
   const FilterMatrices m(f);
@@ -129,21 +129,23 @@ TiledProduct DirectConv::ProductOf(int64_t image, const Run& y, const Run& x, Ta
                        tap * m.inputs};
     }
   }
-  TiledProduct p{.lines = y.outputs,
-                 .rows = x.outputs,
-                 .columns = m.columns,
-                 .depth = whole_rows ? x.taps * m.inputs : m.inputs,
-                 .taps = {taps, count},
-                 .a = call_.in + (image * s.in_height + y.in) * in_row + x.in * f.in_channels,
-                 .a_line_stride = y_.steps.in * in_row,
-                 .a_stride = x_.steps.in * f.in_channels,
-                 .a_step = m.depthwise ? x_.steps.in_per_tap * f.in_channels : 1,
-                 .c = call_.out.data,
-                 .c_line_stride = y_.steps.out * s.out_width * out_pixel,
-                 .c_stride = x_.steps.out * out_pixel,
-                 .epilogue = call_.epilogue};
+  TiledProduct p{
+      .lines = y.outputs,
+      .rows = x.outputs,
+      .columns = m.columns,
+      .depth = whole_rows ? x.taps * m.inputs : m.inputs,
+      .taps = {taps, count},
+      .a = band.in + (y.taps > 0 ? y.in - band.first_input : 0) * in_row + x.in * f.in_channels,
+      .a_line_stride = y_.steps.in * in_row,
+      .a_stride = x_.steps.in * f.in_channels,
+      .a_step = m.depthwise ? x_.steps.in_per_tap * f.in_channels : 1,
+      .c = band.out,
+      .c_line_stride = y_.steps.out * s.out_width * out_pixel,
+      .c_stride = x_.steps.out * out_pixel,
+      .epilogue = call_.epilogue};
   p.SetPacked(call_.packed, m.taps * m.inputs);
-  p.AdvanceOutput(((image * s.out_height + y.out) * s.out_width + x.out) * out_pixel);
+  p.epilogue.residual = band.residual;
+  p.AdvanceOutput(((y.out - band.rows.begin) * s.out_width + x.out) * out_pixel);
   if (p.rows < std::min<int64_t>(p.lines, 4)) {  // Tiles go down a border, not across it.
     std::swap(p.lines, p.rows);
     std::swap(p.a_line_stride, p.a_stride);
@@ -152,17 +154,18 @@ TiledProduct DirectConv::ProductOf(int64_t image, const Run& y, const Run& x, Ta
   return p;
 }
 
-void DirectConv::Compute(int64_t task, int64_t image, Range rows, Range columns,
-                         Range channels) const {
+int64_t DirectConv::columns() const { return FilterMatrices(call_.filter).columns; }
+
+void DirectConv::Compute(int64_t task, const Band& band, Range columns, Range channels) const {
   const FilterMatrices m(call_.filter);
   const int64_t matrix_size = m.PackedSizeOfOne();
   for (const Run& whole_y : y_.runs) {
-    const Run y = y_.Within(whole_y, rows);
+    const Run y = y_.Within(whole_y, band.rows);
     if (y.outputs == 0) continue;
     for (const Run& whole_x : x_.runs) {
       const Run x = x_.Within(whole_x, columns);
       if (x.outputs == 0) continue;
-      TiledProduct p = ProductOf(image, y, x, taps_ + task * m.taps);
+      TiledProduct p = ProductOf(band, y, x, taps_ + task * m.taps);
       p.KeepColumns(channels.begin, channels.end);
       if (m.depthwise) {
         p.a += channels.begin;
@@ -200,7 +203,8 @@ void DirectConv::ComputeAll() const {
       const int64_t top = row % s.out_height;
       const int64_t left = std::min(s.out_height - top, own_rows.end - row);
       const int64_t count = left < 2 * band ? left : band;
-      Compute(task, row / s.out_height, {top, top + count}, {0, s.out_width}, channels);
+      Compute(task, call_.BandOf(row / s.out_height, {top, top + count}), {0, s.out_width},
+              channels);
       row += count;
     }
   });

@@ -9,19 +9,34 @@
 
 namespace lode::simd {
 
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+// Some rows of one image's output, and where they and their inputs lie.
+struct Band {
+  Range rows;
+  const float* in;  // The input from row `first_input` on.
+  int64_t first_input;
+  float* out;             // The first of `rows`.
+  const float* residual;  // The same, or null. It stands in for the epilogue's.
+};
+
 // The arguments of Conv.
 struct ConvCall {
+  Band BandOf(int64_t image, Range rows) const {
+    const int64_t at = (image * sizes.out_height + rows.begin) * sizes.out_width * out.pixel_stride;
+    return {rows, in + image * sizes.in_height * sizes.in_width * filter.in_channels, 0,
+            out.data + at, epilogue.residual != nullptr ? epilogue.residual + at : nullptr};
+  }
+
   const ConvFilter& filter;
   const float* packed;
   const ImageSizes& sizes;
   const float* in;
   const OutputImages& out;
   const Epilogue& epilogue;
-};
-
-struct Range {
-  int64_t begin;
-  int64_t end;
 };
 
 // Along each axis the outputs fall into a few runs, within which the same taps land on the image:
@@ -36,7 +51,8 @@ class DirectConv {
   DirectConv(const ConvCall& call, int64_t tasks, Scratch& scratch);
 
   // Computes a box of one image. `channels` count within each group, from a whole vector.
-  void Compute(int64_t task, int64_t image, Range rows, Range columns, Range channels) const;
+  void Compute(int64_t task, const Band& band, Range columns, Range channels) const;
+  int64_t columns() const;  // Where `channels` end.
 
   // Computes the whole output, on as many threads as were prepared for.
   void ComputeAll() const;
@@ -64,7 +80,7 @@ class DirectConv {
     std::span<Run> runs;
   };
 
-  TiledProduct ProductOf(int64_t image, const Run& y, const Run& x, Tap* taps) const;
+  TiledProduct ProductOf(const Band& band, const Run& y, const Run& x, Tap* taps) const;
 
   const ConvCall& call_;
   int64_t tasks_;

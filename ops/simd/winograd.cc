@@ -201,8 +201,8 @@ class BlockConv {
     const int64_t channels = call_.filter.out_channels;
     for (int64_t c = 0; c < channels; c += kLanes) {
       if (FinishChannels(call_, tile, c, sums + c, out_plane_)) continue;
-      direct_.Compute(task, tile.image, {tile.y, tile.y + kTile}, {tile.x, tile.x + kTile},
-                      {c, std::min(c + kLanes, channels)});
+      direct_.Compute(task, call_.BandOf(tile.image, {tile.y, tile.y + kTile}),
+                      {tile.x, tile.x + kTile}, {c, std::min(c + kLanes, channels)});
     }
   }
 

@@ -15,4 +15,8 @@ absl::StatusOr<Images> ConvOutput(const ConvSpec& spec, const Images& in);
 // The size of the input matters only to the padding, and so not to packing.
 simd::ConvFilter VectorFilter(const ConvSpec& spec, int64_t height = 1, int64_t width = 1);
 
+// Any of the three operands may be null.
+simd::Epilogue EpilogueOf(const Operand* bias, const simd::Activation& activation,
+                          const Operand* scale, const Operand* shift);
+
 }  // namespace lode::kernels

@@ -1,6 +1,7 @@
 // A convolution's attributes, checked and in a form that rewrites can pass on.
 #pragma once
 
+#include "ops/simd/activation.h"
 #include "ops/vision/slide.h"
 
 namespace lode::kernels {
@@ -34,6 +35,16 @@ struct ConvSpec {
   bool transposed = false;
   Surplus surplus_y;
   Surplus surplus_x;
+};
+
+struct ChainSpec {
+  static constexpr int kMaxStages = 8;
+  static constexpr int kWeightsPerStage = 4;
+
+  ConvSpec specs[kMaxStages];
+  simd::Activation activations[kMaxStages];
+  int count = 0;
+  bool residual_last = false;
 };
 
 }  // namespace lode::kernels

@@ -7,7 +7,8 @@ namespace lode::kernels {
 
 absl::Status Infer(const PermuteShapeArgs& op) {
   op.out.shape = {};
-  for (const int64_t axis : op.attrs.axis) op.out.shape.Append(op.x.shape[static_cast<int>(axis)]);
+  for (const int64_t axis : op.attrs.axis)
+    op.out.shape.Append(op.x.shape[WrapAxis(axis, op.x.rank())]);
   return absl::OkStatus();
 }
 

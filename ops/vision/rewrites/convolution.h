@@ -18,6 +18,10 @@ struct Convolution {
     return activation.kind == simd::Activation::Kind::kIdentity && scale == nullptr &&
            shift == nullptr && residual == nullptr;
   }
+  // Whether it only mixes each pixel's channels into more.
+  bool expands() const {
+    return spec.pointwise() && spec.groups == 1 && spec.in_channels < spec.out_channels;
+  }
   // Whether other weights can be folded into these at no cost to each call.
   bool foldable() const { return filter->stable && (bias == nullptr || bias->stable); }
 

@@ -12,11 +12,6 @@ namespace {
 
 using Changes = std::optional<AttrMap>;
 
-// All the variants of a schema entry share its functions.
-bool IsVariantOf(const Node& node, std::string_view type) {
-  return node.def->infer == FindOp(type)->infer;
-}
-
 bool ComesFromTensor(const Node& node, std::string_view attr) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const int index = node.def->inputs[i].attr;
@@ -85,6 +80,15 @@ Changes ShapeOpChanges(const Node& node) {
 
 bool IsImage(const Value* value) {
   return value->typed && value->type.rank() == 4 && value->type.lod.empty();
+}
+
+bool IsGate(const Value* value) {
+  return value->Is(DType::kFloat32) && IsImage(value) && value->type.shape.Product(1, 3) == 1;
+}
+
+// All the variants of a schema entry share its functions.
+bool IsVariantOf(const Node& node, std::string_view type) {
+  return node.def->infer == FindOp(type)->infer;
 }
 
 bool IsBinary(const Node& node) { return IsVariantOf(node, "elementwise_add"); }

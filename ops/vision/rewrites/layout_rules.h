@@ -10,6 +10,10 @@ namespace lode::kernels {
 // A typed tensor of rank 4 with no LoD, which a transposition would lose.
 bool IsImage(const Value* value);
 
+// Channels-last float32 images of one pixel.
+bool IsGate(const Value* value);
+
+bool IsVariantOf(const Node& node, std::string_view type);
 bool IsBinary(const Node& node);
 
 // Whether the op's tuned kernel needs channels last, so that it starts a region.

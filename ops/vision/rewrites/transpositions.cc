@@ -7,6 +7,20 @@
 #include "ops/vision/args.h"
 
 namespace lode::kernels {
+namespace {
+
+// Whether only axes of size 1 change places, as with masks and pooled images.
+bool MovesNoBytes(const Node& node) {
+  const Shape& shape = node.input("X")->type.shape;
+  std::vector<int> others;
+  for (const int64_t entry : node.attrs_as<TransposeAttrs>().axis) {
+    const int axis = WrapAxis(entry, shape.rank());
+    if (shape[axis] != 1) others.push_back(axis);
+  }
+  return std::is_sorted(others.begin(), others.end());
+}
+
+}  // namespace
 
 void CancelTranspositions(Graph& graph) {
   graph.ForEach("transpose2", [&](Node& second) {
@@ -25,6 +39,10 @@ void CancelTranspositions(Graph& graph) {
     } else if (Graph::SoleReader(*first) == &second) {
       graph.Fuse({first, &second}, "transpose2", {{"X", {x}}}, {{"axis", order}});
     }
+  });
+  graph.ForEach("transpose2", [&](Node& node) {
+    if (!node.output()->typed || !MovesNoBytes(node)) return;
+    graph.Fuse({&node}, "permute_shape", {{"X", {node.input("X")}}}, node.attrs);
   });
 }
 

@@ -1,0 +1,53 @@
+// Joins runs of narrow convolutions, whose time goes to moving their images through memory.
+#include "ops/simd/conv_chain.h"
+#include "ops/vision/conv.h"
+#include "ops/vision/rewrites/convolution.h"
+#include "ops/vision/rewrites/layout_rules.h"
+
+namespace lode::kernels {
+namespace {
+
+bool CanBeStage(const Node* node) {
+  return node != nullptr && node->Is("fused_conv2d") && node->place.is_host() &&
+         !IsGate(node->output()) &&
+         simd::SuitsChain(VectorFilter(node->attrs_as<FusedConv2dAttrs>().spec));
+}
+
+std::vector<Node*> StagesFrom(Node& first) {
+  std::vector<Node*> stages = {&first};
+  while (stages.size() < ChainSpec::kMaxStages && stages.back()->input("Residual") == nullptr) {
+    Node* next = Graph::SoleReader(*stages.back());
+    if (!CanBeStage(next) || next->input("Input") != stages.back()->output()) break;
+    stages.push_back(next);
+  }
+  return stages;
+}
+
+}  // namespace
+
+void ChainConvolutions(Graph& graph) {
+  graph.ForEach([&](Node& first) {
+    if (!CanBeStage(&first)) return;
+    const std::vector<Node*> stages = StagesFrom(first);
+    if (stages.size() == 1) return;
+    Value* absent = graph.AddConstant(Tensor());
+    ChainSpec chain;
+    std::vector<Value*> weights;
+    for (const Node* stage : stages) {
+      const Convolution conv = *Convolution::Of(*stage);
+      for (Value* weight : {conv.filter, conv.bias, conv.scale, conv.shift}) {
+        weights.push_back(weight != nullptr ? weight : absent);
+      }
+      chain.specs[chain.count] = conv.spec;
+      chain.activations[chain.count++] = conv.activation;
+      chain.residual_last = conv.residual_last;
+    }
+    graph.Fuse(stages, "conv_chain",
+               {{"Input", {first.input("Input")}},
+                {"Weights", weights},
+                {"Residual", {stages.back()->input("Residual")}}},
+               {{"stages", Attribute::Opaque(chain)}});
+  });
+}
+
+}  // namespace lode::kernels

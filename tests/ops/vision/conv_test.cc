@@ -1,0 +1,122 @@
+#include <random>
+
+#include "tests/support/op_test.h"
+
+namespace lode::test {
+namespace {
+
+OpTest Convolve(const char* type, const Tensor& input, const Tensor& filter,
+                SourceLocation where = {}) {
+  return OpTest(type, where).Input("Input", input).Weight("Filter", filter);
+}
+
+Tensor Ones(const Shape& shape) { return Dense(shape, std::vector<float>(shape.numel(), 1)); }
+
+TEST(Conv2d, Values) {
+  const Tensor image = Iota({1, 1, 3, 3});
+  const Tensor corners = Dense({1, 1, 2, 2}, {1, 0, 0, 10});
+  Convolve("conv2d", image, corners).Expect(Dense({1, 1, 2, 2}, {40, 51, 73, 84}));
+  Convolve("conv2d", image, corners)
+      .Ints("dilations", {2, 2})
+      .Weight("Bias", Vector({0.5}))
+      .Expect(Dense({1, 1, 1, 1}, {80.5}));
+  Convolve("conv2d", image, corners)
+      .Ints("strides", {2, 2})
+      .Ints("paddings", {1, 0, 0, 1})
+      .Expect(Dense({1, 1, 2, 2}, {10, 0, 73, 5}));
+}
+
+TEST(Conv2d, SamePaddingResetsDilation) {
+  Convolve("conv2d", Iota({1, 1, 1, 3}), Ones({1, 1, 1, 2}))
+      .Attr("padding_algorithm", "SAME")
+      .Ints("dilations", {2, 2})
+      .Expect(Dense({1, 1, 1, 3}, {1, 3, 2}));
+}
+
+TEST(Conv2d, GroupsAndChannelsLast) {
+  Convolve("depthwise_conv2d", Iota({1, 1, 2, 2}), Dense({4, 1, 1, 1}, {1, 2, 3, 4}))
+      .Attr("groups", 2)
+      .Attr("data_format", "NHWC")
+      .Expect(Dense({1, 1, 2, 4}, {0, 0, 3, 4, 2, 4, 9, 12}));
+}
+
+TEST(Conv2d, EmptyBatchAndLoD) {
+  Convolve("conv2d", Iota({0, 1, 3, 3}), Ones({2, 1, 2, 2})).Expect(Iota({0, 2, 2, 2}));
+  Convolve("conv2d", WithLoD(Iota({2, 1, 1, 1}), {{0, 2}}), Ones({1, 1, 1, 1}))
+      .Expect(WithLoD(Iota({2, 1, 1, 1}), {{0, 2}}));
+}
+
+TEST(Conv2d, Errors) {
+  const auto conv = [] { return Convolve("conv2d", Iota({1, 2, 3, 3}), Ones({2, 2, 2, 2})); };
+  Convolve("conv2d", Iota({1, 3, 3, 3}), Ones({2, 2, 2, 2})).ExpectError("the filter takes 2");
+  Convolve("conv2d", Iota({1, 2, 1, 3}), Ones({2, 2, 2, 2})).ExpectError("does not fit");
+  Convolve("conv2d", Iota({1, 2, 0, 3}), Ones({2, 2, 2, 2})).ExpectError("at least 1");
+  Convolve("conv2d", Iota({2, 3, 3}), Ones({2, 2, 2, 2})).ExpectError("rank 4");
+  conv().Ints("strides", {0, 1}).ExpectError("'strides' holds 0");
+  conv().Ints("paddings", {1, 1, 1}).ExpectError("'paddings' has 3 entries");
+  conv().Ints("paddings", {-1, 1}).ExpectError("'paddings' holds -1");
+  conv().Attr("groups", 0).ExpectError("'groups' is 0");
+  conv().Weight("Bias", Vector({1})).ExpectError("Bias");
+}
+
+TEST(Conv2dTranspose, Values) {
+  const auto spread = [] {
+    return Convolve("conv2d_transpose", Dense({1, 1, 1, 2}, {1, 10}),
+                    Dense({1, 1, 1, 3}, {1, 2, 3}))
+        .Ints("strides", {1, 2});
+  };
+  spread().Expect(Dense({1, 1, 1, 5}, {1, 2, 13, 20, 30}));
+  spread().Ints("paddings", {0, 1}).Expect(Dense({1, 1, 1, 3}, {2, 13, 20}));
+  spread()
+      .Ints("output_padding", {0, 1})
+      .Weight("Bias", Vector({100}))
+      .Expect(Dense({1, 1, 1, 6}, {101, 102, 113, 120, 130, 100}));
+  const Tensor sized = Dense({1, 1, 1, 6}, {1, 2, 13, 20, 30, 0});
+  spread().Ints("output_size", {1, 6}).Expect(sized);
+  spread().VariableAttr("output_size", Vector<int32_t>({1, 6})).Expect(sized);
+  spread().Ints("output_size", {1, 7}).ExpectError("'output_size' holds 7");
+  spread().Ints("output_padding", {0, 2}).ExpectError("'output_padding' holds 2");
+  spread().Ints("paddings", {0, 3}).ExpectError("leaves nothing");
+}
+
+// The sizes reach each method of the tuned and the CUDA kernels.
+TEST(Conv2d, AllPathsAgreeOnRandomFilters) {
+  std::mt19937 random(1);
+  const auto pick = [&](std::vector<int32_t> choices) {
+    return choices[random() % choices.size()];
+  };
+  for (int trial = 0; trial < 40; ++trial) {
+    SCOPED_TRACE(trial);
+    const bool transposed = trial % 3 == 0;
+    const bool last = trial % 2 == 0;
+    const int32_t groups = pick({1, 1, 2, 5});
+    const int64_t inputs = groups == 1 ? pick({3, 20, 65}) : pick({1, 1, 9});
+    const int64_t outputs = groups == 1 ? pick({1, 12, 35}) : pick({1, 1, 8});
+    const int32_t size = pick({1, 2, 3});
+    const int32_t stride = pick({1, size});
+    const int32_t padding = pick({0, size / 2});
+    const int64_t channels = inputs * groups;
+    Convolve(transposed ? "conv2d_transpose" : "conv2d",
+             Random(last ? Shape{2, 5, 6, channels} : Shape{2, channels, 5, 6}, trial),
+             Random(transposed ? Shape{channels, outputs, size, size}
+                               : Shape{outputs * groups, inputs, size, size},
+                    trial + 1, -0.1F, 0.1F))
+        .Weight("Bias", Random({outputs * groups}))
+        .Attr("groups", groups)
+        .Attr("data_format", last ? "NHWC" : "NCHW")
+        .Ints("strides", {stride, stride})
+        .Ints("paddings", {padding, padding})
+        .Ints("dilations", {pick({1, 1, 2}), 1})
+        .Run({"Output"});
+  }
+}
+
+TEST(Conv2d, TakesAFedFilter) {
+  OpTest("conv2d")
+      .Input("Input", Iota({1, 1, 1, 3}))
+      .Input("Filter", Ones({1, 1, 1, 2}))
+      .Expect(Dense({1, 1, 1, 2}, {1, 3}));
+}
+
+}  // namespace
+}  // namespace lode::test

@@ -1,0 +1,68 @@
+#include "tests/support/op_test.h"
+
+namespace lode::test {
+namespace {
+
+OpTest StoredNorm(const Tensor& x, SourceLocation where = {}) {
+  return OpTest("batch_norm", where)
+      .Input("X", x)
+      .Weight("Mean", Vector({1, 2}))
+      .Weight("Variance", Vector({3, 15}))
+      .Attr("epsilon", 1.0F);
+}
+
+TEST(BatchNorm, Values) {
+  StoredNorm(Iota({2, 2})).Expect(Dense({2, 2}, {-0.5, -0.25, 0.5, 0.25}));
+  StoredNorm(Iota({1, 2, 1, 2}))
+      .Weight("Scale", Vector({2, 4}))
+      .Weight("Bias", Vector({0, 10}))
+      .Expect(Dense({1, 2, 1, 2}, {-1, 0, 10, 11}));
+  StoredNorm(Iota({1, 1, 2, 2}))
+      .Attr("data_layout", "NHWC")
+      .Expect(Dense({1, 1, 2, 2}, {-0.5, -0.25, 0.5, 0.25}));
+  StoredNorm(Iota({0, 2, 3})).Expect(Iota({0, 2, 3}));
+}
+
+TEST(BatchNorm, RefusesTheStatisticsOfTheBatch) {
+  StoredNorm(Iota({2, 2})).Attr("is_test", false).ExpectError("'is_test'");
+  StoredNorm(Iota({2, 2})).Attr("trainable_statistics", true).ExpectError("'trainable_statistics'");
+  StoredNorm(Iota({1, 2}))
+      .Attr("is_test", false)
+      .Attr("use_global_stats", true)
+      .Expect(Dense({1, 2}, {-0.5, -0.25}));
+}
+
+TEST(BatchNorm, ChecksShapes) {
+  StoredNorm(Iota({2, 3})).ExpectError("Mean");
+  StoredNorm(Iota({2})).ExpectError("a channel axis");
+}
+
+TEST(GroupNorm, Values) {
+  const auto norm = [](const Shape& shape, const std::vector<float>& x) {
+    return OpTest("group_norm").Input("X", Dense(shape, x)).Attr("groups", 2).Attr("epsilon", 0.0F);
+  };
+  norm({1, 4, 1, 1}, {1, 3, 10014, 10010})
+      .Weight("Scale", Vector({1, 2, 3, 4}))
+      .Weight("Bias", Vector({0, 0, 0, 1}))
+      .Expect(Dense({1, 4, 1, 1}, {-1, 2, 3, -3}));
+  norm({1, 1, 2, 2}, {1, 9, 3, 5})
+      .Attr("data_layout", "NHWC")
+      .Expect(Dense({1, 1, 2, 2}, {-1, 1, 1, -1}));
+  norm({1, 3, 1}, {1, 2, 3}).ExpectError("'groups' is 2");
+  OpTest("group_norm").Input("X", Random({2, 6, 13, 11})).Attr("groups", 3).Run({"Y"});
+}
+
+TEST(InstanceNorm, Values) {
+  OpTest("instance_norm")
+      .Input("X", Dense({2, 1, 2}, {1, 3, 8, 4}))
+      .Weight("Scale", Vector({3}))
+      .Attr("epsilon", 0.0F)
+      .Expect(Dense({2, 1, 2}, {-3, 3, 3, -3}));
+  OpTest("instance_norm")
+      .Input("X", Iota({1, 2, 2}))
+      .Weight("Bias", Vector({1}))
+      .ExpectError("Bias");
+}
+
+}  // namespace
+}  // namespace lode::test
