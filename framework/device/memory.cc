@@ -1,8 +1,11 @@
 #include "framework/device/memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #include "framework/base/status.h"
 #include "framework/device/backend.h"
@@ -11,6 +14,17 @@
 namespace lode {
 namespace {
 
+// Huge pages spare a large block most of its page faults and TLB misses. Many systems give them only
+// on request, and a refusal does no harm.
+void AskForHugePages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (std::align(kHugePage, kHugePage, block, bytes) != nullptr) {
+    madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+#endif
+}
+
 absl::StatusOr<Memory> AllocateOnCpu(size_t bytes) {
   void* block =
       std::aligned_alloc(kMemoryAlignment, RoundUp(bytes + (bytes == 0), kMemoryAlignment));
@@ -18,6 +32,7 @@ absl::StatusOr<Memory> AllocateOnCpu(size_t bytes) {
     return Error(absl::StatusCode::kResourceExhausted, "out of host memory for ", bytes,
                  " bytes; use a smaller batch");
   }
+  AskForHugePages(block, bytes);
   return Memory{{static_cast<std::byte*>(block), std::free}, CPUPlace()};
 }
 
