@@ -53,6 +53,7 @@ absl::Status Infer(const SequenceExpandArgs& op) {
   if (op.x.lod.empty()) return absl::OkStatus();
   const Sequences sequences = Sequences::Ragged(op.x);
   std::vector<int64_t>& offsets = op.out.NewLoD(1)[0];
+  offsets.reserve(repeats.back() + 1);  // An absurd count fails here, and at once.
   for (int64_t s = 0; s < count; ++s) {
     for (int64_t i = repeats[s]; i < repeats[s + 1]; ++i) {
       offsets.push_back(AddSizes(offsets.back(), sequences.Length(s)));
@@ -63,6 +64,7 @@ absl::Status Infer(const SequenceExpandArgs& op) {
 }
 
 absl::Status RunCpu(const SequenceExpandArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
   const auto repeats = op.y.lod[WrapAxis(op.attrs.ref_level, op.y.lod.levels())];
   RowWriter out(op.out);
   for (int64_t s = 0; s + 1 < std::ssize(repeats); ++s) {
@@ -83,6 +85,7 @@ absl::Status Infer(const SequenceExpandAsArgs& op) {
 }
 
 absl::Status RunCpu(const SequenceExpandAsArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
   const Sequences sequences = Sequences::Ragged(op.y);
   RowWriter out(op.out);
   for (int64_t s = 0; s < sequences.count; ++s) {
@@ -97,6 +100,7 @@ absl::Status Infer(const SequenceReverseArgs& op) {
 }
 
 absl::Status RunCpu(const SequenceReverseArgs& op) {
+  if (op.y.numel() == 0) return absl::OkStatus();
   const Sequences sequences = Sequences::Ragged(op.x);
   RowWriter out(op.y);
   for (int64_t s = 0; s < sequences.count; ++s) {

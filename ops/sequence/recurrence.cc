@@ -26,6 +26,7 @@ const int64_t* OffsetsOfLengths(const Sequences& sequences, Scratch& scratch) {
 template <class T>
 void RecurPlainly(const Recurrence<T>& layer, Scratch& scratch) {
   const int64_t size = layer.size;
+  if (size == 0) return;
   T* state = scratch.Take<T>(size);
   T* memory = scratch.Take<T>(size);
   T* reset = scratch.Take<T>(size);

@@ -47,6 +47,7 @@ absl::Status Infer(const SequenceConvArgs& op) {
 }
 
 absl::Status RunCpu(const SequenceConvArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
   const int64_t columns = op.out.shape[1];
   VisitFloat(op.x.dtype, [&]<class T>(T) {
     const WindowReader<T> windows(op.x, SequenceWindow::Of(op), Side::kHost);
@@ -111,6 +112,7 @@ absl::Status Infer(const RowConvArgs& op) {
 }
 
 absl::Status RunCpu(const RowConvArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
   const Sequences sequences = RowConvSequences(op.x, Side::kHost);
   const int64_t width = op.x.shape.back();
   VisitFloat(op.x.dtype, [&]<class T>(T) {
@@ -178,6 +180,7 @@ absl::Status Infer(const Im2SequenceArgs& op) {
     return LeaveRowsUnknown(op.out, 1);
   }
   std::vector<int64_t>& offsets = op.out.NewLoD(1)[0];
+  offsets.reserve(op.x.rows() + 1);  // An absurd count fails here, and at once.
   for (int64_t image = 0; image < op.x.rows(); ++image) {
     const int64_t patches = MultiplySizes(PatchesAlong(op, image, 0), PatchesAlong(op, image, 1));
     LODE_REQUIRE(patches > 0, "a kernel of ", attrs.kernels[0], " x ", attrs.kernels[1],

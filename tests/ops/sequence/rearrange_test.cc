@@ -92,6 +92,12 @@ TEST(SequenceReverse, TakesOnlyEmptySequences) {
   OpTest("sequence_reverse").Input("X", Column({{0, 0, 0}}, {})).Expect(Column({{0, 0, 0}}, {}));
 }
 
+TEST(SequenceReverse, SpendsNoTimeOnRowsOfNothing) {
+  constexpr int64_t kRows = int64_t{1} << 40;
+  const Tensor x = Ragged({{0, kRows}}, {kRows, 0}, {});
+  OpTest("sequence_reverse").Input("X", x).Expect(x);
+}
+
 TEST(SequenceReverse, BatchLaw) {
   OpTest::ExpectBatchLaw(
       [](const Lengths& lengths) {
