@@ -1,6 +1,7 @@
 #include "framework/builder/program_builder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "framework/base/status.h"
@@ -36,6 +37,16 @@ absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, int block, c
   for (const SlotDef& slot : def.outputs) signature.outputs.emplace_back(slot.list ? list_size : 1);
   LODE_RETURN_IF_ERROR(signature.Infer(def, op.attrs));
   return std::move(signature.outputs);
+}
+
+// Paddle 2.6 refuses a double where an op takes a float, as the fills do. A double is kept only for
+// an integer that saving it as a float would change.
+Attribute AsPaddleReads(const Attribute& value) {
+  if (value.type != AttrType::kFloat64) return value;
+  const double number = value.floats[0];
+  const bool long_integer = std::abs(number) < 0x1p63 && number == std::trunc(number) &&
+                            number != static_cast<float>(number);
+  return long_integer ? value : Attribute(value, AttrType::kFloat);
 }
 
 }  // namespace
@@ -235,7 +246,7 @@ ProgramBuilder::Outputs internal::AppendOp(
   if (builder != nullptr) {
     AttrMap set;
     for (const auto& [name, value] : attrs) {
-      if (value != Attribute()) set.emplace(name, value);
+      if (value != Attribute()) set.emplace(name, AsPaddleReads(value));
     }
     ProgramBuilder::Outputs outputs = builder->AppendOp(type, given, set, list_size, where);
     if (!outputs.empty()) return outputs;
