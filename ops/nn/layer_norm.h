@@ -11,7 +11,10 @@ struct NormalizedRows {
   explicit NormalizedRows(const LayerNormArgs& op)
       : axis(WrapAxis(op.attrs.begin_norm_axis, op.x.rank())),
         rows(op.x.shape.Product(0, axis)),
-        columns(op.x.shape.Product(axis, op.x.rank())) {}
+        columns(op.x.shape.Product(axis, op.x.rank())) {
+    // Any number of rows may be empty, and then only their statistics are work.
+    if (columns == 0 && op.mean == nullptr && op.variance == nullptr) rows = 0;
+  }
 
   int axis;
   int64_t rows;

@@ -26,6 +26,7 @@ absl::Status Infer(const DataNormArgs& op) {
 }
 
 absl::Status RunCpu(const DataNormArgs& op) {
+  if (op.x.numel() == 0) return absl::OkStatus();
   constexpr double kNoShows = 1e-7;
   const int64_t columns = op.x.shape[1];
   const bool slotted = op.attrs.slot_dim > 0;

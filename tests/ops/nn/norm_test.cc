@@ -28,6 +28,11 @@ TEST(LayerNorm, RowsOfAnyLength) {
   }
 }
 
+TEST(LayerNorm, TakesManyEmptyRows) {
+  const Tensor x = Iota({int64_t{1} << 40, 0});
+  OpTest("layer_norm").Input("X", x).Expect(x);
+}
+
 TEST(DataNorm, Values) {
   const auto norm = [] {
     return OpTest("data_norm")
