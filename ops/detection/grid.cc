@@ -3,6 +3,7 @@
 
 #include "framework/base/parallel.h"
 #include "ops/detection/args.h"
+#include "ops/detection/taps.h"
 
 namespace lode::kernels {
 namespace {
@@ -22,42 +23,19 @@ T GridPixel(const GridSamplerAttrs& attrs, T coordinate, int64_t size) {
   return attrs.mode == GridSampleMode::kNearest ? std::round(position) : position;
 }
 
-// The four pixels around a position. Those outside the image have an offset of -1.
-template <class T>
-struct GridTaps {
-  GridTaps(const GridSamplerAttrs& attrs, const T* point, int64_t height, int64_t width) {
-    const T x = GridPixel(attrs, point[0], width);
-    const T y = GridPixel(attrs, point[1], height);
-    for (int i = 0; i < 4; ++i) {
-      const T column = std::floor(x) + (i & 1);
-      const T row = std::floor(y) + (i >> 1);
-      weights[i] = (1 - std::abs(x - column)) * (1 - std::abs(y - row));
-      const bool inside =
-          column >= 0 && column < width && row >= 0 && row < height && weights[i] > 0;
-      offsets[i] = inside ? static_cast<int64_t>(row) * width + static_cast<int64_t>(column) : -1;
-    }
-  }
-
-  T Sample(const T* plane) const {
-    T sum = 0;
-    for (int i = 0; i < 4; ++i) sum += offsets[i] >= 0 ? weights[i] * plane[offsets[i]] : 0;
-    return sum;
-  }
-
-  int64_t offsets[4];
-  T weights[4];
-};
-
 template <class T>
 void SampleGrid(const GridSamplerArgs& op) {
   const int64_t channels = op.x.shape[1];
-  const int64_t pixels = op.x.shape.Product(2, 4);
+  const int64_t height = op.x.shape[2];
+  const int64_t width = op.x.shape[3];
+  const int64_t pixels = height * width;
   const int64_t points = op.grid.shape.Product(1, 3);
-  auto* taps = op.scratch.Take<GridTaps<T>>(points);
+  auto* taps = op.scratch.Take<BilinearTaps<T>>(points);
   for (int64_t image = 0; image < op.x.rows(); ++image) {
     for (int64_t i = 0; i < points; ++i) {
-      new (taps + i) GridTaps<T>(op.attrs, op.grid.as<T>() + 2 * (image * points + i),
-                                 op.x.shape[2], op.x.shape[3]);
+      const T* point = op.grid.as<T>() + 2 * (image * points + i);
+      taps[i] = {GridPixel(op.attrs, point[0], width), GridPixel(op.attrs, point[1], height),
+                 height, width};
     }
     ParallelRanges(channels, 32 * points, [&](int64_t begin, int64_t end) {
       for (int64_t plane = image * channels + begin; plane < image * channels + end; ++plane) {

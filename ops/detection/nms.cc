@@ -4,51 +4,10 @@
 
 #include "ops/detection/args.h"
 #include "ops/detection/batches.h"
+#include "ops/detection/detections.h"
 
 namespace lode::kernels {
 namespace {
-
-template <class T>
-struct Detection {
-  T score;
-  int64_t label;
-  int64_t box;    // Its number among all the boxes.
-  int64_t order;  // Settles ties.
-};
-
-template <class T>
-using Detections = absl::Span<Detection<T>>;
-
-// Intersection over union. Unless `normalized`, a box includes the pixels on its far edges.
-template <class T>
-T BoxOverlap(const T* a, const T* b, bool normalized) {
-  if (b[0] > a[2] || b[2] < a[0] || b[1] > a[3] || b[3] < a[1]) return 0;
-  const T edge = normalized ? 0 : 1;
-  const auto area = [&](const T* box) -> T {
-    if (box[2] < box[0] || box[3] < box[1]) return 0;
-    return (box[2] - box[0] + edge) * (box[3] - box[1] + edge);
-  };
-  const T shared = (std::min(a[2], b[2]) - std::max(a[0], b[0]) + edge) *
-                   (std::min(a[3], b[3]) - std::max(a[1], b[1]) + edge);
-  return shared / (area(a) + area(b) - shared);
-}
-
-int64_t LimitedTo(int64_t count, int64_t limit) {
-  return limit < 0 || !Known(count) ? count : std::min(count, limit);
-}
-
-// The best `limit` of them, best first. No score may be NaN.
-template <class T>
-Detections<T> BestOf(Detections<T> all, int64_t limit) {
-  for (size_t i = 0; i < all.size(); ++i) all[i].order = i;
-  const auto better = [](const Detection<T>& a, const Detection<T>& b) {
-    return a.score != b.score ? a.score > b.score : a.order < b.order;
-  };
-  const Detections<T> best = all.first(LimitedTo(std::ssize(all), limit));
-  std::nth_element(all.begin(), best.end(), all.end(), better);
-  std::sort(best.begin(), best.end(), better);
-  return best;
-}
 
 // What the two kinds of suppression share. Scores are [images, classes, boxes], or [boxes, classes]
 // when each class has boxes of its own.
@@ -151,18 +110,7 @@ absl::Status SuppressGreedily(const SuppressionArgs& op) {
   const SuppressionAttrs& attrs = op.attrs;
   const T* boxes = op.boxes.as<T>();
   const auto suppress = [&](Detections<T> candidates) {
-    T threshold = attrs.nms_threshold;
-    int64_t kept = 0;
-    for (const Detection<T>& candidate : candidates) {
-      const auto is_apart = [&](const Detection<T>& better) {
-        return BoxOverlap(boxes + 4 * candidate.box, boxes + 4 * better.box, attrs.normalized) <=
-               threshold;
-      };
-      if (!std::all_of(candidates.begin(), candidates.begin() + kept, is_apart)) continue;
-      candidates[kept++] = candidate;
-      if (attrs.nms_eta < 1 && threshold > 0.5) threshold *= attrs.nms_eta;
-    }
-    return kept;
+    return KeepApart<T>(candidates, boxes, attrs.nms_threshold, attrs.nms_eta, attrs.normalized);
   };
   // By label, and then by score, or as they came if each class has its own boxes.
   const auto choose = [&, by_box = op.scores.rank() == 2](Detections<T> kept) {

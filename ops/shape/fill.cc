@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "framework/graph/translation.h"
 #include "ops/shape/constants.h"
 #include "ops/shape/entries.h"
 
@@ -105,6 +106,13 @@ absl::Status Infer(const NumelArgs& op) {
 
 absl::Status RunCpu(const NumelArgs& op) {
   *op.out.as<int64_t>() = op.input.numel();
+  return absl::OkStatus();
+}
+
+absl::Status TranslateIsEmpty(Translation& t) {
+  const std::string count = t.Emit("size", {{"Input", {t.Input("X")}}});
+  const std::string any = t.Emit("cast", {{"X", {count}}}, {{"out_dtype", DType::kBool}});
+  t.Emit("logical_not", {{"X", {any}}}, {}, t.Output("Out"));
   return absl::OkStatus();
 }
 

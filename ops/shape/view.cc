@@ -1,3 +1,4 @@
+#include "framework/graph/translation.h"
 #include "ops/shape/args.h"
 #include "ops/shape/entries.h"
 
@@ -37,6 +38,13 @@ absl::StatusOr<Shape> Reshaped(const Shape& from, absl::Span<const int64_t> entr
 
 absl::Status Infer(const AssignArgs& op) {
   op.out.ShapeLike(op.x);
+  return absl::OkStatus();
+}
+
+absl::Status TranslatePrint(Translation& t) {
+  // Before Paddle 1.5 it could have no output.
+  if (t.op().outputs.contains("Out"))
+    t.Emit("assign", {{"X", {t.Input("In")}}}, {}, t.Output("Out"));
   return absl::OkStatus();
 }
 

@@ -95,9 +95,12 @@ absl::StatusOr<Resizing> Resizing::Of(const ResizeArgs& op) {
   if (in.height == out.height && in.width == out.width) {  // A copy, whatever the scale.
     return Resizing{in, out, {in.height, 1, false, false}, {in.width, 1, false, false}, true};
   }
-  return Resizing{in, out, MakeResizeAxis(op.attrs, in.height, height),
+  return Resizing{in,
+                  out,
+                  MakeResizeAxis(op.attrs, in.height, height),
                   MakeResizeAxis(op.attrs, in.width, width),
-                  op.attrs.interp_method == InterpMethod::kNearest};
+                  op.attrs.interp_method == InterpMethod::kNearest,
+                  op.attrs.kind == ResizeKind::kBicubicInterpV2};
 }
 
 void Resizing::RunTuned(const float* x, const float* addend, float* result,
@@ -128,8 +131,8 @@ absl::Status RunCpu(const ResizeArgs& op) {
 }
 
 absl::Status RunTuned(const ResizeArgs& op) {
-  if (op.attrs.data_layout != ImageLayout::kNhwc) return RunCpu(op);
   LODE_ASSIGN_OR_RETURN(const Resizing resizing, Resizing::Of(op));
+  if (op.attrs.data_layout != ImageLayout::kNhwc || resizing.cubic) return RunCpu(op);
   resizing.RunTuned(op.x.as<float>(), nullptr, op.out.as<float>(), op.scratch);
   return absl::OkStatus();
 }

@@ -21,6 +21,22 @@ struct ResizeAxis {
     return {first, first + 1 < inputs ? first + 1 : first, weight};
   }
 
+  // The sum of value(input) over the four inputs around output `i`, by Keys's kernel with a =
+  // -0.75.
+  template <class T, class Value>
+  LODE_HOST_DEVICE T Cubic(int64_t i, const Value& value) const {
+    const T source = align_corners ? ratio * static_cast<T>(i) : ratio * (i + T(0.5)) - T(0.5);
+    const int64_t first = (source < 0 ? -1 : Within(source)) - 1;
+    T sum = 0;
+    for (int64_t input = first; input < first + 4; ++input) {
+      const T d = source < input ? input - source : source - input;
+      const T weight =
+          d <= 1 ? (T(1.25) * d - T(2.25)) * d * d + 1 : T(-0.75) * (d - 1) * (d - 2) * (d - 2);
+      sum += weight * value(input < 0 ? 0 : Within(static_cast<double>(input)));
+    }
+    return sum;
+  }
+
   LODE_HOST_DEVICE int64_t Within(double source) const {
     return source < static_cast<double>(inputs) ? static_cast<int64_t>(source) : inputs - 1;
   }
@@ -37,6 +53,13 @@ struct Resizing {
   template <class T>
   LODE_HOST_DEVICE T At(const T* x, const Position& p) const {
     const T* plane = x + in.At({p.image, p.channel, 0, 0});
+    if (cubic) {
+      return rows.Cubic<T>(p.y, [&](int64_t row) {
+        return columns.Cubic<T>(p.x, [&](int64_t column) {
+          return plane[in.At({0, 0, row, column})];
+        });
+      });
+    }
     if (nearest) return plane[in.At({0, 0, rows.Nearest(p.y), columns.Nearest(p.x)})];
     const simd::Blend r = rows.Between(p.y);
     const simd::Blend c = columns.Between(p.x);
@@ -55,6 +78,7 @@ struct Resizing {
   ResizeAxis rows;
   ResizeAxis columns;
   bool nearest;
+  bool cubic = false;  // Overrides `nearest`, and has no tuned kernel.
 };
 
 }  // namespace lode::kernels

@@ -53,6 +53,8 @@ constexpr Rule kRules[] = {
     // Shapes and copies.
     {"assign share_data>assign memcpy>assign memcpy_d2h>assign memcpy_h2d>assign "
      "assign_array>assign shadow_feed>assign"},
+    {"print", "In"},
+    {"is_empty"},
     {"assign_out>assign", "X -"},
     {"shape numel>size", "Input"},
     {"reshape>reshape2 legacy_reshape>reshape2", "X shape=Shape,ShapeTensor", "Out -"},
@@ -162,6 +164,10 @@ constexpr Rule kRules[] = {
     {"roi_align", "X ROIs RoisNum"},
     {"multiclass_nms3", "BBoxes Scores RoisNum", "Out Index NmsRoisNum"},
     {"matrix_nms", "BBoxes Scores", "Out Index RoisNum"},
+    {"generate_proposals>generate_proposals_v2", "Scores BboxDeltas ImShape Anchors Variances",
+     "RpnRois RpnRoiProbs RpnRoisNum", "pre_nms_top_n>pre_nms_topN post_nms_top_n>post_nms_topN"},
+    {"distribute_fpn_proposals", "FpnRois RoisNum", "MultiFpnRois MultiLevelRoIsNum RestoreIndex"},
+    {"deformable_conv", "Input Offset Filter Mask", "Output"},
     {"nms", "Boxes", "KeepBoxesIdxs", "threshold>iou_threshold"},
 
     // Sequences.

@@ -51,6 +51,36 @@ TEST(GridSampler, PadsAndRounds) {
       .Expect(Dense({1, 1, 1, 1}, {0}));
 }
 
+TEST(DeformableConv, MovesAndWeighsEachTap) {
+  const auto conv = OpTest("deformable_conv")
+                        .Input("Input", Dense({1, 1, 2, 2}, {1, 2, 3, 4}))
+                        .Input("Filter", Dense({1, 1, 2, 1}, {1, 10}));
+  // [y, x] of the first tap and then of the second, each for both pixels.
+  const Tensor offset = Dense({1, 4, 1, 2}, {.5, 0, 0, -1, 0, 0, 0, .5});
+  OpTest(conv).Input("Offset", offset).Expect(Dense({1, 1, 1, 2}, {32, 21}));
+  OpTest(conv)
+      .Input("Offset", offset)
+      .Input("Mask", Dense({1, 2, 1, 2}, {2, 2, 0, 1}))
+      .Expect(Dense({1, 1, 1, 2}, {4, 22}));
+  OpTest(conv).Input("Offset", Iota({1, 2, 1, 2})).ExpectError("Offset has shape");
+}
+
+TEST(DeformableConv, IsConv2dWithoutOffsets) {
+  const auto conv = [](const char* type) {
+    return OpTest(type)
+        .Input("Input", Random({2, 4, 21, 9}))
+        .Input("Filter", Random({6, 2, 3, 2}, 1))
+        .Ints("strides", {2, 1})
+        .Ints("paddings", {1, 1})
+        .Ints("dilations", {1, 2})
+        .Attr("groups", 2);
+  };
+  conv("deformable_conv_v1")
+      .Input("Offset", Dense({2, 24, 11, 9}, std::vector<float>(2 * 24 * 11 * 9)))
+      .Attr("deformable_groups", 2)
+      .Expect(conv("conv2d").Run({"Output"})[0]);
+}
+
 TEST(AffineGrid, MapsEachPosition) {
   const auto grid = OpTest("affine_grid")
                         .Input("Theta", Dense({1, 2, 3}, {2, 0, 1, 0, 1, 0}))

@@ -87,6 +87,11 @@ TEST(ShapeOf, GivesSizesAndTheirProduct) {
   OpTest("size").Input("Input", Iota({2, 3})).Expect(Dense<int64_t>({}, {6}));
 }
 
+TEST(IsEmpty, LooksAtTheSizes) {
+  OpTest("is_empty").Input("X", Iota({2, 0})).Expect(Dense<bool>({}, {true}));
+  OpTest("is_empty").Input("X", Iota({})).Expect(Dense<bool>({}, {false}));
+}
+
 struct Moments {
   explicit Moments(const Tensor& tensor) {
     for (const double value : tensor.values<float>()) {

@@ -15,6 +15,8 @@ TEST(Assign, KeepsValuesAndLoD) {
     OpTest(type).Input("X", x).Expect(x);
 }
 
+TEST(Print, PassesItsInputOn) { OpTest("print").Input("In", Iota({2})).Expect(Iota({2})); }
+
 TEST(Reshape, KeepsZerosAndFillsMinusOne) {
   Reshaping({2, 3, 4}, {0, -1, 2}).Expect(Iota({2, 6, 2}));
   Reshaping({1, 1}, {}).Expect(Iota({}));

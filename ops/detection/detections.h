@@ -1,0 +1,73 @@
+// Scored boxes, and choosing among them.
+#pragma once
+
+#include <algorithm>
+
+#include "framework/op/kernel.h"
+
+namespace lode::kernels {
+
+template <class T>
+struct Detection {
+  T score;
+  int64_t label;
+  int64_t box;    // Its number among all the boxes.
+  int64_t order;  // Settles ties.
+};
+
+template <class T>
+using Detections = absl::Span<Detection<T>>;
+
+// Unless `normalized`, a box includes the pixels on its far edges.
+template <class T>
+T BoxArea(const T* box, bool normalized) {
+  if (box[2] < box[0] || box[3] < box[1]) return 0;
+  const T edge = normalized ? 0 : 1;
+  return (box[2] - box[0] + edge) * (box[3] - box[1] + edge);
+}
+
+// Intersection over union.
+template <class T>
+T BoxOverlap(const T* a, const T* b, bool normalized) {
+  if (b[0] > a[2] || b[2] < a[0] || b[1] > a[3] || b[3] < a[1]) return 0;
+  const T edge = normalized ? 0 : 1;
+  const T shared = (std::min(a[2], b[2]) - std::max(a[0], b[0]) + edge) *
+                   (std::min(a[3], b[3]) - std::max(a[1], b[1]) + edge);
+  return shared / (BoxArea(a, normalized) + BoxArea(b, normalized) - shared);
+}
+
+inline int64_t LimitedTo(int64_t count, int64_t limit) {
+  return limit < 0 || !Known(count) ? count : std::min(count, limit);
+}
+
+// The best `limit` of them, best first. No score may be NaN.
+template <class T>
+Detections<T> BestOf(Detections<T> all, int64_t limit) {
+  for (size_t i = 0; i < all.size(); ++i) all[i].order = i;
+  const auto better = [](const Detection<T>& a, const Detection<T>& b) {
+    return a.score != b.score ? a.score > b.score : a.order < b.order;
+  };
+  const Detections<T> best = all.first(LimitedTo(std::ssize(all), limit));
+  std::nth_element(all.begin(), best.end(), all.end(), better);
+  std::sort(best.begin(), best.end(), better);
+  return best;
+}
+
+// Moves to the front those candidates, given best first, that overlap no kept one by more than the
+// threshold, and returns how many there are. Each one kept lowers a threshold above 0.5 by `eta`.
+template <class T>
+int64_t KeepApart(Detections<T> candidates, const T* boxes, T threshold, float eta,
+                  bool normalized) {
+  int64_t kept = 0;
+  for (const Detection<T>& candidate : candidates) {
+    const auto is_apart = [&](const Detection<T>& better) {
+      return BoxOverlap(boxes + 4 * candidate.box, boxes + 4 * better.box, normalized) <= threshold;
+    };
+    if (!std::all_of(candidates.begin(), candidates.begin() + kept, is_apart)) continue;
+    candidates[kept++] = candidate;
+    if (eta < 1 && threshold > 0.5) threshold *= eta;
+  }
+  return kept;
+}
+
+}  // namespace lode::kernels

@@ -1,0 +1,172 @@
+#include "framework/graph/translation.h"
+#include "ops/vision/args.h"
+
+namespace lode::kernels {
+namespace {
+
+using Numbers = std::vector<int64_t>;
+
+bool HasChannelsLast(const OpDesc& op) {
+  const auto found = op.attrs.find("data_format");
+  return found != op.attrs.end() && Cat(found->second).ends_with('C');
+}
+
+std::string EmitOn(Translation& t, const char* type, const std::string& x, AttrMap attrs,
+                   std::string out = {}) {
+  return t.Emit(type, {{"X", {x}}}, std::move(attrs), std::move(out));
+}
+
+std::string Flattened(Translation& t, const std::string& x, int first, int last) {
+  return EmitOn(t, "flatten_contiguous_range", x, {{"start_axis", first}, {"stop_axis", last}});
+}
+
+// `x` with the first `leading` sizes of `head`, then what is left, then `tail`'s sizes from axis
+// `first` on. `tail` has rank 4.
+std::string Unflattened(Translation& t, const std::string& x, const std::string& head, int leading,
+                        const std::string& tail, int first) {
+  const auto sizes = [&](const std::string& of, int64_t begin, int64_t end) {
+    return t.Emit("slice", {{"Input", {t.Emit("shape", {{"Input", {of}}})}}},
+                  {{"axes", Numbers{0}}, {"starts", Numbers{begin}}, {"ends", Numbers{end}}});
+  };
+  const std::string rest =
+      t.Emit("fill_constant", {}, {{"shape", Numbers{1}}, {"dtype", DType::kInt32}, {"value", -1}});
+  return t.Emit(
+      "reshape2",
+      {{"X", {x}}, {"ShapeTensor", {sizes(head, 0, leading), rest, sizes(tail, first, 4)}}},
+      {{"shape", Numbers{}}});
+}
+
+// The attributes of an op on volumes, as those for the depth and those for the height and width.
+struct VolumeAttrs {
+  static absl::StatusOr<VolumeAttrs> Of(const OpDesc& op) {
+    VolumeAttrs split = {op.attrs, op.attrs};
+    for (const std::string name : {"ksize", "strides", "dilations", "paddings"}) {
+      const bool pads = name == "paddings";
+      Numbers all = op.attrs.contains(name) ? op.attrs.at(name).ints : Numbers(3, pads ? 0 : 1);
+      if (pads && all.size() == 3) all = {all[0], all[0], all[1], all[1], all[2], all[2]};
+      LODE_REQUIRE(all.size() == (pads ? 6 : 3), "'", name, "' has ", all.size(),
+                   " entries, but needs 3", pads ? " or 6" : "");
+      split.plane[name] = Numbers(all.begin() + (pads ? 2 : 1), all.end());
+      split.depth[name] = pads ? Numbers{all[0], all[1], 0, 0} : Numbers{all[0], 1};
+    }
+    split.plane["data_format"] = split.depth["data_format"] = "NCHW";
+    return split;
+  }
+
+  AttrMap plane;
+  AttrMap depth;  // For images of one column, whose height is the depth.
+};
+
+}  // namespace
+
+absl::Status TranslateAffineChannel(Translation& t) {
+  // As in Paddle, "AnyLayout" means that the channels are last.
+  const AttrMap attrs = {{"axis", Cat(AttrMap(t.op().attrs)["data_layout"]) == "NCHW" ? 1 : -1}};
+  const std::string scaled =
+      t.Emit("elementwise_mul", {{"X", {t.Input("X")}}, {"Y", {t.Input("Scale")}}}, attrs);
+  t.Emit("elementwise_add", {{"X", {scaled}}, {"Y", {t.Input("Bias")}}}, attrs, t.Output("Out"));
+  return absl::OkStatus();
+}
+
+absl::Status TranslateConv3d(Translation& t) {
+  constexpr int64_t kMaxLayers = 64;
+  LODE_ASSIGN_OR_RETURN(VolumeAttrs attrs, VolumeAttrs::Of(t.op()));
+  const std::string algorithm = Cat(AttrMap(attrs.depth)["padding_algorithm"]);
+  LODE_REQUIRE(algorithm != "SAME",
+               "Lode does not implement padding_algorithm SAME; give paddings");
+  const Operand* filter = t.TypeOf(t.Input("Filter"));
+  LODE_REQUIRE(filter != nullptr && filter->rank() == 5 && filter->shape[2] > 0 &&
+                   filter->shape[2] <= kMaxLayers,
+               "Filter must be a weight of rank 5, with a depth from 1 to ", kMaxLayers);
+  const int64_t layers = filter->shape[2];
+  const int64_t stride = attrs.depth["strides"].ints[0];
+  const int64_t dilation = attrs.depth["dilations"].ints[0];
+  LODE_REQUIRE(stride > 0 && dilation > 0 && dilation <= INT32_MAX,
+               "strides and dilations must be positive");
+
+  // With the depth second, the layers of all the volumes are one batch of images.
+  const bool last = HasChannelsLast(t.op());
+  const AttrMap swap = {{"axis", Numbers{0, 2, 1, 3, 4}}};
+  std::string x = last ? t.Input("Input") : EmitOn(t, "transpose2", t.Input("Input"), swap);
+  if (last) attrs.plane["data_format"] = "NHWC";
+  if (const Numbers& pads = attrs.depth["paddings"].ints;
+      algorithm != "VALID" && (pads[0] | pads[1]) != 0) {
+    x = EmitOn(t, "pad", x, {{"paddings", Numbers{0, 0, pads[0], pads[1], 0, 0, 0, 0, 0, 0}}});
+  }
+  std::string sum;
+  for (int64_t layer = 0; layer < layers; ++layer) {
+    const int64_t end = layer + 1 == layers ? INT64_MAX : (layer + 1 - layers) * dilation;
+    const std::string seen = t.Emit("strided_slice", {{"Input", {x}}},
+                                    {{"axes", Numbers{1}},
+                                     {"starts", Numbers{layer * dilation}},
+                                     {"ends", Numbers{end}},
+                                     {"strides", Numbers{stride}}});
+    const std::string weights = t.Emit("slice", {{"Input", {t.Input("Filter")}}},
+                                       {{"axes", Numbers{2}},
+                                        {"starts", Numbers{layer}},
+                                        {"ends", Numbers{layer + 1}},
+                                        {"decrease_axis", Numbers{2}}});
+    const std::string term = t.Temporary();
+    t.Emit({"conv2d",
+            {{"Input", {Flattened(t, seen, 0, 1)}}, {"Filter", {weights}}},
+            {{"Output", {term}}},
+            attrs.plane});
+    sum = layer == 0 ? term : t.Emit("elementwise_add", {{"X", {term}}, {"Y", {sum}}});
+  }
+  EmitOn(t, last ? "assign" : "transpose2", Unflattened(t, sum, x, 1, sum, 1), swap,
+         t.Output("Output"));
+  return absl::OkStatus();
+}
+
+absl::Status TranslateLrn(Translation& t) {
+  const std::string x = t.Input("X");
+  const int64_t n = t.Integer("n", 5);
+  const int64_t margin = n / 2;
+  LODE_REQUIRE(n > 0 && n % 2 == 1, "n is ", n, ", but must be odd and positive");
+  // The channels become one side of a single image, which is then pooled.
+  const bool last = HasChannelsLast(t.op());
+  const std::string squares = Flattened(t, EmitOn(t, "square", x, {}), last ? 1 : 2, last ? 2 : 3);
+  const std::string means =
+      EmitOn(t, "pool2d", EmitOn(t, "unsqueeze2", squares, {{"axes", Numbers{1}}}),
+             {{"pooling_type", "avg"},
+              {"exclusive", false},
+              {"ksize", last ? Numbers{1, n} : Numbers{n, 1}},
+              {"paddings", last ? Numbers{0, margin} : Numbers{margin, 0}}});
+  const std::string base =
+      EmitOn(t, "scale", means,
+             {{"scale", t.Real("alpha", 1e-4) * static_cast<double>(n)}, {"bias", t.Real("k", 2)}});
+  const std::string factors =
+      t.Emit("reshape2",
+             {{"X", {EmitOn(t, "pow", base, {{"factor", -t.Real("beta", 0.75)}})}},
+              {"Shape", {t.Emit("shape", {{"Input", {x}}})}}},
+             {{"shape", Numbers{}}});
+  t.Emit("elementwise_mul", {{"X", {x}}, {"Y", {factors}}}, {}, t.Output("Out"));
+  return absl::OkStatus();
+}
+
+absl::Status TranslateMaxPoolWithIndex(Translation& t) {
+  AttrMap attrs = t.op().attrs;
+  attrs["pooling_type"] = "max";
+  EmitOn(t, "pool2d", t.Input("X"), attrs, t.Output("Out"));
+  return absl::OkStatus();
+}
+
+absl::Status TranslatePool3d(Translation& t) {
+  LODE_ASSIGN_OR_RETURN(VolumeAttrs attrs, VolumeAttrs::Of(t.op()));
+  const bool last = HasChannelsLast(t.op());
+  const std::string x =
+      last ? EmitOn(t, "transpose2", t.Input("X"), {{"axis", Numbers{0, 4, 1, 2, 3}}})
+           : t.Input("X");
+  const std::string layers = EmitOn(t, "pool2d", Flattened(t, x, 0, 1), attrs.plane);
+  // Each pixel becomes a channel of an image that has one column.
+  const std::string columns =
+      EmitOn(t, "unsqueeze2", Flattened(t, layers, 2, 3), {{"axes", Numbers{2}}});
+  attrs.depth["data_format"] = "NHWC";
+  const std::string pooled =
+      Unflattened(t, EmitOn(t, "pool2d", columns, attrs.depth), x, 2, layers, 2);
+  EmitOn(t, last ? "transpose2" : "assign", pooled, {{"axis", Numbers{0, 2, 3, 4, 1}}},
+         t.Output("Out"));
+  return absl::OkStatus();
+}
+
+}  // namespace lode::kernels
