@@ -25,14 +25,18 @@ void CopyShortRuns(std::byte* to, const std::byte* from, CopyAxis axis, int64_t 
 
 template <class T>
 void CopyElements(std::byte* to, const std::byte* from, CopyAxis axis) {
-  if (axis.from_stride == 0 && axis.to_stride == sizeof(T)) {
-    T element;
-    std::memcpy(&element, from, sizeof(T));
-    for (int64_t i = 0; i < axis.size; ++i) std::memcpy(to + i * sizeof(T), &element, sizeof(T));
+  constexpr int64_t kBlock = 32 / sizeof(T);
+  if (axis.from_stride == 0 && axis.to_stride == sizeof(T) && axis.size >= kBlock) {
+    T block[kBlock];
+    for (T& element : block) std::memcpy(&element, from, sizeof(T));
+    std::byte* last = to + (axis.size - kBlock) * sizeof(T);
+    for (; to < last; to += sizeof block) std::memcpy(to, block, sizeof block);
+    std::memcpy(last, block, sizeof block);
     return;
   }
-  for (int64_t i = 0; i < axis.size; ++i) {
-    std::memcpy(to + i * axis.to_stride, from + i * axis.from_stride, sizeof(T));
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < axis.size; ++i, to += axis.to_stride, from += axis.from_stride) {
+    std::memcpy(to, from, sizeof(T));
   }
 }
 
