@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "ops/cuda/context.h"
@@ -118,11 +119,9 @@ absl::Status InterleaveInUnits(const PartGroup& group, int64_t rows, bool joins,
 
 // The bytes travel as the kernel's argument, so they need no pinned buffer.
 absl::Status PutAsArgument(std::byte* to, const void* bytes, size_t size, cuda::Context& gpu) {
-  struct {
-    std::byte bytes[Mover::kMaxPutBytes];
-  } chunk = {};
-  std::memcpy(chunk.bytes, bytes, size);
-  return gpu.ForEach(size, [=] __device__(int64_t i) { to[i] = chunk.bytes[i]; });
+  std::array<std::byte, Mover::kMaxPutBytes> chunk = {};
+  std::memcpy(chunk.data(), bytes, size);
+  return gpu.ForEach(size, [=] __device__(int64_t i) { to[i] = chunk[i]; });
 }
 
 class GpuMover final : public Mover {
