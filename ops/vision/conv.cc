@@ -6,52 +6,6 @@
 namespace lode::kernels {
 namespace {
 
-absl::StatusOr<Surplus> ReadSurplus(const ConvAttrs& attrs, size_t axis, const Slide& slide) {
-  if (!attrs.output_size.empty()) {
-    LODE_REQUIRE(attrs.output_size.size() == 2, "'output_size' has ", attrs.output_size.size(),
-                 " entries, but needs 2 or none");
-    const int64_t size = attrs.output_size[axis];
-    LODE_REQUIRE(size > 0 || size == kUnknownEntry, "'output_size' holds ", size,
-                 ", but must be positive");
-    return Surplus{.sized = true, .size = std::max(size, kUnknown)};
-  }
-  if (attrs.output_padding.empty()) return Surplus{};
-  LODE_REQUIRE(attrs.output_padding.size() == 2, "'output_padding' has ",
-               attrs.output_padding.size(), " entries, but needs 2 or none");
-  const int64_t padding = attrs.output_padding[axis];
-  const int64_t limit = std::max(slide.stride, slide.dilation);
-  LODE_REQUIRE(padding >= 0 && padding < limit, "'output_padding' holds ", padding,
-               ", but must be from 0 to ", limit - 1, ", below the stride or the dilation");
-  return Surplus{.padding = padding};
-}
-
-absl::StatusOr<int64_t> SpreadSize(const Slide& slide, const Surplus& surplus, int64_t input) {
-  if (!Known(input) || !Known(slide.size)) return surplus.size;
-  const Slide s = slide.Over(input);
-  const int64_t spread = AddSizes(MultiplySizes(input - 1, s.stride), s.extent() + surplus.padding);
-  const int64_t least = spread - s.before - s.after;
-  LODE_REQUIRE(least > 0, "padding of ", s.before + s.after, " leaves nothing of an output of ",
-               spread, "; use less padding or a larger image");
-  if (!surplus.sized) return least;
-  LODE_REQUIRE(!Known(surplus.size) || (surplus.size >= least && surplus.size - least < s.stride),
-               "'output_size' holds ", surplus.size, ", but for an input of ", input,
-               " it must be at least ", least, " and exceed that by less than the stride");
-  return surplus.size;
-}
-
-// A tap joins position i of the coarse image to position i * stride + offset of the fine one, which
-// is the input unless the convolution is transposed. [begin, end) are the i for which both exist.
-struct TapSpan {
-  TapSpan(const Slide& slide, int64_t tap, int64_t coarse, int64_t fine)
-      : offset(tap * slide.dilation - slide.before),
-        begin(std::max<int64_t>((slide.stride - 1 - offset) / slide.stride, 0)),
-        end(std::min((fine - offset + slide.stride - 1) / slide.stride, coarse)) {}
-
-  int64_t offset;
-  int64_t begin;
-  int64_t end;
-};
-
 // Adds what one plane of the filter makes of one input channel to one output channel.
 template <class T>
 void AddPlane(const ConvSpec& spec, const T* taps, const Images& in, const T* from,
@@ -120,8 +74,10 @@ absl::StatusOr<ConvSpec> ReadConvSpec(const ConvAttrs& attrs, const Shape& filte
                    .transposed = attrs.kind == ConvKind::kConv2dTranspose};
   if (!spec.transposed) return spec;
   std::swap(spec.in_channels, spec.out_channels);
-  LODE_ASSIGN_OR_RETURN(spec.surplus_y, ReadSurplus(attrs, 0, spec.y));
-  LODE_ASSIGN_OR_RETURN(spec.surplus_x, ReadSurplus(attrs, 1, spec.x));
+  LODE_ASSIGN_OR_RETURN(spec.surplus_y,
+                        ReadSurplus(attrs.output_size, attrs.output_padding, 2, 0, spec.y));
+  LODE_ASSIGN_OR_RETURN(spec.surplus_x,
+                        ReadSurplus(attrs.output_size, attrs.output_padding, 2, 1, spec.x));
   return spec;
 }
 

@@ -55,4 +55,39 @@ absl::StatusOr<int64_t> CountWindows(const Slide& slide, int64_t input, bool rou
   return count;
 }
 
+absl::StatusOr<Surplus> ReadSurplus(absl::Span<const int64_t> output_size,
+                                    absl::Span<const int64_t> output_padding, size_t axes,
+                                    size_t axis, const Slide& slide) {
+  if (!output_size.empty()) {
+    LODE_REQUIRE(output_size.size() == axes, "'output_size' has ", output_size.size(),
+                 " entries, but needs ", axes, " or none");
+    const int64_t size = output_size[axis];
+    LODE_REQUIRE(size > 0 || size == kUnknownEntry, "'output_size' holds ", size,
+                 ", but must be positive");
+    return Surplus{.sized = true, .size = std::max(size, kUnknown)};
+  }
+  if (output_padding.empty()) return Surplus{};
+  LODE_REQUIRE(output_padding.size() == axes, "'output_padding' has ", output_padding.size(),
+               " entries, but needs ", axes, " or none");
+  const int64_t padding = output_padding[axis];
+  const int64_t limit = std::max(slide.stride, slide.dilation);
+  LODE_REQUIRE(padding >= 0 && padding < limit, "'output_padding' holds ", padding,
+               ", but must be from 0 to ", limit - 1, ", below the stride or the dilation");
+  return Surplus{.padding = padding};
+}
+
+absl::StatusOr<int64_t> SpreadSize(const Slide& slide, const Surplus& surplus, int64_t input) {
+  if (!Known(input) || !Known(slide.size)) return surplus.size;
+  const Slide s = slide.Over(input);
+  const int64_t spread = AddSizes(MultiplySizes(input - 1, s.stride), s.extent() + surplus.padding);
+  const int64_t least = spread - s.before - s.after;
+  LODE_REQUIRE(least > 0, "padding of ", s.before + s.after, " leaves nothing of an output of ",
+               spread, "; use less padding or a larger image");
+  if (!surplus.sized) return least;
+  LODE_REQUIRE(!Known(surplus.size) || (surplus.size >= least && surplus.size - least < s.stride),
+               "'output_size' holds ", surplus.size, ", but for an input of ", input,
+               " it must be at least ", least, " and exceed that by less than the stride");
+  return surplus.size;
+}
+
 }  // namespace lode::kernels

@@ -1,0 +1,27 @@
+// The size that a resizing op is asked for, along any number of axes.
+#pragma once
+
+#include "ops/vision/resize.h"
+
+namespace lode::kernels {
+
+struct ResizeTarget {
+  ResizeAxis From(int64_t inputs, bool align_corners, int64_t align_mode) const;
+
+  int64_t size = kUnknown;
+  float scale = 0;  // If not positive, the two sizes give the ratio.
+};
+
+// The first of these that is given decides.
+struct ResizeRequest {
+  absl::StatusOr<ResizeTarget> Target(int axis, int64_t input) const;
+
+  InputList size_tensor;
+  const Operand* out_size;
+  const Operand* scale_tensor;
+  absl::Span<const float> scale;
+  Shape sizes;       // One for each axis.
+  bool old = false;  // One scale serves all axes, and only sets the size.
+};
+
+}  // namespace lode::kernels
