@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(lode VERSION 0.1.0 LANGUAGES CXX)
 
 option(LODE_BUILD_TESTS "Build the tests and micro-benchmarks" ON)
+option(LODE_BUILD_PYTHON "Build the Python module, for which Python_EXECUTABLE needs nanobind" OFF)
 option(LODE_WITH_CUDA "Build the CUDA plug-in if nvcc is found" ON)
 option(LODE_TEST_EMULATED_GPU "Also run the tests on the emulated GPU" ON)
 option(LODE_WERROR "Treat warnings as errors" OFF)
@@ -29,7 +30,8 @@ add_library(lode::lode ALIAS lode)
 target_link_libraries(lode
   PRIVATE lode_proto lode_framework lode_executor lode_ops
   PUBLIC absl::status absl::statusor absl::strings)
-target_include_directories(lode PUBLIC include "${PROJECT_SOURCE_DIR}" "${LODE_GENERATED_DIR}")
+target_include_directories(lode PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR};${LODE_GENERATED_DIR}>")
 target_compile_features(lode PUBLIC cxx_std_20)
 target_link_options(lode PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-Bsymbolic-functions)
@@ -37,6 +39,10 @@ target_link_options(lode PRIVATE
 add_subdirectory(ops/cuda)
 add_subdirectory(tools/cli)
 add_subdirectory(examples)
+if(LODE_BUILD_PYTHON)
+  add_subdirectory(python_api)
+endif()
+include(cmake/Install.cmake)
 
 if(LODE_BUILD_TESTS)
   enable_testing()

@@ -8,8 +8,8 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev libabsl-dev \
   libgoogle-glog-dev libhwy-dev libpthreadpool-dev libcli11-dev libsimdjson-dev
-TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-numpy
-LINT_PACKAGES = git clang-format clang-tidy python3-venv
+TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-dev python3-numpy
+LINT_PACKAGES = git clang-format clang-tidy
 
 # Lets checkouts in different folders share compiled files.
 export CCACHE_BASEDIR = $(CURDIR)
@@ -19,11 +19,13 @@ CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DLODE_WITH_CUDA
 COMPILE = cmake --build $(BUILD) -j $(JOBS)
 DEMO = $(BUILD)/demo/classifier
 
-.PHONY: all demo test test-programs lint docs gpu-bundle clean
+PYTHON = $(CURDIR)/.venv/bin/python
+
+.PHONY: all demo test test-programs lint docs wheel gpu-bundle clean
 
 all:
 	@tools/dev/install-packages $(BUILD_PACKAGES)
-	$(CONFIGURE) -DLODE_BUILD_TESTS=OFF
+	$(CONFIGURE) -DLODE_BUILD_TESTS=OFF -DLODE_BUILD_PYTHON=OFF
 	$(COMPILE)
 
 demo: all
@@ -32,13 +34,23 @@ demo: all
 	$(BUILD)/bin/lode plan $(DEMO) --place gpu --assume-gpus 1
 	$(BUILD)/bin/lode run $(DEMO) --feed words='[[3, 1, 4], [1, 5]]'
 
-test-programs:
+# Its Python imports lode from the build folder.
+.venv/ready: pyproject.toml
+	@tools/dev/install-packages python3-venv
+	/usr/bin/python3 -m venv .venv
+	$(PYTHON) -m pip install --quiet 'pip>=25.1'
+	$(PYTHON) -m pip install --quiet --group dev
+	touch $@
+
+test-programs: .venv/ready
 	@tools/dev/install-packages $(TEST_PACKAGES)
-	$(CONFIGURE) -DLODE_BUILD_TESTS=ON
+	$(CONFIGURE) -DLODE_BUILD_TESTS=ON -DLODE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
+	echo $(abspath $(BUILD))/python > $$(echo .venv/lib/python*/site-packages)/lode.pth
 	$(COMPILE)
 
 test: test-programs
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+	$(PYTHON) -m pytest -q
 
 lint: test-programs
 	@tools/dev/install-packages $(LINT_PACKAGES)
@@ -47,8 +59,16 @@ lint: test-programs
 docs: all
 	cp $(BUILD)/generated/ops/ops.md docs/ops.md
 
+# auditwheel gives the wheel private copies of the libraries that Lode links to.
+wheel: .venv/ready
+	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev
+	rm -rf dist
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist/plain -C cmake.define.LODE_WITH_CUDA=$(CUDA) .
+	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --wheel-dir dist dist/plain/*.whl
+	rm -r dist/plain
+
 gpu-bundle: test-programs
 	tools/gpu_bundle/assemble $(BUILD) $(BUILD)/gpu-bundle
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) build-wheel dist .venv

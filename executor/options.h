@@ -1,6 +1,7 @@
 // Public API: the choices made when a program is compiled.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,12 @@ struct CompileOptions {
   bool strict = false;
   // Plans for this many GPUs, whatever the machine has, in order to look at the plan.
   std::optional<int> assume_gpus = std::nullopt;
+};
+
+struct RunOptions {
+  // Asked before each step, also in the bodies of loops, so it must be cheap. Once it gives true
+  // the call fails as Cancelled.
+  std::function<bool()> should_stop = nullptr;
 };
 
 }  // namespace lode

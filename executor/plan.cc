@@ -79,16 +79,17 @@ const std::vector<std::string>& Plan::fetches() const { return runtime_->fetches
 bool Plan::uses_gpu() const { return runtime_->routine.UsesGpu(); }
 void Plan::Trim() const { runtime_->Trim(); }
 
-absl::StatusOr<std::vector<Tensor>> Plan::Run(Scope& scope, const TensorMap& feeds) const {
-  return Start(scope, feeds).Finish();
+absl::StatusOr<std::vector<Tensor>> Plan::Run(Scope& scope, const TensorMap& feeds,
+                                              RunOptions options) const {
+  return Start(scope, feeds, std::move(options)).Finish();
 }
 
-PendingRun Plan::Start(Scope& scope, const TensorMap& feeds) const {
+PendingRun Plan::Start(Scope& scope, const TensorMap& feeds, RunOptions options) const {
   const ScopedThreads threads(runtime_->threads);
   PendingRun run(runtime_, scope);
   run.status_ = runtime_->binder.Bind(feeds, /*allow_missing=*/false,
                                       [&](int i, const Tensor& feed) { run.call_->Feed(i, feed); });
-  if (run.status_.ok()) run.status_ = run.call_->Start(scope);
+  if (run.status_.ok()) run.status_ = run.call_->Start(scope, std::move(options));
   return run;
 }
 

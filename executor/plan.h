@@ -34,11 +34,12 @@ class Plan {
 
   // Returns the fetches, on the CPU; they are the caller's to keep. Feeds are never written. After
   // an error the scope is unchanged and the plan runs as before.
-  absl::StatusOr<std::vector<Tensor>> Run(Scope& scope, const TensorMap& feeds = {}) const;
+  absl::StatusOr<std::vector<Tensor>> Run(Scope& scope, const TensorMap& feeds = {},
+                                          RunOptions options = {}) const;
 
   // As Run, but returns once the GPU's last work is queued. Starting the next batch before
   // finishing this one overlaps its host work and uploads with that. The feeds need not be kept.
-  PendingRun Start(Scope& scope, const TensorMap& feeds = {}) const;
+  PendingRun Start(Scope& scope, const TensorMap& feeds = {}, RunOptions options = {}) const;
 
   // Sizes are for `feeds`. One that is left out gets its declared sizes, with 1 for an unknown one.
   absl::StatusOr<PlanReport> Report(const TensorMap& feeds = {}) const;

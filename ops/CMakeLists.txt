@@ -7,7 +7,8 @@ list(REMOVE_DUPLICATES families)
 
 set(out "${LODE_GENERATED_DIR}/ops")
 list(TRANSFORM families REPLACE "^.*/([^/]*)$" "${out}/\\1/args.h" OUTPUT_VARIABLE generated)
-list(APPEND generated "${out}/defs.cc" "${out}/ops.cc" "${out}/ops.h" "${out}/cuda_kernels.h")
+list(APPEND generated "${out}/defs.cc" "${out}/ops.cc" "${out}/ops.h" "${out}/cuda_kernels.h"
+  "${out}/attr_table.h")
 add_custom_command(
   OUTPUT ${generated} "${out}/ops.md"
   COMMAND opgen "${out}" ${families}

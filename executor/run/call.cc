@@ -43,8 +43,9 @@ void Call::Feed(int index, const Tensor& tensor) {
   if (schedule_.feeds[index] >= 0) workspace_.Give(schedule_.feeds[index], tensor);
 }
 
-absl::Status Call::Start(const Scope& scope) {
+absl::Status Call::Start(const Scope& scope, RunOptions options) {
   scope_ = &scope;
+  options_ = std::move(options);
   if (!schedule_.events.empty() && queues_ == nullptr) {
     LODE_ASSIGN_OR_RETURN(queues_, GpuQueues::Open(schedule_));
   }
@@ -72,12 +73,15 @@ void Call::Reset() {
   }
   workspace_.EndCall();
   scratch_.DropOutgrown();
+  options_ = {};
   next_step_ = 0;
 }
 
 absl::Status Call::RunUntil(int end) try {
   for (; next_step_ < end; ++next_step_) {
     const Step& step = schedule_.steps[next_step_];
+    if (options_.should_stop && options_.should_stop())
+      return absl::CancelledError("the run was stopped");
     LODE_RETURN_IF_ERROR(RunStep(step));
     for (const int buffer : step.releases) workspace_.Release(buffer);
   }
@@ -172,7 +176,9 @@ absl::Status Call::RunBody(absl::Span<Tensor> values) {
   }
   const absl::Cleanup reset = [&] { body->Reset(); };
   for (int i = 0; i < std::ssize(values); ++i) body->Feed(i, values[i]);
-  LODE_RETURN_IF_ERROR(body->Start(*scope_));
+  RunOptions options;
+  if (options_.should_stop) options.should_stop = std::ref(options_.should_stop);
+  LODE_RETURN_IF_ERROR(body->Start(*scope_, std::move(options)));
   return body->Finish(values);
 }
 

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "executor/compile/routine.h"
+#include "executor/options.h"
 #include "executor/run/gpu_queues.h"
 #include "executor/run/workspace.h"
 #include "executor/scope.h"
@@ -23,7 +24,7 @@ class Call final : private Control {
   // `index` counts the graph's feeds. The tensor is on the host.
   void Feed(int index, const Tensor& tensor);
   // Runs the steps up to the last that gives a GPU work, or all of them if there is none.
-  absl::Status Start(const Scope& scope);
+  absl::Status Start(const Scope& scope, RunOptions options);
   // Runs the rest, and fills in the fetches and then the writes to the scope.
   absl::Status Finish(absl::Span<Tensor> results);
   // Makes ready for the next call, however far this one got.
@@ -58,6 +59,7 @@ class Call final : private Control {
   std::unique_ptr<GpuQueues> queues_;  // Goes first, as it waits for work on the memory above.
 
   const Scope* scope_ = nullptr;
+  RunOptions options_;
   int next_step_ = 0;
 };
 

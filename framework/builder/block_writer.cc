@@ -23,8 +23,11 @@ void BlockWriter::Retype(const Var& var, const VarDesc& like) {
 }
 
 void BlockWriter::Append(OpDesc op) {
+  for (const std::string& name : op.outputs["Out"]) builder_.constants_.erase(name);
   builder_.main_.blocks[builder_.block_].ops.push_back(std::move(op));
 }
+
+OpDesc& BlockWriter::LastOp() { return builder_.main_.blocks[builder_.block_].ops.back(); }
 
 void BlockWriter::AppendWithBody(OpDesc op, const std::string& input_slot,
                                  const std::string& scope_slot, absl::FunctionRef<void()> build) {

@@ -23,6 +23,7 @@ class BlockWriter {
 
   // Appends an op as it is, with no inference and no guard.
   void Append(OpDesc op);
+  OpDesc& LastOp();
   // Appends `op` with a sub-block of what `build` makes. The outer variables that this reads are
   // listed in `input_slot`, and those that it writes in Out.
   void AppendWithBody(OpDesc op, const std::string& input_slot, const std::string& scope_slot,

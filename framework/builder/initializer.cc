@@ -22,11 +22,20 @@ Initializer Initializer::Normal(float mean, float deviation) {
 }
 
 Initializer Initializer::Xavier(const Shape& shape) {
-  // The sum of fan-in and fan-out. Further axes are a convolution's window.
-  const int64_t fans =
-      shape.rank() < 2 ? 2 * shape.numel() : (shape[0] + shape[1]) * shape.Product(2, shape.rank());
-  const float limit = std::sqrt(6.0f / static_cast<float>(std::max<int64_t>(fans, 1)));
-  return Uniform(-limit, limit);
+  return ByFans({0.5, 0.5}, 1, /*normal=*/false).for_shape(shape);
+}
+
+Initializer Initializer::ByFans(Fans weights, double gain, bool normal) {
+  return {.for_shape = [=](const Shape& shape) {
+    // A matrix is [in, out], and a filter [out, in, window...].
+    const int rank = shape.rank();
+    const int64_t in = rank == 2 ? shape[0] : shape.Product(rank > 2 ? 1 : 0, rank);
+    const int64_t out = rank < 2 ? in : rank == 2 ? shape[1] : shape[0] * shape.Product(2, rank);
+    const double fans = weights.in * in + weights.out * out + weights.constant;
+    const auto spread =
+        static_cast<float>(std::sqrt((normal ? 1 : 3) * gain / std::max(fans, 0.5)));
+    return normal ? Normal(0, spread) : Uniform(-spread, spread);
+  }};
 }
 
 Initializer Initializer::Values(const Tensor& values) {

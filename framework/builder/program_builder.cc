@@ -4,7 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "framework/base/status.h"
+#include "framework/graph/evaluate.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
 
@@ -21,7 +23,8 @@ std::string ListInputs(const ProgramBuilder::Inputs& inputs) {
   return text;
 }
 
-absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, int block, const OpDef& def,
+absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, int block,
+                                            const TensorMap& constants, const OpDef& def,
                                             const OpDesc& op, int list_size) {
   LODE_ASSIGN_OR_RETURN(const auto input_names, InputNames(def, op));
   Signature signature;
@@ -31,6 +34,8 @@ absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, int block, c
       const VarDesc* var = program.FindVar(name, block);
       LODE_REQUIRE(var != nullptr, "there is no variable '", name, "'");
       slot.push_back(TypeOf(*var));
+      if (const auto known = constants.find(name); known != constants.end())
+        slot.back().View(known->second);
     }
   }
   LODE_REQUIRE(list_size > 0, "asked for ", list_size, " outputs, but an op gives at least one");
@@ -47,6 +52,19 @@ Attribute AsPaddleReads(const Attribute& value) {
   const bool long_integer = std::abs(number) < 0x1p63 && number == std::trunc(number) &&
                             number != static_cast<float>(number);
   return long_integer ? value : Attribute(value, AttrType::kFloat);
+}
+
+// The result of an op that reads nothing and gives one number.
+std::optional<Tensor> ConstantOf(const OpDef& def, const OpDesc& op, const Var& result) {
+  if (!op.inputs.empty() || def.traits.random || def.traits.control || result.shape().numel() != 1)
+    return std::nullopt;
+  Node node;
+  node.def = &def;
+  node.attrs = op.attrs;
+  node.inputs.resize(def.inputs.size());
+  node.outputs.assign(def.outputs.size(), {nullptr});
+  const auto results = Evaluate(node, [](const Value&) { return Tensor(); });
+  return results.ok() ? std::optional(results->front()) : std::nullopt;
 }
 
 }  // namespace
@@ -99,7 +117,8 @@ absl::StatusOr<Var> ProgramBuilder::TryParameter(const Shape& shape, DType dtype
     return Var(this, shared);
   }
   LODE_RETURN_IF_ERROR(CheckNewName(var.name));
-  const Initializer fill = options.initializer.value_or(Initializer::Xavier(shape));
+  Initializer fill = options.initializer.value_or(Initializer::Xavier(shape));
+  if (fill.for_shape) fill = fill.for_shape(shape);
   const OpDef* def = FindOp(fill.op_type);
   LODE_REQUIRE(def != nullptr, "its initializer names the unknown op '", fill.op_type, "'");
   OpDesc op = {fill.op_type, {}, {{"Out", {var.name}}}, fill.attrs};
@@ -108,7 +127,7 @@ absl::StatusOr<Var> ProgramBuilder::TryParameter(const Shape& shape, DType dtype
                                 op.type == "assign_value" ? AttrType::kInts : AttrType::kLongs);
   op.attrs["dtype"] = dtype;
   if (def->traits.random) op.attrs.emplace("seed", next_seed_++);
-  LODE_RETURN_IF_ERROR(InferOutputs(startup_, 0, *def, op, 1).status());
+  LODE_RETURN_IF_ERROR(InferOutputs(startup_, 0, {}, *def, op, 1).status());
   startup_.blocks[0].vars[var.name] = var;
   Append(startup_, std::move(op));
   return Declare(var);
@@ -138,7 +157,7 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
     }
   }
   LODE_ASSIGN_OR_RETURN(const OperandsBySlot types,
-                        InferOutputs(main_, block_, *def, op, list_size));
+                        InferOutputs(main_, block_, constants_, *def, op, list_size));
 
   const std::string stem = NewName(type) + ".tmp";
   const auto add_output = [&](std::string_view slot, const Operand& like) {
@@ -163,12 +182,36 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
       add_output(slot, Operand());
     }
   }
+  if (auto constant = ConstantOf(*def, op, outputs[0][0]))
+    constants_[outputs[0][0].name()] = *std::move(constant);
   Append(main_, std::move(op));
   return outputs;
 }
 
 Var ProgramBuilder::Fail(const absl::Status& error, SourceLocation where) {
   status_.Update(InContext(error, where.file, ":", where.line));
+  return {this, nullptr};
+}
+
+absl::Status ProgramBuilder::Attempt(absl::FunctionRef<void()> build) {
+  const size_t blocks = main_.blocks.size();
+  const size_t ops = main_.blocks[block_].ops.size();
+  absl::Cleanup take_back = [&] {
+    main_.blocks[block_].ops.resize(ops);
+    // The blocks themselves stay, as a Var may point into one.
+    for (size_t i = blocks; i < main_.blocks.size(); ++i) main_.blocks[i].ops.clear();
+    status_ = absl::OkStatus();
+  };
+  build();
+  if (status_.ok()) std::move(take_back).Cancel();
+  return status_;
+}
+
+Var ProgramBuilder::Find(std::string_view name) {
+  for (const Block& block : main_.blocks) {
+    if (const auto var = block.vars.find(name); var != block.vars.end())
+      return {this, &var->second};
+  }
   return {this, nullptr};
 }
 
@@ -206,7 +249,7 @@ std::string ProgramBuilder::NewName(std::string_view stem) {
   std::string name;
   do {
     name = Cat(stem, "_", count++);
-  } while (main_.FindVar(name) != nullptr);
+  } while (Find(name).valid());
   return name;
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "framework/builder/initializer.h"
 #include "framework/program/program.h"
@@ -68,6 +69,8 @@ class ProgramBuilder {
 
   // Random initial values follow from `seed`.
   explicit ProgramBuilder(int seed = 1) : next_seed_(seed) {}
+  // Goes on building a program that was loaded, or built by another builder.
+  explicit ProgramBuilder(Program program) : main_(std::move(program)), next_seed_(1) {}
   ProgramBuilder(const ProgramBuilder&) = delete;
   ProgramBuilder& operator=(const ProgramBuilder&) = delete;
 
@@ -88,11 +91,21 @@ class ProgramBuilder {
   Var Fail(const absl::Status& error, SourceLocation where = {});
 
   const absl::Status& status() const { return status_; }
+  // Calls `build`. If that fails or throws, takes back the ops that it added and returns the error,
+  // and building can go on. Parameters that it declared remain.
+  absl::Status Attempt(absl::FunctionRef<void()> build);
+
+  // Not valid() if there is none.
+  Var Find(std::string_view name);
+  // For the parameters that are declared from now on.
+  void Reseed(int seed) { next_seed_ = seed; }
 
   // The program so far, giving `fetches`. Building may go on afterwards.
   absl::StatusOr<Program> Build(const std::vector<Var>& fetches) const;
   // Run it once on a Scope to fill in the parameters.
   const Program& startup() const { return startup_; }
+  // What Build would copy.
+  const Program& program() const { return main_; }
 
  private:
   friend class DeviceGuard;
@@ -114,6 +127,8 @@ class ProgramBuilder {
   absl::Status status_;
   std::string device_;
   std::map<std::string, int, std::less<>> name_counts_;
+  // Single numbers that ops have made, so that shapes which list them keep those sizes.
+  TensorMap constants_;
   int next_seed_;
 };
 

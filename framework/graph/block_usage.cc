@@ -10,22 +10,6 @@ namespace {
 // grow exponentially with the depth.
 constexpr int kMaxNesting = 12;
 
-void NoteOp(const OpDesc& op, BlockUsage& usage) {
-  for (const auto& [slot, names] : op.inputs) {
-    for (const std::string& name : names) ++usage.reads[name];
-  }
-  for (const auto& [key, attr] : op.attrs) {
-    if (!attr.names_variables()) continue;
-    for (const std::string& name : attr.strings) ++usage.reads[name];
-  }
-  const OpDef* def = FindOp(op.type);
-  for (const auto& [slot, names] : op.outputs) {
-    if (def == nullptr || def->OutputIndex(slot) >= 0) {
-      usage.writes.insert(names.begin(), names.end());
-    }
-  }
-}
-
 absl::Status VisitBlock(const Program& program, int index, int depth, std::vector<bool>& visited,
                         std::vector<BlockUsage>& all) {
   LODE_REQUIRE(depth <= kMaxNesting, "loops and branches are nested more than ", kMaxNesting,
@@ -35,7 +19,7 @@ absl::Status VisitBlock(const Program& program, int index, int depth, std::vecto
   for (const OpDesc& op : program.blocks[index].ops) {
     const std::optional<int64_t> sub_block = SubBlockOf(op);
     if (!sub_block) {
-      NoteOp(op, usage);
+      NoteUsage(op, usage);
       continue;
     }
     LODE_REQUIRE(*sub_block > 0 && *sub_block < std::ssize(all) && !visited[*sub_block], op.type,
@@ -58,6 +42,22 @@ absl::Status VisitBlock(const Program& program, int index, int depth, std::vecto
 }
 
 }  // namespace
+
+void NoteUsage(const OpDesc& op, BlockUsage& usage) {
+  for (const auto& [slot, names] : op.inputs) {
+    for (const std::string& name : names) ++usage.reads[name];
+  }
+  for (const auto& [key, attr] : op.attrs) {
+    if (!attr.names_variables()) continue;
+    for (const std::string& name : attr.strings) ++usage.reads[name];
+  }
+  const OpDef* def = FindOp(op.type);
+  for (const auto& [slot, names] : op.outputs) {
+    if (def == nullptr || def->OutputIndex(slot) >= 0) {
+      usage.writes.insert(names.begin(), names.end());
+    }
+  }
+}
 
 absl::StatusOr<std::vector<BlockUsage>> FindBlockUsage(const Program& program) {
   std::vector<BlockUsage> all(program.blocks.size());

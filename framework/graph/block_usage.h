@@ -18,6 +18,9 @@ struct BlockUsage {
   std::set<std::string> writes;
 };
 
+// Adds what an op's slots and attributes name.
+void NoteUsage(const OpDesc& op, BlockUsage& usage);
+
 // By block; the entry's own variables count too. Fails unless the blocks that ops name form a tree.
 absl::StatusOr<std::vector<BlockUsage>> FindBlockUsage(const Program& program);
 

@@ -149,6 +149,18 @@ absl::StatusOr<Model> LoadModel(const std::filesystem::path& path) {
   return model;
 }
 
+absl::StatusOr<Model> LoadModel(const std::filesystem::path& program_file,
+                                const std::filesystem::path& weights_file) {
+  Model model;
+  LODE_ASSIGN_OR_RETURN(model.program, LoadProgram(program_file));
+  LODE_RETURN_IF_ERROR(InContext(CheckOpsSupported(model.program), program_file.string()));
+  const std::vector<const VarDesc*> vars = model.program.Weights();
+  if (vars.empty()) return model;
+  LODE_RETURN_IF_ERROR(
+      InContext(ReadWeightsFile(weights_file, vars, model.weights), weights_file.string()));
+  return model;
+}
+
 absl::Status SaveModel(const std::filesystem::path& prefix, const Program& program,
                        const TensorMap& weights, ProgramFormat format) {
   return SaveFiles(prefix, program, &weights, format);

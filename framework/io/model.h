@@ -19,6 +19,10 @@ struct Model {
 // with a list of all the ops that Lode lacks, if there are any.
 absl::StatusOr<Model> LoadModel(const std::filesystem::path& path);
 
+// With a combined weights file of any name.
+absl::StatusOr<Model> LoadModel(const std::filesystem::path& program_file,
+                                const std::filesystem::path& weights_file);
+
 // The program alone, even if Lode lacks some of its ops.
 absl::StatusOr<Program> LoadProgram(const std::filesystem::path& path);
 

@@ -7,6 +7,7 @@
 #include "framework/base/status.h"
 #include "framework/builder/program_builder.h"
 #include "framework/device/pinned_pool.h"
+#include "framework/graph/export.h"
 #include "framework/io/model.h"
 #include "framework/program/program.h"
 #include "framework/tensor/tensor.h"

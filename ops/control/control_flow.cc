@@ -126,6 +126,20 @@ Vars Cond(const Var& condition, const std::function<Vars()>& if_true,
   return builder->status().ok() ? results.vars() : Vars(results.vars().size(), builder->Fail({}));
 }
 
+void Overwrite(const Var& target, const Var& value, SourceLocation where) {
+  if (target.builder() == nullptr) return;
+  BlockWriter writer(*target.builder());
+  const absl::Status status = [&] {
+    for (const Var& var : {target, value}) LODE_RETURN_IF_ERROR(writer.CheckVisible(var));
+    LODE_REQUIRE(target.dtype() == value.dtype() && target.shape().rank() == value.shape().rank(),
+                 "'", target.name(), "' is ", target.desc(), ", so it cannot take a value that is ",
+                 value.desc());
+    return absl::OkStatus();
+  }();
+  target.builder()->Fail(status, where);
+  writer.Append({"assign", {{"X", {value.name()}}}, {{"Out", {target.name()}}}});
+}
+
 TensorArray::TensorArray(ProgramBuilder& builder, const Shape& element_shape, DType dtype,
                          int lod_level)
     : array_(BlockWriter(builder).Declare("array", {.kind = VarKind::kTensorArray,
@@ -133,10 +147,21 @@ TensorArray::TensorArray(ProgramBuilder& builder, const Shape& element_shape, DT
                                                     .shape = element_shape,
                                                     .lod_level = lod_level})) {}
 
+TensorArray::TensorArray(ProgramBuilder& builder) : TensorArray(builder, {}) {
+  typed_ = exact_ = false;
+}
+
 void TensorArray::Write(const Var& index, const Var& element, SourceLocation where) {
   BlockWriter writer(*array_.builder());
   const absl::Status status = [&] {
     for (const Var& var : {array_, index, element}) LODE_RETURN_IF_ERROR(writer.CheckVisible(var));
+    if (!std::exchange(typed_, true)) writer.Retype(array_, element.desc());
+    if (const auto common = CommonType(TypeOf(array_.desc()), TypeOf(element.desc()));
+        common && !exact_) {
+      writer.Retype(
+          array_,
+          {.dtype = common->dtype, .shape = common->shape, .lod_level = element.lod_level()});
+    }
     LODE_REQUIRE(element.dtype() == array_.dtype() && element.lod_level() == array_.lod_level() &&
                      Compatible(element.shape(), array_.shape()),
                  "the element is ", element.desc(), ", but the array holds ", array_.desc());

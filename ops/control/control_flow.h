@@ -22,12 +22,18 @@ Vars While(const std::function<Var(const Vars&)>& condition,
 Vars Cond(const Var& condition, const std::function<Vars()>& if_true,
           const std::function<Vars()>& if_false, SourceLocation where = {});
 
+// Gives an existing variable a new value of the same dtype and rank.
+void Overwrite(const Var& target, const Var& value, SourceLocation where = {});
+
 // A list of tensors that starts empty. Bodies and branches may write to one that was made outside.
 class TensorArray {
  public:
   // Sizes in `element_shape` may be kUnknown.
   TensorArray(ProgramBuilder& builder, const Shape& element_shape, DType dtype = DType::kFloat32,
               int lod_level = 0);
+
+  // Takes the type of the first element that is written. Later ones may differ in size.
+  explicit TensorArray(ProgramBuilder& builder);
 
   // An index is one int64.
   void Write(const Var& index, const Var& element, SourceLocation where = {});
@@ -45,6 +51,8 @@ class TensorArray {
   Var Join(int axis, bool stack, SourceLocation where) const;
 
   Var array_;
+  bool typed_ = true;
+  bool exact_ = true;
 };
 
 }  // namespace lode

@@ -86,7 +86,8 @@ Var Embedding(Var ids, int64_t rows, int64_t width, const EmbeddingOptions& opti
     if (padding < 0 && rows > 0) padding += rows;
   }
   const Var table = layer.Weight(shape, options.weight, options.dtype);
-  const bool column = ids.lod_level() > 0 && ids.shape().rank() == 2 && ids.shape()[1] == 1;
+  const bool column =
+      !options.keep_column && ids.lod_level() > 0 && ids.shape().rank() == 2 && ids.shape()[1] == 1;
   return ops::LookupTable(table, column ? ops::Reshape(ids, {0}, {}, where) : ids,
                           {.padding_idx = padding}, where);
 }
@@ -195,10 +196,14 @@ DynamicLstmResult DynamicLstm(Var gates, int64_t width, const DynamicLstmOptions
   return {hidden, cell};
 }
 
-Var CrfDecoding(Var emission, const CrfDecodingOptions& options, SourceLocation where) {
-  Layer layer("CrfDecoding", emission, where);
+Var CrfTransition(Var emission, const ParameterOptions& options, SourceLocation where) {
+  Layer layer("Crf", emission, where);
   const int64_t tags = layer.Size(-1);
-  const Var transition = layer.Weight({AddSizes(tags, 2), tags}, options.transition);
+  return layer.Weight({AddSizes(tags, 2), tags}, options);
+}
+
+Var CrfDecoding(Var emission, const CrfDecodingOptions& options, SourceLocation where) {
+  const Var transition = CrfTransition(emission, options.transition, where);
   return ops::CrfDecoding(emission, transition, {.length = options.length}, where);
 }
 

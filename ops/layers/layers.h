@@ -19,6 +19,7 @@ struct EmbeddingOptions {
       std::nullopt;  // Gives zeros. If negative, counts from `rows`.
   DType dtype = DType::kFloat32;
   ParameterOptions weight = {};
+  bool keep_column = false;  // Sequences of ids give [n, 1, width], as in Paddle 2.
 };
 // A vector for each id, along a new last axis. Sequences of ids of shape [n, 1] give [n, width].
 Var Embedding(Var ids, int64_t rows, int64_t width, const EmbeddingOptions& options = {},
@@ -108,6 +109,9 @@ struct DynamicLstmResult {
 // An LSTM over sequences, whose state has `width` columns. `gates` is Linear(x, 4 * width).
 DynamicLstmResult DynamicLstm(Var gates, int64_t width, const DynamicLstmOptions& options = {},
                               SourceLocation where = {});
+
+// The transition scores that ops::LinearChainCrf learns and CrfDecoding reads.
+Var CrfTransition(Var emission, const ParameterOptions& options = {}, SourceLocation where = {});
 
 struct CrfDecodingOptions {
   Var length = {};                   // Of each sequence, if `emission` is a padded batch.

@@ -56,7 +56,7 @@ def main() -> int:
     units = [
         unit
         for unit in json.loads((build / "compile_commands.json").read_text())
-        if not unit["file"].endswith((".cu", ".pb.cc"))
+        if not unit["file"].endswith((".cu", ".pb.cc")) and "site-packages" not in unit["file"]
     ]
     settings = output_of(["clang-tidy", "--version"], ROOT).partition(b"Host")[0]
     settings += (ROOT / ".clang-tidy").read_bytes() + Path(__file__).read_bytes()

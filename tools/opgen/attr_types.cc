@@ -33,6 +33,26 @@ AttrSpelling Spell(const schema::Attr& attr) {
   return {attr.cpp_type(), "kEnum", value, "std::string", Quote(text)};
 }
 
+std::string FileType(const schema::Attr& attr) {
+  using Attr = schema::Attr;
+  // clang-format off
+  switch (attr.type()) {
+    case Attr::BOOLEAN: return "kBool";
+    case Attr::INT: case Attr::DTYPE: case Attr::OPTIONAL_DTYPE: return "kInt";
+    case Attr::LONG: return "kLong";
+    case Attr::FLOAT: return "kFloat";
+    case Attr::FLOAT64: return "kFloat64";
+    case Attr::STRING: case Attr::ENUM: case Attr::OPAQUE: return "kString";
+    case Attr::INTS: return "kInts";
+    case Attr::LONGS: return "kLongs";
+    case Attr::FLOATS: return "kFloats";
+    case Attr::FLOAT64S: return "kFloat64s";
+    case Attr::ANY_VALUE: break;
+  }
+  // clang-format on
+  return "kScalars";
+}
+
 std::string MakeAttribute(const schema::Attr& attr, const std::string& value) {
   switch (attr.type()) {
     case schema::Attr::INT:

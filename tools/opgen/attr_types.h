@@ -17,6 +17,9 @@ struct AttrSpelling {
 
 AttrSpelling Spell(const schema::Attr& attr);
 
+// The AttrType enumerator that files use for it.
+std::string FileType(const schema::Attr& attr);
+
 // An expression that makes an Attribute of `value`, which has the option's type.
 std::string MakeAttribute(const schema::Attr& attr, const std::string& value);
 

@@ -34,6 +34,7 @@ void Generate(const std::filesystem::path& out, const std::vector<std::string>& 
   Update(out / "cuda_kernels.h", WriteCudaTable(families, schema_hash));
   Update(out / "ops.h", WriteBuilderHeader(families));
   Update(out / "ops.cc", WriteBuilderSource(families));
+  Update(out / "attr_table.h", WriteAttrTable(families));
   Update(out / "ops.md", WriteReference(families));
 }
 

@@ -17,6 +17,8 @@ std::string WriteCudaTable(const std::vector<Family>& families, size_t schema_ha
 // ops/ops.h and its source: the builder functions.
 std::string WriteBuilderHeader(const std::vector<Family>& families);
 std::string WriteBuilderSource(const std::vector<Family>& families);
+// ops/attr_table.h: each attribute's type in files, for the Python bindings.
+std::string WriteAttrTable(const std::vector<Family>& families);
 // The reference page.
 std::string WriteReference(const std::vector<Family>& families);
 

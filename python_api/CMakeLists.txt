@@ -1,0 +1,27 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(lode_python NB_SUPPRESS_WARNINGS)
+lode_sources_by_folder(lode_python bindings/*.cc)
+target_link_libraries(lode_python PRIVATE lode)
+
+# The build tree gets a package that can be imported as it is, made of links to the sources.
+set(package "${PROJECT_BINARY_DIR}/python/lode")
+set_target_properties(lode_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
+file(MAKE_DIRECTORY "${package}")
+file(GLOB entries RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/lode" CONFIGURE_DEPENDS lode/*)
+list(FILTER entries EXCLUDE REGEX "_core.pyi|__pycache__")
+foreach(entry IN LISTS entries)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/lode/${entry}" "${package}/${entry}" SYMBOLIC)
+endforeach()
+file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
+
+nanobind_add_stub(lode_python_stub MODULE _core OUTPUT "${package}/_core.pyi"
+  PYTHON_PATH "${package}" DEPENDS lode_python)
+
+# A wheel installs the runtime component under lode/, beside these.
+install(TARGETS lode_python LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES "${package}/_core.pyi" DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,179 @@
+// Building and inspecting programs.
+#include <algorithm>
+
+#include "bindings.h"
+#include "framework/base/status.h"
+#include "ops/attr_table.h"
+
+namespace lode::python {
+namespace {
+
+using Slots = std::map<std::string, Names>;
+
+Names NamesOf(const Vars& vars) {
+  Names names;
+  for (const Var& var : vars) names.push_back(var.name());
+  return names;
+}
+
+Vars VarsOf(ProgramBuilder& builder, const Names& names) {
+  Vars vars;
+  for (const std::string& name : names) vars.push_back(Named(builder, name));
+  return vars;
+}
+
+// As the type that program files give it, so that Paddle can run what is saved.
+Attribute ToAttribute(const std::string& op_type, const std::string& name, nb::handle value) {
+  const auto* row =
+      std::find_if(std::begin(internal::kAttrTable), std::end(internal::kAttrTable),
+                   [&](const auto& each) { return each.op_type == op_type && each.name == name; });
+  if (row == std::end(internal::kAttrTable)) Check(Invalid(op_type, " has no attribute ", name));
+  using enum AttrType;
+  Attribute attr;
+  attr.type = row->type;
+  if (attr.type == kInt && nb::isinstance<nb::str>(value) && name.ends_with("dtype")) {
+    return DTypeNamed(nb::cast<std::string>(value));
+  }
+  if (attr.type == kBool) return static_cast<bool>(nb::bool_(value));
+  const nb::object items = attr.is_list() ? nb::borrow(value) : nb::object(nb::make_tuple(value));
+  const bool floats = attr.type == kFloat || attr.type == kFloat64 || attr.type == kFloats ||
+                      attr.type == kFloat64s;
+  const bool converted = attr.type == kString ? nb::try_cast(items, attr.strings)
+                         : floats             ? nb::try_cast(items, attr.floats)
+                                              : nb::try_cast(items, attr.ints);
+  if (!converted) {
+    throw nb::type_error(Cat(op_type, ": '", name, "' is ", nb::repr(value).c_str(),
+                             ", but must be ", attr.is_list() ? "a list, each item " : "",
+                             attr.type == kString ? "text"
+                             : floats             ? "a number"
+                                                  : "an integer")
+                             .c_str());
+  }
+  // Python's "to the end" must still mean that in a file's 32 bits.
+  if (attr.type == kInt || attr.type == kInts) {
+    for (int64_t& number : attr.ints) number = std::clamp<int64_t>(number, -INT32_MAX, INT32_MAX);
+  }
+  return attr;
+}
+
+nb::object FromAttribute(const Attribute& attr) {
+  nb::list items;
+  const bool truths = attr.type == AttrType::kBool || attr.type == AttrType::kBools;
+  for (const int64_t number : attr.ints)
+    items.append(truths ? nb::cast(number != 0) : nb::cast(number));
+  for (const double number : attr.floats) items.append(number);
+  for (const std::string& text : attr.strings) items.append(text);
+  return attr.is_list() || items.size() != 1 ? nb::object(items) : nb::object(items[0]);
+}
+
+std::vector<Names> AppendOp(ProgramBuilder& builder, const std::string& type, const Slots& inputs,
+                            const std::map<std::string, nb::object>& attrs, int count) {
+  ProgramBuilder::Inputs vars;
+  for (const auto& [slot, names] : inputs) vars[slot] = VarsOf(builder, names);
+  AttrMap converted;
+  for (const auto& [name, value] : attrs) converted[name] = ToAttribute(type, name, value);
+  std::vector<Names> outputs;
+  for (const Vars& slot : builder.AppendOp(type, vars, std::move(converted), count)) {
+    outputs.push_back(NamesOf(slot));
+  }
+  return outputs;
+}
+
+// `caller` gives the user's file and line, to stand in an error for those of the bindings.
+void Attempt(ProgramBuilder& builder, const std::string& device, const std::function<void()>& build,
+             const std::function<std::string()>& caller) {
+  const DeviceGuard guard(builder, device);
+  const absl::Status status = builder.Attempt(build);
+  if (status.ok()) return;
+  const absl::string_view message = status.message();
+  Check(Error(status.code(), caller(), message.substr(message.find(": "))));
+}
+
+void BindControlFlow(nb::module_& module) {
+  module.def("while_loop", [](ProgramBuilder& b, const std::function<std::string(Names)>& condition,
+                              const std::function<Names(Names)>& body, const Names& initial) {
+    return NamesOf(While([&](const Vars& state) { return Named(b, condition(NamesOf(state))); },
+                         [&](const Vars& state) { return VarsOf(b, body(NamesOf(state))); },
+                         VarsOf(b, initial)));
+  });
+  module.def("cond",
+             [](ProgramBuilder& b, const std::string& condition,
+                const std::function<Names()>& if_true, const std::function<Names()>& if_false) {
+               return NamesOf(Cond(
+                   Named(b, condition), [&] { return VarsOf(b, if_true()); },
+                   [&] { return VarsOf(b, if_false()); }));
+             });
+  nb::class_<TensorArray>(module, "Array")
+      .def(nb::init<ProgramBuilder&>(), nb::keep_alive<1, 2>())
+      .def("write", [](TensorArray& array, ProgramBuilder& b, const std::string& index,
+                       const std::string& x) { array.Write(Named(b, index), Named(b, x)); })
+      .def("read", [](const TensorArray& array, ProgramBuilder& b,
+                      const std::string& index) { return array.Read(Named(b, index)).name(); })
+      .def("length", [](const TensorArray& array) { return array.Length().name(); })
+      .def("join", [](const TensorArray& array, int axis, bool stack) {
+        return (stack ? array.Stack(axis) : array.Concat(axis)).name();
+      });
+}
+
+void BindDescriptions(nb::module_& module) {
+  nb::class_<VarDesc>(module, "VarDesc")
+      .def_ro("name", &VarDesc::name)
+      .def_prop_ro("dtype", [](const VarDesc& var) { return std::string(DTypeName(var.dtype)); })
+      .def_prop_ro("shape",
+                   [](const VarDesc& var) { return Sizes(var.shape.begin(), var.shape.end()); })
+      .def_ro("lod_level", &VarDesc::lod_level)
+      .def_ro("persistable", &VarDesc::persistable)
+      .def_ro("is_parameter", &VarDesc::is_parameter)
+      .def("__str__", [](const VarDesc& var) { return Cat(var); });
+  nb::class_<OpDesc>(module, "OpDesc")
+      .def_ro("type", &OpDesc::type)
+      .def_ro("inputs", &OpDesc::inputs)
+      .def_ro("outputs", &OpDesc::outputs)
+      .def_prop_ro("attrs", [](const OpDesc& op) {
+        std::map<std::string, nb::object> attrs;
+        for (const auto& [name, value] : op.attrs) attrs[name] = FromAttribute(value);
+        return attrs;
+      });
+}
+
+const Block& BlockOf(const ProgramBuilder& builder, size_t index, bool startup) {
+  return (startup ? builder.startup() : builder.program()).blocks.at(index);
+}
+
+}  // namespace
+
+void BindBuilder(nb::module_& module) {
+  BindDescriptions(module);
+  nb::class_<ProgramBuilder>(module, "Builder")
+      .def(nb::init<>())
+      .def("clone",
+           [](const ProgramBuilder& b, bool for_test) {
+             return std::make_unique<ProgramBuilder>(for_test ? ForTest(b.program()) : b.program());
+           })
+      .def("attempt", Attempt)
+      .def("reseed", &ProgramBuilder::Reseed)
+      .def("input",
+           [](ProgramBuilder& b, const std::string& name, const Sizes& shape,
+              const std::string& dtype,
+              int lod_level) { b.Input(name, Shape(shape), DTypeNamed(dtype), lod_level); })
+      .def("append_op", AppendOp)
+      .def("overwrite",
+           [](ProgramBuilder& b, const std::string& target, const std::string& value) {
+             Overwrite(Named(b, target), Named(b, value));
+           })
+      .def("describe",
+           [](ProgramBuilder& b, const std::string& name) { return Named(b, name).desc(); })
+      .def_prop_ro("feeds", [](const ProgramBuilder& b) { return b.program().feeds; })
+      .def_prop_ro("fetches", [](const ProgramBuilder& b) { return b.program().fetches; })
+      .def_prop_ro("block_count", [](const ProgramBuilder& b) { return b.program().blocks.size(); })
+      .def("ops", [](const ProgramBuilder& b, size_t block,
+                     bool startup) { return BlockOf(b, block, startup).ops; })
+      .def("var_names", [](const ProgramBuilder& b, size_t block) {
+        Names names;
+        for (const auto& [name, var] : BlockOf(b, block, false).vars) names.push_back(name);
+        return names;
+      });
+  BindControlFlow(module);
+}
+
+}  // namespace lode::python

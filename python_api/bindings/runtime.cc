@@ -1,0 +1,79 @@
+// Scopes, plans and model files.
+#include <ctime>
+
+#include "bindings.h"
+#include "framework/base/status.h"
+
+namespace lode::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Lets Python handle signals every so often, and stops the run if a handler raises.
+class SignalPoller {
+ public:
+  bool operator()() {
+    if (Now() < next_poll_) return false;
+    const nb::gil_scoped_acquire held;
+    next_poll_ = Now() + kPeriodMs;
+    return PyErr_CheckSignals() != 0;
+  }
+
+ private:
+  static constexpr int64_t kPeriodMs = 100;
+
+  // The coarse clock, because it is read before every op.
+  static int64_t Now() {
+    timespec time = {};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
+  }
+
+  int64_t next_poll_ = Now() + kPeriodMs;
+};
+
+Plan Compile(const ProgramBuilder& builder, bool startup, const Names& fetch,
+             const std::string& place, int threads, bool optimize,
+             const std::vector<std::pair<std::string, std::string>>& guards, bool strict) {
+  CompileOptions options = {fetch, optimize, threads, Check(ParsePlace(place)), {}, strict};
+  for (const auto& [pattern, device] : guards) options.guards.push_back({pattern, device});
+  return Check(Plan::Compile(startup ? builder.startup() : builder.program(), options));
+}
+
+std::unique_ptr<ProgramBuilder> Load(const fs::path& path, const std::optional<fs::path>& weights,
+                                     Scope& scope) {
+  Model model =
+      CheckWithoutGil([&] { return weights ? LoadModel(path, *weights) : LoadModel(path); });
+  for (auto& [name, tensor] : model.weights) scope.Set(name, std::move(tensor));
+  return std::make_unique<ProgramBuilder>(std::move(model.program));
+}
+
+}  // namespace
+
+void BindRuntime(nb::module_& module) {
+  nb::class_<Scope>(module, "Scope")
+      .def(nb::init<>())
+      .def("set", &Scope::Set)
+      .def("find", [](const Scope& scope, const std::string& name) {
+        const std::optional<Scope::Variable> found = scope.Find(name);
+        return found ? std::optional(found->tensor) : std::nullopt;
+      });
+  nb::class_<Plan>(module, "Plan")
+      .def_static("compile", Compile)
+      .def_prop_ro("feeds", [](const Plan& plan) { return plan.feeds(); })
+      .def("run",
+           [](const Plan& plan, Scope& scope, const TensorMap& feeds) {
+             return CheckWithoutGil([&] { return plan.Run(scope, feeds, {SignalPoller()}); });
+           })
+      .def("trim", &Plan::Trim)
+      .def("__str__", [](const Plan& plan) { return Cat(Check(plan.Report())); });
+
+  module.def("load", Load);
+  module.def("save", [](const fs::path& prefix, const ProgramBuilder& builder, const Scope& scope,
+                        const Names& feeds, const Names& fetches) {
+    const Program program = Check(ForInference(builder.program(), feeds, fetches));
+    CheckWithoutGil([&] { return SaveModel(prefix, program, scope.tensors()); });
+  });
+}
+
+}  // namespace lode::python

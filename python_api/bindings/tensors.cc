@@ -1,0 +1,120 @@
+// Tensors, which never change once Python has them, and places.
+#include <nanobind/ndarray.h>
+
+#include "bindings.h"
+#include "framework/base/status.h"
+#include "framework/device/backend.h"
+
+namespace lode::python {
+namespace {
+
+using HostArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+
+nb::dlpack::dtype DlpackType(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  const Code code = dtype == DType::kBool                               ? Code::Bool
+                    : dtype == DType::kBFloat16                         ? Code::Bfloat
+                    : IsFloating(dtype)                                 ? Code::Float
+                    : dtype == DType::kUInt8 || dtype == DType::kUInt16 ? Code::UInt
+                                                                        : Code::Int;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
+}
+
+Tensor FromArray(const HostArray& array) {
+  const Shape shape(absl::MakeConstSpan(array.shape_ptr(), array.ndim()));
+  for (const DType dtype : kAllDTypes) {
+    if (DlpackType(dtype) != array.dtype()) continue;
+    return Check(Tensor::FromBytes(dtype, shape, array.data(), array.nbytes()));
+  }
+  throw nb::type_error("Lode has no such dtype");
+}
+
+// Shares the tensor's bytes, and keeps them alive.
+template <class Framework>
+nb::ndarray<Framework> Share(const Tensor& tensor, DType dtype) {
+  const nb::capsule owner(new Memory(tensor.memory()),
+                          [](void* memory) noexcept { delete static_cast<Memory*>(memory); });
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const Place place = tensor.place();
+  // Pinned memory is named as the CPU's, since few libraries know DLPack's name for it.
+  return {const_cast<void*>(tensor.data()),
+          shape.size(),
+          shape.data(),
+          owner,
+          nullptr,
+          DlpackType(dtype),
+          place.is_gpu() ? nb::device::cuda::value : nb::device::cpu::value,
+          place.index};
+}
+
+Tensor Unshared(Tensor tensor) {
+  tensor.mutable_data();
+  return tensor;
+}
+
+// NumPy has no bfloat16, so as in Paddle that comes as its bits.
+nb::ndarray<nb::numpy> IntoNumpy(Tensor tensor) {
+  if (tensor.place().is_gpu()) tensor = CheckWithoutGil([&] { return tensor.To(CPUPlace()); });
+  const DType dtype = tensor.dtype() == DType::kBFloat16 ? DType::kUInt16 : tensor.dtype();
+  return Share<nb::numpy>(Unshared(std::move(tensor)), dtype);
+}
+
+Place PresentPlace(const std::string& text) {
+  const Place place = Check(ParsePlace(text));
+  if (place != CPUPlace()) {
+    Check(InContext(GpuBackend(place.index).status(), "cannot use the place ", place));
+  }
+  return place;
+}
+
+}  // namespace
+
+void BindTensors(nb::module_& module) {
+  nb::class_<Tensor>(module, "Tensor")
+      .def(nb::init<>())
+      .def_static("from_array", FromArray, nb::arg("array").noconvert())
+      .def_static(
+          "empty",
+          [](const Sizes& shape, const std::string& dtype, const std::string& place, bool pin) {
+            const EmptyOptions options = {Check(ParsePlace(place)), pin};
+            const DType type = DTypeNamed(dtype);
+            return CheckWithoutGil([&] { return Empty(Shape(shape), type, options); });
+          })
+      .def_prop_ro("shape",
+                   [](const Tensor& t) { return Sizes(t.shape().begin(), t.shape().end()); })
+      .def_prop_ro("dtype", [](const Tensor& t) { return std::string(DTypeName(t.dtype())); })
+      .def_prop_ro("place", [](const Tensor& t) { return Cat(t.place()); })
+      .def_prop_ro("offsets", [](const Tensor& t) { return t.lod().ToOffsets(); })
+      .def("with_offsets",
+           [](Tensor tensor, LoD::Levels offsets) {
+             Check(tensor.SetLoD(Check(LoD::FromOffsets(std::move(offsets)))));
+             return tensor;
+           })
+      .def("to",
+           [](const Tensor& tensor, const std::string& text) {
+             const Place place = Check(ParsePlace(text));
+             return CheckWithoutGil([&] { return tensor.To(place); });
+           })
+      .def("pinned", [](const Tensor& t) { return CheckWithoutGil([&] { return PinMemory(t); }); })
+      .def("copy", Unshared)
+      .def("numpy", IntoNumpy)
+      // These two leave the tensor empty, and copy only bytes that something else shares.
+      .def("take", [](Tensor& t) { return Unshared(std::exchange(t, {})); })
+      .def("take_numpy", [](Tensor& t) { return IntoNumpy(std::exchange(t, {})); })
+      .def(
+          "exporter", [](const Tensor& t) { return Share<nb::array_api>(t, t.dtype()).cast(); },
+          nb::sig("def exporter(self) -> typing.Any"));
+
+  module.def("check_dtype", [](const std::string& name) { DTypeNamed(name); });
+  module.def("offsets_of", [](const LoD::Levels& lengths) {
+    return Check(LoD::FromLengths(lengths)).ToOffsets();
+  });
+  module.def("lengths_of", [](LoD::Levels offsets) {
+    return Check(LoD::FromOffsets(std::move(offsets))).ToLengths();
+  });
+  module.def("check_place", [](const std::string& text) { PresentPlace(text); });
+  module.def("check_guard", [](const std::string& text) { Check(ParseGuard(text)); });
+  module.def("gpu_count", [] { return GpuBackend().ok() ? (*GpuBackend())->device_count() : 0; });
+}
+
+}  // namespace lode::python

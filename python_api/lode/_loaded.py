@@ -1,0 +1,75 @@
+"""The short way to run a saved model."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lode import _core
+from lode._feeds import feed_tensor
+from lode._places import PlaceLike, spelling_of
+from lode._tensor import Tensor
+
+
+class Model:
+    """Any number of threads may call one at once. Nothing is read from disk after loading."""
+
+    def __init__(self, plan: _core.Plan, scope: _core.Scope, outputs: Sequence[str]) -> None:
+        self._plan, self._scope = plan, scope
+        self._feeds = {var.name: var for var in plan.feeds}
+        self.input_names, self.output_names = list(self._feeds), list(outputs)
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        """Takes arrays, Tensors or nested lists: in order, by name, or in one dict.
+
+        Gives an array, or a tuple of them if there are several outputs. An output that has a LoD
+        comes as a Tensor, which `numpy.asarray` takes.
+        """
+        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+            named = {**inputs[0], **named}
+            inputs = ()
+        if len(inputs) > len(self._feeds) or named.keys() - self.input_names[len(inputs) :]:
+            raise ValueError(
+                f"the model takes {self.input_names}, "
+                f"but got {len(inputs)} inputs in order and {list(named)} by name"
+            )
+        given = dict(zip(self.input_names, inputs, strict=False)) | named
+        feeds = {name: feed_tensor(data, self._feeds[name]) for name, data in given.items()}
+        results = tuple(
+            Tensor._of(result.take()) if result.offsets else result.take_numpy()
+            for result in self._plan.run(self._scope, feeds)
+        )
+        return results[0] if len(results) == 1 else results
+
+    def plan(self) -> str:
+        """What `lode plan` prints."""
+        return str(self._plan)
+
+    def trim(self) -> None:
+        """Frees the working memory that is kept between calls."""
+        self._plan.trim()
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    fetch: Sequence[str] = (),
+    place: PlaceLike = None,
+    guards: Mapping[str, str] | None = None,
+    strict: bool = False,
+    threads: int = 0,
+    optimize: bool = True,
+) -> Model:
+    """`path` is a folder, a program file or a prefix, and the rest are `lode run`'s flags.
+
+    `weights` names a weights file that is not found beside the program. `guards` maps patterns to
+    devices, as in {"lookup_table*": "cpu"}.
+    """
+    scope = _core.Scope()
+    builder = _core.load(Path(path), None if weights is None else Path(weights), scope)
+    rules = list((guards or {}).items())
+    plan = _core.Plan.compile(
+        builder, False, fetch, spelling_of(place), threads, optimize, rules, strict
+    )
+    return Model(plan, scope, fetch or builder.fetches)

@@ -1,0 +1,84 @@
+"""Parameters: their names and first values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lode import _core
+from lode._dtypes import dtype_name
+from lode._ops import layer
+from lode._variable import Variable
+from lode.nn.initializer import Constant, Initializer
+from lode.utils import unique_name
+
+
+@dataclass
+class ParamAttr:
+    """Using a name again shares the parameter. The fields after `initializer` concern training."""
+
+    name: str | None = None
+    initializer: Initializer | None = None
+    learning_rate: float = 1.0
+    regularizer: Any = None
+    trainable: bool = True
+    do_model_average: bool = True
+    need_clip: bool = True
+
+
+AttrLike = ParamAttr | Initializer | str | bool | None
+
+
+class Namer:
+    """Names a layer's parameters as Paddle does, such as `fc_0.w_0` and `fc_0.b_0`."""
+
+    def __init__(self, kind: str, name: str | None = None) -> None:
+        self._prefix = name or unique_name.generate(kind)
+
+    def weight(self, attr: AttrLike, default: Initializer | None = None) -> _core.Param:
+        return self._param(attr, "w", default)
+
+    def bias(self, attr: AttrLike) -> _core.Param:
+        return self._param(attr, "b", Constant(0))
+
+    def optional_bias(self, attr: AttrLike) -> _core.Param | None:
+        return None if attr is False else self.bias(attr)
+
+    def _param(self, attr: AttrLike, letter: str, default: Initializer | None) -> _core.Param:
+        if isinstance(attr, str):
+            attr = ParamAttr(attr)
+        elif isinstance(attr, Initializer):
+            attr = ParamAttr(initializer=attr)
+        elif attr is None or attr is True:
+            attr = ParamAttr()
+        elif not isinstance(attr, ParamAttr):
+            raise ValueError(
+                f"{self._prefix} needs a ParamAttr for this parameter, but got {attr!r}"
+            )
+        initializer = attr.initializer or default
+        name = attr.name or unique_name.generate(f"{self._prefix}.{letter}")
+        return _core.Param(name, initializer._native if initializer else None)
+
+
+def create_parameter(
+    shape: Sequence[int],
+    dtype: Any,
+    name: str | None = None,
+    attr: AttrLike = None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Variable:
+    default = default_initializer or (Constant(0) if is_bias else None)
+    param = Namer("create_parameter").weight(attr or name, default)
+    return layer([], lambda builder: _core.parameter(builder, shape, dtype_name(dtype), param))
+
+
+def create_global_var(
+    shape: Sequence[int],
+    value: float,
+    dtype: Any,
+    persistable: bool = False,
+    force_cpu: bool = False,
+    name: str | None = None,
+) -> Variable:
+    """A variable that the startup program fills, and that always lasts from run to run."""
+    return create_parameter(shape, dtype, name, default_initializer=Constant(value))

@@ -1,0 +1,185 @@
+"""Tensors, which hold values. Ops take graph variables, not these."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lode import _core
+from lode._dtypes import dtype_name
+from lode._places import Place, PlaceLike, place_named, spelling_of
+
+NO_EAGER = (
+    "Lode has no eager execution. Call lode.enable_static(), build on variables from "
+    "lode.static.data, and run the program with lode.static.Executor"
+)
+
+Levels = Sequence[Sequence[int]]
+
+
+def core_tensor(data: Any) -> _core.Tensor:
+    """Copies an array of any strides or byte order. A Tensor's bytes are shared."""
+    if isinstance(data, Tensor):
+        return data._value
+    array = np.asarray(data, order="C")
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    try:
+        return _core.Tensor.from_array(array)
+    except TypeError:
+        dtype_name(array.dtype)
+        raise
+
+
+def levels_of(levels: Levels) -> list[list[int]]:
+    try:
+        return [
+            np.asarray(level).astype(np.int64, casting="same_kind").tolist() if len(level) else []
+            for level in levels
+        ]
+    except TypeError:
+        raise ValueError(f"a LoD is a list of lists of integers, but got {levels!r:.80}") from None
+
+
+class Tensor:
+    """A dense array with an optional LoD, on any place."""
+
+    def __init__(self) -> None:
+        self._value = _core.Tensor()
+        self._is_set = False
+        self._early_offsets: list[list[int]] = []  # Given before the values were.
+
+    @staticmethod
+    def _of(value: _core.Tensor) -> "Tensor":
+        tensor = Tensor()
+        tensor._value, tensor._is_set = value, True
+        return tensor
+
+    def set(self, array: Any, place: PlaceLike = None) -> None:
+        """Copies the values. The LoD stays if it fits them."""
+        value = core_tensor(array).copy().to(spelling_of(place))
+        offsets = self.lod()
+        if self._early_offsets or (offsets and value.shape[:1] == offsets[-1][-1:]):
+            value = value.with_offsets(offsets)
+        self._value, self._is_set, self._early_offsets = value, True, []
+
+    def lod(self) -> list[list[int]]:
+        return [list(level) for level in self._early_offsets] or self._value.offsets
+
+    def set_lod(self, lod: Levels) -> None:
+        offsets = levels_of(lod)
+        if self._is_set:
+            self._value = self._value.with_offsets(offsets)
+        else:
+            self._early_offsets = _core.offsets_of(_core.lengths_of(offsets))
+
+    def recursive_sequence_lengths(self) -> list[list[int]]:
+        return _core.lengths_of(self.lod())
+
+    def set_recursive_sequence_lengths(self, recursive_sequence_lengths: Levels) -> None:
+        self.set_lod(_core.offsets_of(levels_of(recursive_sequence_lengths)))
+
+    def has_valid_recursive_sequence_lengths(self) -> bool:
+        """Misfits are refused, so only offsets that await their values can be wrong."""
+        return not self._early_offsets or self._early_offsets[-1][-1] == 0
+
+    @property
+    def shape(self) -> "Sizes":
+        return Sizes(self._value.shape)
+
+    @property
+    def dtype(self) -> str:
+        return self._value.dtype
+
+    @property
+    def place(self) -> Place:
+        return place_named(self._value.place)
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy. bfloat16 comes as its bits, in uint16."""
+        return self._value.numpy()
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def cpu(self) -> "Tensor":
+        return Tensor._of(self._value.to("cpu").take())
+
+    def cuda(self, device_id: int = 0) -> "Tensor":
+        return Tensor._of(self._value.to(f"gpu:{device_id}").take())
+
+    def pin_memory(self) -> "Tensor":
+        """The same values and LoD in pinned memory or, after a warning, in ordinary memory."""
+        return self if self.is_pinned() else Tensor._of(self._value.pinned())
+
+    def is_pinned(self) -> bool:
+        return self._value.place == "pinned"
+
+    def new_empty(
+        self,
+        size: Sequence[int],
+        *,
+        dtype: Any = None,
+        device: PlaceLike = None,
+        pin_memory: bool = False,
+    ) -> "Tensor":
+        """Uninitialised, and of this tensor's dtype and place unless others are given."""
+        place = spelling_of(device, self._value.place)
+        return Tensor._of(
+            _core.Tensor.empty(size, dtype_name(dtype, self.dtype), place, pin_memory)
+        )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("this makes a copy; use numpy.from_dlpack to share the memory")
+        return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """Shares the memory, so this is how to fill a tensor in place."""
+        return self._value.exporter().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._value.exporter().__dlpack_device__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return create_lod_tensor, (self.numpy(), self.recursive_sequence_lengths())
+
+    def __repr__(self) -> str:
+        lod = f", lod={self.lod()}" if self.lod() else ""
+        return f"Tensor({self.dtype} {self.shape} on {self.place}{lod},\n{self.numpy()})"
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise RuntimeError(NO_EAGER)
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
+    __rtruediv__ = __matmul__ = __pow__ = __neg__ = __getitem__ = backward = _refuse
+
+
+class Sizes(list[int]):
+    """Paddle's Tensor has `shape` and its LoDTensor `shape()`. This serves for both."""
+
+    def __call__(self) -> list[int]:
+        return list(self)
+
+
+LoDTensor = Tensor
+
+
+def create_lod_tensor(data: Any, recursive_seq_lens: Levels, place: PlaceLike = None) -> Tensor:
+    """`data` is an array, a Tensor, or a list of sequences, each of numbers or of rows."""
+    if isinstance(data, list):
+        lengths = [len(sequence) for sequence in data]
+        if levels_of(recursive_seq_lens)[-1:] != [lengths]:
+            raise ValueError(f"the sequences have lengths {lengths}, not {recursive_seq_lens}")
+        rows = np.array([row for sequence in data for row in sequence])
+        data = rows[:, None] if rows.ndim == 1 else rows
+    tensor = Tensor()
+    tensor.set(data, place)
+    tensor.set_recursive_sequence_lengths(recursive_seq_lens)
+    return tensor
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """A copy of any host array that has `__dlpack__`."""
+    return Tensor._of(core_tensor(np.from_dlpack(source)))

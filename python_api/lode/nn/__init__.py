@@ -1,0 +1,11 @@
+from typing import Any
+
+from lode._tensor import NO_EAGER
+from lode.nn import functional, initializer
+
+__all__ = ["functional", "initializer"]
+
+
+def __getattr__(name: str) -> Any:
+    advice = f". The layers are in lode.static.nn: {NO_EAGER}" if name[0].isupper() else ""
+    raise AttributeError(f"module 'lode.nn' has no attribute '{name}'{advice}")

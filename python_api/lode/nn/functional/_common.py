@@ -1,0 +1,114 @@
+from collections.abc import Sequence
+from typing import Any
+
+from lode import tensor
+from lode._dtypes import dtype_name
+from lode._ops import Size, as_list, op
+from lode._variable import Variable
+
+__all__ = [
+    "cosine_similarity", "dropout", "embedding", "layer_norm", "linear", "normalize", "one_hot",
+    "pad", "sequence_mask",
+]  # fmt: skip
+
+Name = str | None
+
+
+def linear(
+    x: Variable, weight: Variable, bias: Variable | None = None, name: Name = None
+) -> Variable:
+    product = tensor.matmul(x, weight)
+    return product if bias is None else tensor.add(product, bias)
+
+
+def embedding(
+    x: Variable,
+    weight: Variable,
+    padding_idx: int | None = None,
+    sparse: bool = False,
+    name: Name = None,
+) -> Variable:
+    if padding_idx is not None and padding_idx < 0:
+        padding_idx += weight.shape[0]
+    return op("lookup_table_v2", {"W": weight, "Ids": x}, padding_idx=padding_idx)
+
+
+def one_hot(x: Variable, num_classes: int, name: Name = None) -> Variable:
+    return op("one_hot_v2", {"X": x}, depth=num_classes)
+
+
+def dropout(
+    x: Variable,
+    p: float = 0.5,
+    axis: None = None,
+    training: bool = True,
+    mode: str = "upscale_in_train",
+    name: Name = None,
+) -> Variable:
+    if axis is not None:
+        raise NotImplementedError("Lode's dropout has no 'axis'; leave it out")
+    kind = "downgrade_in_infer" if mode == "downscale_in_infer" else mode
+    return op(
+        "dropout", {"X": x}, dropout_prob=p, is_test=not training, dropout_implementation=kind
+    )
+
+
+def layer_norm(
+    x: Variable,
+    normalized_shape: int | Sequence[int],
+    weight: Variable | None = None,
+    bias: Variable | None = None,
+    epsilon: float = 1e-05,
+    name: Name = None,
+) -> Variable:
+    first = x.ndim - len(as_list(normalized_shape))
+    return op(
+        "layer_norm",
+        {"X": x, "Scale": weight, "Bias": bias},
+        begin_norm_axis=first,
+        epsilon=epsilon,
+    )
+
+
+def normalize(
+    x: Variable, p: float = 2, axis: int = 1, epsilon: float = 1e-12, name: Name = None
+) -> Variable:
+    return tensor.divide(x, tensor.maximum(tensor.norm(x, p, axis, keepdim=True), epsilon))
+
+
+def cosine_similarity(x1: Variable, x2: Variable, axis: int = 1, eps: float = 1e-8) -> Variable:
+    lengths = tensor.norm(x1, 2, axis) * tensor.norm(x2, 2, axis)
+    return tensor.divide(tensor.sum(x1 * x2, axis), tensor.maximum(lengths, eps))
+
+
+def pad(
+    x: Variable,
+    pad: Sequence[int],
+    mode: str = "constant",
+    value: float = 0.0,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    """`pad` covers every axis from the first, or the spatial axes from the last."""
+    if mode == "constant" and len(pad) == 2 * x.ndim:
+        return op("pad", {"X": x}, paddings=pad, pad_value=value)
+    channels_first = data_format[1] == "C"
+    spare = [(2 if channels_first else 1) + i for i in range(5 - x.ndim)]
+    padded = op(
+        "pad3d",
+        {"X": tensor.unsqueeze(x, spare) if spare else x},
+        paddings=[*pad, *[0] * (2 * len(spare))],
+        mode=mode,
+        value=value,
+        data_format="NCDHW" if channels_first else "NDHWC",
+    )
+    return tensor.squeeze(padded, spare) if spare else padded
+
+
+def sequence_mask(
+    x: Variable, maxlen: Size | None = None, dtype: Any = "int64", name: Name = None
+) -> Variable:
+    given, number = (maxlen, None) if isinstance(maxlen, Variable) else (None, maxlen)
+    return op(
+        "sequence_mask", {"X": x, "MaxLenTensor": given}, maxlen=number, out_dtype=dtype_name(dtype)
+    )

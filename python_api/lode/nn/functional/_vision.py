@@ -1,0 +1,266 @@
+from collections.abc import Sequence
+from typing import Any
+
+from lode._ops import Sizes, as_list, op, sized
+from lode._variable import Variable
+
+__all__ = [
+    "adaptive_avg_pool2d", "adaptive_max_pool2d", "avg_pool2d", "batch_norm", "channel_shuffle",
+    "conv2d", "conv2d_transpose", "grid_sample", "instance_norm", "interpolate", "max_pool2d",
+    "pixel_shuffle", "upsample",
+]  # fmt: skip
+
+Name = str | None
+Pair = int | Sequence[int]
+Padding = Pair | str | Sequence[Sequence[int]]
+
+
+def padding_attrs(padding: Any, data_format: str) -> dict[str, Any]:
+    """Takes "SAME", "VALID", one, two or four sizes, or a pair for each of the four axes."""
+    if isinstance(padding, str):
+        return {"paddings": [0, 0], "padding_algorithm": padding.upper()}
+    sizes = as_list(padding, 2)
+    if sizes and isinstance(sizes[0], list | tuple):
+        sizes = [
+            size for pair in (sizes[2:] if data_format == "NCHW" else sizes[1:3]) for size in pair
+        ]
+    return {"paddings": sizes, "padding_algorithm": "EXPLICIT"}
+
+
+def _convolve(
+    op_type: str,
+    x: Variable,
+    weight: Variable,
+    bias: Variable | None,
+    stride: Pair,
+    padding: Padding,
+    dilation: Pair,
+    data_format: str,
+    **attrs: Any,
+) -> Variable:
+    attrs |= padding_attrs(padding, data_format)
+    attrs |= {"strides": as_list(stride, 2), "dilations": as_list(dilation, 2)}
+    out = op(op_type, {"Input": x, "Filter": weight}, data_format=data_format, **attrs)
+    if bias is None:
+        return out
+    return op("elementwise_add", {"X": out, "Y": bias}, axis=data_format.index("C"))
+
+
+def conv2d(
+    x: Variable,
+    weight: Variable,
+    bias: Variable | None = None,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    return _convolve(
+        "conv2d", x, weight, bias, stride, padding, dilation, data_format, groups=groups
+    )
+
+
+def conv2d_transpose(
+    x: Variable,
+    weight: Variable,
+    bias: Variable | None = None,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    output_padding: Pair = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    output_size: Pair | None = None,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    sizes = {
+        "output_padding": as_list(output_padding or None, 2),
+        "output_size": as_list(output_size, 2),
+    }
+    return _convolve(
+        "conv2d_transpose",
+        x,
+        weight,
+        bias,
+        stride,
+        padding,
+        dilation,
+        data_format,
+        groups=groups,
+        **sizes,
+    )
+
+
+def _pool(
+    kind: str,
+    x: Variable,
+    window: Pair,
+    stride: Pair | None,
+    padding: Padding,
+    data_format: str,
+    **attrs: Any,
+) -> Variable:
+    attrs |= padding_attrs(padding, data_format)
+    attrs |= {
+        "ksize": as_list(window, 2),
+        "strides": as_list(window if stride is None else stride, 2),
+    }
+    return op("pool2d", {"X": x}, pooling_type=kind, data_format=data_format, **attrs)
+
+
+def _refuse(**arguments: Any) -> None:
+    for name, value in arguments.items():
+        if value:
+            raise NotImplementedError(f"Lode does not implement '{name}'; leave it out")
+
+
+def max_pool2d(
+    x: Variable,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    _refuse(return_mask=return_mask)
+    return _pool("max", x, kernel_size, stride, padding, data_format, ceil_mode=ceil_mode)
+
+
+def avg_pool2d(
+    x: Variable,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: None = None,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    _refuse(divisor_override=divisor_override)
+    return _pool(
+        "avg",
+        x,
+        kernel_size,
+        stride,
+        padding,
+        data_format,
+        ceil_mode=ceil_mode,
+        exclusive=exclusive,
+    )
+
+
+def adaptive_avg_pool2d(
+    x: Variable, output_size: Pair, data_format: str = "NCHW", name: Name = None
+) -> Variable:
+    return _pool("avg", x, output_size, 1, 0, data_format, adaptive=True)
+
+
+def adaptive_max_pool2d(
+    x: Variable, output_size: Pair, return_mask: bool = False, name: Name = None
+) -> Variable:
+    _refuse(return_mask=return_mask)
+    return _pool("max", x, output_size, 1, 0, "NCHW", adaptive=True)
+
+
+def batch_norm(
+    x: Variable,
+    running_mean: Variable,
+    running_var: Variable,
+    weight: Variable | None = None,
+    bias: Variable | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+    name: Name = None,
+) -> Variable:
+    inputs = {"X": x, "Mean": running_mean, "Variance": running_var, "Scale": weight, "Bias": bias}
+    layout = "NCHW" if data_format[1] == "C" else "NHWC"
+    return op(
+        "batch_norm",
+        inputs,
+        epsilon=epsilon,
+        data_layout=layout,
+        is_test=not training,
+        use_global_stats=use_global_stats,
+    )
+
+
+def instance_norm(
+    x: Variable,
+    running_mean: None = None,
+    running_var: None = None,
+    weight: Variable | None = None,
+    bias: Variable | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.9,
+    eps: float = 1e-05,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    return op("instance_norm", {"X": x, "Scale": weight, "Bias": bias}, epsilon=eps)
+
+
+def interpolate(
+    x: Variable,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    align_mode: int = 0,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    mode = mode.lower()
+    if mode not in ("nearest", "bilinear"):
+        raise NotImplementedError(
+            f"Lode does not implement the mode '{mode}'; use nearest or bilinear"
+        )
+    inputs, given = sized([] if size is None else size, "sizes", "OutSize", "SizeTensor")
+    attrs: dict[str, Any] = dict(zip(("out_h", "out_w"), given["sizes"], strict=False))
+    attrs |= {"align_corners": align_corners, "align_mode": align_mode, "data_layout": data_format}
+    return op(
+        f"{mode}_interp_v2",
+        {"X": x, **inputs},
+        scale=as_list(scale_factor, 2),
+        interp_method=mode,
+        **attrs,
+    )
+
+
+upsample = interpolate
+
+
+def pixel_shuffle(
+    x: Variable, upscale_factor: int, data_format: str = "NCHW", name: Name = None
+) -> Variable:
+    return op("pixel_shuffle", {"X": x}, upscale_factor=upscale_factor, data_format=data_format)
+
+
+def channel_shuffle(
+    x: Variable, groups: int, data_format: str = "NCHW", name: Name = None
+) -> Variable:
+    return op("channel_shuffle", {"X": x}, groups=groups, data_format=data_format)
+
+
+def grid_sample(
+    x: Variable,
+    grid: Variable,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+    name: Name = None,
+) -> Variable:
+    return op(
+        "grid_sampler",
+        {"X": x, "Grid": grid},
+        mode=mode,
+        padding_mode=padding_mode,
+        align_corners=align_corners,
+    )

@@ -1,0 +1,133 @@
+"""Running, saving and loading programs."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lode import _core
+from lode._feeds import feed_tensor
+from lode._ops import as_list
+from lode._places import PlaceLike, spelling_of
+from lode._program import Program, default_main_program
+from lode._tensor import Tensor
+from lode._variable import Variable
+from lode.static._scope import Scope, global_scope
+
+Variables = Variable | str | Sequence[Variable | str] | None
+
+
+def _names(variables: Variables, program: Program) -> list[str]:
+    names = []
+    for item in as_list(variables):
+        if isinstance(item, list | tuple):
+            names += _names(item, program)
+        elif isinstance(item, Variable):
+            if item._program._family is not program._family:
+                raise ValueError(f"'{item.name}' belongs to another Program; pass that one")
+            names.append(item.name)
+        elif isinstance(item, str):
+            names.append(item)
+        else:
+            raise TypeError(f"expected a Variable or its name, but got {item!r:.80}")
+    return names
+
+
+class Executor:
+    """Compiles a program the first time that it runs with some fetches, and keeps the plan.
+
+    `place` is for ops with no guard. `threads` work inside one op: by default as OMP_NUM_THREADS
+    says, or else one for each core, up to eight. With `strict`, an unmet guard is an error.
+    """
+
+    def __init__(
+        self,
+        place: PlaceLike = None,
+        *,
+        threads: int | None = None,
+        optimize: bool = True,
+        strict: bool = False,
+    ) -> None:
+        self.place = place
+        _core.check_place(spelling_of(place))
+        if threads is None:
+            threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
+        self._settings = (spelling_of(place), threads, optimize, (), strict)
+
+    def run(
+        self,
+        program: Program | None = None,
+        feed: Mapping[str, Any] | None = None,
+        fetch_list: Variables = None,
+        feed_var_name: str = "feed",
+        fetch_var_name: str = "fetch",
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Only the ops that the fetches or a write to the scope need are run."""
+        program, weights = program or default_main_program(), (scope or global_scope())._native
+        for main in program._initialises:
+            _core.Plan.compile(main._builder, True, [], *self._settings).run(weights, {})
+        fetches = _names(fetch_list, program)
+        plan, needed, known = self._plan(program, fetches)
+        feeds = {}
+        for name, data in (feed or {}).items():
+            if name in needed:
+                feeds[name] = feed_tensor(data, needed[name])
+            elif name not in known:
+                warnings.warn(f"the program has no feed '{name}', so it is ignored", stacklevel=2)
+        results = plan.run(weights, feeds)[: len(fetches)]
+        if return_numpy:
+            return [result.take_numpy() for result in results]
+        return [Tensor._of(result.take()) for result in results]
+
+    def plan(self, program: Program | None = None, fetch_list: Variables = None) -> str:
+        """What `lode plan` prints: each op's place and why, the copies, and the peak bytes."""
+        program = program or default_main_program()
+        return str(self._plan(program, _names(fetch_list, program))[0])
+
+    def close(self) -> None:
+        """Nothing needs closing: a plan goes when its program does."""
+
+    def _plan(
+        self, program: Program, fetches: list[str]
+    ) -> tuple[_core.Plan, dict[str, _core.VarDesc], set[str]]:
+        key = (self._settings, *fetches)
+        entry = program._plans.get(key)
+        if entry is None:
+            plan = _core.Plan.compile(program._builder, False, fetches, *self._settings)
+            entry = plan, {var.name: var for var in plan.feeds}, set(program._builder.feeds)
+            program._plans[key] = entry
+        return entry
+
+
+def save_inference_model(
+    path_prefix: str | os.PathLike[str],
+    feed_vars: Variables,
+    fetch_vars: Variables,
+    executor: Executor,
+    program: Program | None = None,
+    **kwargs: Any,
+) -> None:
+    """Writes `.pdmodel` and `.pdiparams` files. Unlike Paddle's, they keep the guards."""
+    owners = [var._program for var in as_list(fetch_vars) if isinstance(var, Variable)]
+    program = program or (owners[0] if owners else default_main_program())
+    feeds, fetches = _names(feed_vars, program), _names(fetch_vars, program)
+    _core.save(Path(path_prefix), program._builder, global_scope()._native, feeds, fetches)
+
+
+def load_inference_model(
+    path_prefix: str | os.PathLike[str],
+    executor: Executor,
+    model_filename: str | None = None,
+    params_filename: str | None = None,
+) -> list[Any]:
+    """Puts the weights in the global scope, and gives [program, feed names, fetch variables]."""
+    path, program = Path(path_prefix), Program()
+    weights = path / params_filename if params_filename else None
+    program._builder = _core.load(path / (model_filename or ""), weights, global_scope()._native)
+    fetches = [Variable(program, name) for name in program._builder.fetches]
+    return [program, program._builder.feeds, fetches]

@@ -1,0 +1,70 @@
+"""The weights and other variables that last from run to run."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from lode import _core
+from lode._tensor import Tensor
+
+
+class _StoredTensor(Tensor):
+    """Reads and writes the scope's value, so that a run sees what `set` was given."""
+
+    def __init__(self, scope: _core.Scope, name: str) -> None:
+        self._scope, self._name = scope, name
+        self._is_set = scope.find(name) is not None
+        self._early_offsets = []
+
+    @property
+    def _value(self) -> _core.Tensor:
+        return self._scope.find(self._name) or _core.Tensor()
+
+    @_value.setter
+    def _value(self, value: _core.Tensor) -> None:
+        self._scope.set(self._name, value)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """A copy, since a write that the scope cannot see would leave packed weights stale."""
+        return self._value.copy().exporter().__dlpack__(**options)
+
+
+class ScopeVariable:
+    def __init__(self, scope: _core.Scope, name: str) -> None:
+        self._scope, self._name = scope, name
+
+    def get_tensor(self) -> Tensor:
+        return _StoredTensor(self._scope, self._name)
+
+
+class Scope:
+    def __init__(self) -> None:
+        self._native = _core.Scope()
+
+    def var(self, name: str) -> ScopeVariable:
+        """Setting its tensor adds it to the scope."""
+        return ScopeVariable(self._native, name)
+
+    def find_var(self, name: str) -> ScopeVariable | None:
+        return None if self._native.find(name) is None else self.var(name)
+
+
+class _ThreadState(threading.local):
+    scope = Scope()  # Threads share this one until they guard another.
+
+
+_thread = _ThreadState()
+
+
+def global_scope() -> Scope:
+    return _thread.scope
+
+
+@contextmanager
+def scope_guard(scope: Scope) -> Iterator[None]:
+    outer, _thread.scope = _thread.scope, scope
+    try:
+        yield
+    finally:
+        _thread.scope = outer

@@ -1,0 +1,102 @@
+"""Loops and branches. Their values may be nested in lists, tuples and dicts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from lode import _core
+from lode._ops import program_of
+from lode._program import Program, program_guard
+from lode._variable import Variable
+from lode.tensor import assign
+from lode.tensor._arrays import Array
+
+__all__ = ["case", "cond", "while_loop"]
+
+
+def _mapped(nest: Any, change: Callable[[Any], Any]) -> Any:
+    """Arrays are written in place, so like None they pass through untouched."""
+    if isinstance(nest, dict):
+        return {key: _mapped(nest[key], change) for key in sorted(nest)}
+    if isinstance(nest, list | tuple):
+        items = [_mapped(item, change) for item in nest]
+        return getattr(type(nest), "_make", type(nest))(items)
+    return nest if nest is None or isinstance(nest, Array) else change(nest)
+
+
+def _names(nest: Any, program: Program) -> list[str]:
+    """Numbers become constants."""
+    leaves: list[Variable] = []
+    _mapped(nest, lambda leaf: leaves.append(leaf if isinstance(leaf, Variable) else assign(leaf)))
+    if program_of(leaves) is not program:
+        raise ValueError(f"'{leaves[0].name}' belongs to another Program")
+    return [leaf.name for leaf in leaves]
+
+
+def _refilled(nest: Any, program: Program, names: Sequence[str]) -> Any:
+    remaining: Iterator[str] = iter(names)
+    return _mapped(nest, lambda _: Variable(program, next(remaining, "")))
+
+
+def while_loop(
+    cond: Callable[..., Variable],
+    body: Callable[..., Any],
+    loop_vars: Sequence[Any],
+    is_test: bool = False,
+    name: str | None = None,
+) -> list[Any]:
+    """While `cond(*loop_vars)` holds, replaces them by `body(*loop_vars)`, and gives the last."""
+    if not isinstance(loop_vars, list | tuple) or not loop_vars:
+        raise TypeError(f"loop_vars must be a list of variables, but got {loop_vars!r:.80}")
+    leaves: list[Any] = []
+    _mapped(loop_vars, leaves.append)
+    program = program_of(leaf for leaf in leaves if isinstance(leaf, Variable))
+
+    def call(function: Callable[..., Any], names: Sequence[str]) -> list[str]:
+        return _names(function(*_refilled(loop_vars, program, names)), program)
+
+    def condition(names: Sequence[str]) -> str:
+        results = call(cond, names)
+        if len(results) != 1:
+            raise TypeError(f"cond must give one variable, but gave {len(results)}")
+        return results[0]
+
+    with program_guard(program):
+        last = program._build(
+            lambda b: _core.while_loop(
+                b, condition, lambda names: call(body, names), _names(loop_vars, program)
+            )
+        )
+    return list(_refilled(loop_vars, program, last))
+
+
+def cond(
+    pred: Variable,
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
+    name: str | None = None,
+    return_names: Any = None,
+) -> Any:
+    """Gives what the branch that `pred` picks gives. Only that branch runs."""
+    program, nests = program_of([pred]), []
+
+    def branch(function: Callable[[], Any] | None) -> list[str]:
+        nests.append(function() if function else None)
+        return _names(nests[-1], program)
+
+    with program_guard(program):
+        names = program._build(
+            lambda b: _core.cond(b, pred.name, lambda: branch(true_fn), lambda: branch(false_fn))
+        )
+    return _refilled(nests[0], program, names)
+
+
+def case(
+    pred_fn_pairs: Sequence[tuple[Variable, Callable[[], Any]]],
+    default: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """The first function whose condition holds; else `default`, or without one the last."""
+    (pred, function), *rest = pred_fn_pairs
+    if not rest and default is None:
+        return function()
+    return cond(pred, function, (lambda: case(rest, default)) if rest else default)

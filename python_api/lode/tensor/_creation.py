@@ -1,0 +1,170 @@
+"""Functions that make or overwrite variables."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from lode import _core
+from lode._dtypes import dtype_name
+from lode._ops import Sizes, fill_attrs, filled, op, program_of, sized
+from lode._places import PlaceLike, spelling_of
+from lode._program import in_dynamic_mode
+from lode._tensor import Tensor, core_tensor
+from lode._variable import Variable
+from lode.tensor._math import cast
+
+__all__ = [
+    "arange", "assign", "clone", "empty", "eye", "full", "full_like", "increment", "linspace",
+    "normal", "ones", "ones_like", "rand", "randn", "to_tensor", "uniform", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+def _shaped(
+    op_type: str, shape: Sizes, dtype: Any, source: Variable | None = None, **attrs: Any
+) -> Variable:
+    inputs, sizes = sized(shape, "shape", "ShapeTensor", "ShapeTensorList")
+    return op(op_type, {**inputs, "ValueTensor": source}, dtype=dtype_name(dtype), **sizes, **attrs)
+
+
+def full(shape: Sizes, fill_value: Any, dtype: Any = None, name: str | None = None) -> Variable:
+    if isinstance(fill_value, Variable):
+        return _shaped("fill_constant", shape, dtype, cast(fill_value, dtype))
+    return _shaped("fill_constant", shape, dtype, **fill_attrs(fill_value))
+
+
+def zeros(shape: Sizes, dtype: Any = None, name: str | None = None) -> Variable:
+    return full(shape, 0, dtype)
+
+
+def ones(shape: Sizes, dtype: Any = None, name: str | None = None) -> Variable:
+    return full(shape, 1, dtype)
+
+
+def full_like(
+    x: Variable, fill_value: float, dtype: Any = None, name: str | None = None
+) -> Variable:
+    return op("fill_any_like", {"X": x}, value=float(fill_value), dtype=dtype and dtype_name(dtype))
+
+
+def zeros_like(x: Variable, dtype: Any = None, name: str | None = None) -> Variable:
+    return full_like(x, 0, dtype)
+
+
+def ones_like(x: Variable, dtype: Any = None, name: str | None = None) -> Variable:
+    return full_like(x, 1, dtype)
+
+
+def empty(
+    shape: Sequence[int],
+    dtype: Any = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike = None,
+    pin_memory: bool = False,
+) -> Any:
+    """A Tensor, or after `enable_static` a Variable, whose place the executor decides.
+
+    `pin_memory` gives pinned host memory whichever device is named or, where there is none to be
+    had, ordinary memory and one warning.
+    """
+    if not in_dynamic_mode():
+        return zeros(shape, dtype)
+    return Tensor._of(_core.Tensor.empty(shape, dtype_name(dtype), spelling_of(device), pin_memory))
+
+
+def _array(data: Any, dtype: Any = None) -> Any:
+    """As in Paddle, Python's floats are float32."""
+    array = np.asarray(data, dtype)
+    plain = dtype is None and not hasattr(data, "dtype") and array.dtype == np.float64
+    return array.astype(np.float32) if plain else array
+
+
+def to_tensor(
+    data: Any, dtype: Any = None, place: PlaceLike = None, stop_gradient: bool = True
+) -> Any:
+    """A Tensor, or after `enable_static` a Variable."""
+    if isinstance(data, Variable):
+        return assign(data) if dtype is None else cast(data, dtype)
+    if not in_dynamic_mode():
+        return assign(_array(data, dtype))
+    return Tensor._of(core_tensor(_array(data, dtype)).to(spelling_of(place)))
+
+
+def assign(x: Any, output: Variable | None = None) -> Variable:
+    """A copy of a variable or an array. With `output`, that variable gets the value."""
+    if not isinstance(x, Variable):
+        program, values = program_of([] if output is None else [output]), core_tensor(_array(x))
+        x = Variable(program, program._build(lambda builder: _core.constant(builder, values)))
+    elif output is None:
+        x = op("assign", {"X": x})
+    if output is None:
+        return x  # type: ignore[no-any-return]
+    program_of([x, output])._build(lambda builder: builder.overwrite(output.name, x.name))
+    return output
+
+
+def clone(x: Variable, name: str | None = None) -> Variable:
+    return assign(x)
+
+
+def increment(x: Variable, value: float = 1.0, name: str | None = None) -> Variable:
+    """In place."""
+    return assign(op("increment", {"X": x}, step=value), x)
+
+
+def _numbers(values: Sequence[Any], dtype: str) -> list[Variable]:
+    program = program_of(value for value in values if isinstance(value, Variable))
+    return [
+        cast(v, dtype) if isinstance(v, Variable) else filled(v, [1], dtype, program)
+        for v in values
+    ]
+
+
+def arange(
+    start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, name: str | None = None
+) -> Variable:
+    bounds = (0, start, step) if end is None else (start, end, step)
+    whole = all(isinstance(b, Integral) or "int" in str(getattr(b, "dtype", "")) for b in bounds)
+    numbers = _numbers(bounds, dtype_name(dtype, "int64" if whole else "float32"))
+    return op("range", dict(zip(("Start", "End", "Step"), numbers, strict=True)))
+
+
+def linspace(
+    start: Any, stop: Any, num: Any, dtype: Any = None, name: str | None = None
+) -> Variable:
+    first, last = _numbers([start, stop], dtype_name(dtype))
+    inputs = {"Start": first, "Stop": last, "Num": _numbers([num], "int32")}
+    return op("linspace", inputs, dtype=dtype_name(dtype))
+
+
+def eye(
+    num_rows: int, num_columns: int | None = None, dtype: Any = None, name: str | None = None
+) -> Variable:
+    return op("eye", {}, num_rows=num_rows, num_columns=num_columns, dtype=dtype_name(dtype))
+
+
+def uniform(
+    shape: Sizes,
+    dtype: Any = None,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    name: str | None = None,
+) -> Variable:
+    return _shaped("uniform_random", shape, dtype, min=min, max=max, seed=seed)
+
+
+def rand(shape: Sizes, dtype: Any = None, name: str | None = None) -> Variable:
+    return uniform(shape, dtype, min=0)
+
+
+def normal(
+    mean: float = 0.0, std: float = 1.0, shape: Sizes = (), name: str | None = None
+) -> Variable:
+    return _shaped("gaussian_random", shape, None, mean=mean, std=std)
+
+
+def randn(shape: Sizes, dtype: Any = None, name: str | None = None) -> Variable:
+    return _shaped("gaussian_random", shape, dtype)

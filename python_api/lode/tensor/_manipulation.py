@@ -1,0 +1,205 @@
+"""Functions that move elements."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lode._ops import Size, Sizes, as_list, op, outputs, program_of, sized
+from lode._variable import Variable
+from lode.tensor._arrays import Array
+
+__all__ = [
+    "broadcast_to", "chunk", "concat", "expand", "expand_as", "flatten", "flip", "gather",
+    "gather_nd", "index_select", "masked_select", "meshgrid", "nonzero", "numel", "put_along_axis",
+    "repeat_interleave", "reshape", "roll", "scatter", "scatter_nd_add", "shape", "slice", "split",
+    "squeeze", "stack", "strided_slice", "t", "take_along_axis", "tile", "transpose", "tril",
+    "triu", "unbind", "unsqueeze", "unstack",
+]  # fmt: skip
+
+Name = str | None
+
+
+def shape(input: Variable) -> Variable:
+    return op("shape", {"Input": input})
+
+
+def numel(x: Variable, name: Name = None) -> Variable:
+    return op("size", {"Input": x})
+
+
+def reshape(x: Variable, shape: Sizes, name: Name = None) -> Variable:
+    inputs, attrs = sized(shape, "shape", "Shape", "ShapeTensor")
+    return op("reshape2", {"X": x, **inputs}, **attrs)
+
+
+def flatten(x: Variable, start_axis: int = 0, stop_axis: int = -1, name: Name = None) -> Variable:
+    return op("flatten_contiguous_range", {"X": x}, start_axis=start_axis, stop_axis=stop_axis)
+
+
+def squeeze(x: Variable, axis: int | Sequence[int] | None = None, name: Name = None) -> Variable:
+    return op("squeeze2", {"X": x}, axes=as_list(axis))
+
+
+def unsqueeze(x: Variable, axis: int | Sequence[int], name: Name = None) -> Variable:
+    return op("unsqueeze2", {"X": x}, axes=as_list(axis))
+
+
+def transpose(x: Variable, perm: Sequence[int], name: Name = None) -> Variable:
+    return op("transpose2", {"X": x}, axis=perm)
+
+
+def t(input: Variable, name: Name = None) -> Variable:
+    return transpose(input, [1, 0]) if input.ndim > 1 else input
+
+
+def concat(x: Sequence[Variable] | Array, axis: Size = 0, name: Name = None) -> Variable:
+    if isinstance(axis, Variable):
+        return op("concat", {"X": x, "AxisTensor": axis})
+    return x._join(axis, stack=False) if isinstance(x, Array) else op("concat", {"X": x}, axis=axis)
+
+
+def stack(x: Sequence[Variable] | Array, axis: int = 0, name: Name = None) -> Variable:
+    return x._join(axis, stack=True) if isinstance(x, Array) else op("stack", {"X": x}, axis=axis)
+
+
+def split(
+    x: Variable, num_or_sections: int | Sequence[Size], axis: int = 0, name: Name = None
+) -> list[Variable]:
+    if isinstance(num_or_sections, int):
+        return outputs("split", {"X": x}, num_or_sections, num=num_or_sections, axis=axis)[0]
+    inputs, attrs = sized(num_or_sections, "sections", "", "SectionsTensorList")
+    return outputs("split", {"X": x, **inputs}, len(num_or_sections), axis=axis, **attrs)[0]
+
+
+def chunk(x: Variable, chunks: int, axis: int = 0, name: Name = None) -> list[Variable]:
+    return split(x, chunks, axis)
+
+
+def unstack(x: Variable, axis: int = 0, num: int | None = None) -> list[Variable]:
+    program_of([x])
+    count = x.shape[axis] if num is None else num
+    if count < 0:
+        raise ValueError(f"the size of axis {axis} of '{x.name}' is not known yet; give num")
+    return outputs("unstack", {"X": x}, count, axis=axis, num=count)[0]
+
+
+def unbind(input: Variable, axis: int = 0) -> list[Variable]:
+    return unstack(input, axis)
+
+
+def bounds(**given: Sizes) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As `sized`, for the starts, ends and strides of a slice."""
+    inputs, attrs = {}, {}
+    for attr, sizes in given.items():
+        slots, values = sized(sizes, attr, f"{attr.title()}Tensor", f"{attr.title()}TensorList")
+        inputs.update(slots)
+        attrs.update(values)
+    return inputs, attrs
+
+
+def slice(input: Variable, axes: Sequence[int], starts: Sizes, ends: Sizes) -> Variable:
+    inputs, attrs = bounds(starts=starts, ends=ends)
+    return op("slice", {"Input": input, **inputs}, axes=axes, **attrs)
+
+
+def strided_slice(
+    x: Variable, axes: Sequence[int], starts: Sizes, ends: Sizes, strides: Sizes, name: Name = None
+) -> Variable:
+    inputs, attrs = bounds(starts=starts, ends=ends, strides=strides)
+    return op("strided_slice", {"Input": x, **inputs}, axes=axes, **attrs)
+
+
+def expand(x: Variable, shape: Sizes, name: Name = None) -> Variable:
+    inputs, attrs = sized(shape, "shape", "Shape", "expand_shapes_tensor")
+    return op("expand_v2", {"X": x, **inputs}, **attrs)
+
+
+broadcast_to = expand
+
+
+def expand_as(x: Variable, y: Variable, name: Name = None) -> Variable:
+    return op("expand_as_v2", {"X": x, "Y": y}, target_shape=y.shape)
+
+
+def tile(x: Variable, repeat_times: Sizes, name: Name = None) -> Variable:
+    inputs, attrs = sized(repeat_times, "repeat_times", "RepeatTimes", "repeat_times_tensor")
+    return op("tile", {"X": x, **inputs}, **attrs)
+
+
+def repeat_interleave(
+    x: Variable, repeats: Size, axis: int | None = None, name: Name = None
+) -> Variable:
+    tensor, number = (repeats, None) if isinstance(repeats, Variable) else (None, repeats)
+    inputs = {"X": flatten(x) if axis is None else x, "RepeatsTensor": tensor}
+    return op("repeat_interleave", inputs, Repeats=number, dim=axis or 0)
+
+
+def meshgrid(*args: Any, **kwargs: Any) -> list[Variable]:
+    vectors = as_list(args[0] if len(args) == 1 else args)
+    return outputs("meshgrid", {"X": vectors}, len(vectors))[0]
+
+
+def flip(x: Variable, axis: int | Sequence[int], name: Name = None) -> Variable:
+    return op("flip", {"X": x}, axis=as_list(axis))
+
+
+def roll(
+    x: Variable,
+    shifts: int | Sequence[int],
+    axis: int | Sequence[int] | None = None,
+    name: Name = None,
+) -> Variable:
+    return op("roll", {"X": x}, shifts=as_list(shifts), axis=as_list(axis))
+
+
+def tril(x: Variable, diagonal: int = 0, name: Name = None) -> Variable:
+    return op("tril_triu", {"X": x}, diagonal=diagonal, lower=True)
+
+
+def triu(x: Variable, diagonal: int = 0, name: Name = None) -> Variable:
+    return op("tril_triu", {"X": x}, diagonal=diagonal, lower=False)
+
+
+def gather(x: Variable, index: Variable, axis: int | None = None, name: Name = None) -> Variable:
+    return op("gather", {"X": x, "Index": index}, axis=axis)
+
+
+def gather_nd(x: Variable, index: Variable, name: Name = None) -> Variable:
+    return op("gather_nd", {"X": x, "Index": index})
+
+
+def index_select(x: Variable, index: Variable, axis: int = 0, name: Name = None) -> Variable:
+    return op("index_select", {"X": x, "Index": index}, dim=axis)
+
+
+def take_along_axis(arr: Variable, indices: Variable, axis: int) -> Variable:
+    return op("take_along_axis", {"Input": arr, "Index": indices}, Axis=axis)
+
+
+def put_along_axis(
+    arr: Variable, indices: Variable, values: Variable, axis: int, reduce: str = "assign"
+) -> Variable:
+    return op(
+        "put_along_axis",
+        {"Input": arr, "Index": indices, "Value": values},
+        Axis=axis,
+        Reduce=reduce,
+    )
+
+
+def scatter(
+    x: Variable, index: Variable, updates: Variable, overwrite: bool = True, name: Name = None
+) -> Variable:
+    return op("scatter", {"X": x, "Ids": index, "Updates": updates}, overwrite=overwrite)
+
+
+def scatter_nd_add(x: Variable, index: Variable, updates: Variable, name: Name = None) -> Variable:
+    return op("scatter_nd_add", {"X": x, "Index": index, "Updates": updates})
+
+
+def masked_select(x: Variable, mask: Variable, name: Name = None) -> Variable:
+    return op("masked_select", {"X": x, "Mask": mask})
+
+
+def nonzero(x: Variable, as_tuple: bool = False) -> Any:
+    positions = op("where_index", {"Condition": x})
+    return tuple(split(positions, x.ndim, 1)) if as_tuple else positions

@@ -1,0 +1,162 @@
+"""Elementwise functions and products."""
+
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any
+
+from lode._dtypes import dtype_name, is_floating
+from lode._ops import as_list, filled, op, program_of, unary
+from lode._variable import Variable
+
+__all__ = [
+    "abs", "acos", "add", "add_n", "asin", "atan", "bitwise_and", "bitwise_not", "bitwise_or",
+    "bitwise_xor", "bmm", "cast", "ceil", "clip", "cos", "cosh", "divide", "dot", "equal", "erf",
+    "exp", "expm1", "floor", "floor_divide", "floor_mod", "greater_equal", "greater_than",
+    "isfinite", "isinf", "isnan", "less_equal", "less_than", "log", "log1p", "log2", "log10",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "maximum", "minimum", "mm",
+    "mod", "multiply", "neg", "not_equal", "pow", "reciprocal", "remainder", "round", "rsqrt",
+    "scale", "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "trunc", "where",
+]  # fmt: skip
+
+Operand = Variable | float
+
+abs, sign, square = unary("abs"), unary("sign"), unary("square")
+sqrt, rsqrt, reciprocal = unary("sqrt"), unary("rsqrt"), unary("reciprocal")
+exp, expm1, erf = unary("exp"), unary("expm1"), unary("erf")
+log, log1p, log2, log10 = unary("log"), unary("log1p"), unary("log2"), unary("log10")
+sin, cos, tan = unary("sin"), unary("cos"), unary("tan")
+asin, acos, atan = unary("asin"), unary("acos"), unary("atan")
+sinh, cosh, tanh = unary("sinh"), unary("cosh"), unary("tanh")
+floor, ceil, round, trunc = unary("floor"), unary("ceil"), unary("round"), unary("trunc")
+isnan, isinf, isfinite = unary("isnan_v2"), unary("isinf_v2"), unary("isfinite_v2")
+logical_not, neg = unary("logical_not"), unary("scale", scale=-1)
+
+
+def cast(x: Variable, dtype: Any) -> Variable:
+    program_of([x])
+    return op("cast", {"X": x}, in_dtype=x.dtype, out_dtype=dtype_name(dtype))
+
+
+def _floating(x: Any) -> Any:
+    return cast(x, "float32") if isinstance(x, Variable) and not is_floating(x.dtype) else x
+
+
+def _variables(x: Any, y: Any) -> tuple[Variable, Variable]:
+    """A number takes the other side's dtype, unless it is a float and that is not."""
+    if not isinstance(x, Real) and not isinstance(y, Real):
+        return x, y
+    number, variable = (x, y) if isinstance(x, Real) else (y, x)
+    program = program_of([variable])
+    if not hasattr(number, "__index__"):
+        variable = _floating(variable)
+    constant = filled(number, [], variable.dtype, program)
+    if not isinstance(x, Real):
+        return variable, constant
+    if variable.lod_level > 0:  # A result has the LoD of its first input.
+        constant = add(op("fill_any_like", {"X": variable}, value=0), constant)
+    return constant, variable
+
+
+def _binary(op_type: str, for_truths: str | None = None) -> Callable[..., Variable]:
+    def apply(x: Operand, y: Operand, name: str | None = None) -> Variable:
+        x, y = _variables(x, y)
+        if for_truths and getattr(x, "dtype", None) == "bool":
+            return op(for_truths, {"X": x, "Y": y})
+        return op(op_type, {"X": x, "Y": y}, axis=-1)
+
+    return apply
+
+
+add, subtract = _binary("elementwise_add"), _binary("elementwise_sub")
+multiply, divide = _binary("elementwise_mul"), _binary("elementwise_div")
+maximum, minimum = _binary("elementwise_max"), _binary("elementwise_min")
+floor_divide = _binary("elementwise_floordiv")
+remainder = mod = floor_mod = _binary("elementwise_mod")
+equal, not_equal = _binary("equal"), _binary("not_equal")
+less_than, less_equal = _binary("less_than"), _binary("less_equal")
+greater_than, greater_equal = _binary("greater_than"), _binary("greater_equal")
+logical_and, bitwise_and = _binary("logical_and"), _binary("bitwise_and", "logical_and")
+logical_or, bitwise_or = _binary("logical_or"), _binary("bitwise_or", "logical_or")
+logical_xor, bitwise_xor = _binary("logical_xor"), _binary("bitwise_xor", "logical_xor")
+
+
+def _true_divide(x: Operand, y: Operand) -> Variable:
+    return divide(_floating(x), _floating(y))
+
+
+def bitwise_not(x: Variable, name: str | None = None) -> Variable:
+    return op("logical_not" if x.dtype == "bool" else "bitwise_not", {"X": x})
+
+
+def pow(x: Operand, y: Operand, name: str | None = None) -> Variable:
+    if isinstance(x, Variable) and x.dtype == "float32" and not isinstance(y, Variable):
+        return op("pow", {"X": x}, factor=y)
+    return _binary("elementwise_pow")(x, y)
+
+
+def scale(
+    x: Variable,
+    scale: Operand = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+    act: str | None = None,
+    name: str | None = None,
+) -> Variable:
+    tensor, number = (scale, None) if isinstance(scale, Variable) else (None, scale)
+    inputs = {"X": x, "ScaleTensor": tensor}
+    out = op("scale", inputs, scale=number, bias=bias, bias_after_scale=bias_after_scale)
+    return op(act, {"X": out}) if act else out
+
+
+def clip(
+    x: Variable, min: Operand | None = None, max: Operand | None = None, name: str | None = None
+) -> Variable:
+    if getattr(x, "dtype", None) == "float32" and isinstance(min, Real) and isinstance(max, Real):
+        return op("clip", {"X": x}, min=min, max=max)
+    x = x if min is None else maximum(x, min)
+    return x if max is None else minimum(x, max)
+
+
+def add_n(inputs: Variable | Sequence[Variable], name: str | None = None) -> Variable:
+    return op("sum", {"X": as_list(inputs)})
+
+
+def where(
+    condition: Variable, x: Operand | None = None, y: Operand | None = None, name: str | None = None
+) -> Any:
+    """With no choices, gives the positions of the true elements, one column for each axis."""
+    if x is None and y is None:
+        positions = op("where_index", {"Condition": condition})
+        return tuple(positions[:, axis : axis + 1] for axis in range(condition.ndim))
+    if isinstance(x, Real) and isinstance(y, Real):
+        x = filled(x, [], "int64" if isinstance(x + y, int) else "float32", program_of([condition]))
+    x, y = _variables(x, y)
+    program_of([condition, x, y])
+    if not condition.shape == x.shape == y.shape:  # The op itself does not broadcast.
+        zeros = sum(
+            op("fill_any_like", {"X": v}, value=0, dtype=x.dtype) for v in (x, y, condition)
+        )
+        condition, x, y = cast(zeros + cast(condition, x.dtype), "bool"), zeros + x, zeros + y
+    return op("where", {"Condition": condition, "X": x, "Y": y})
+
+
+def matmul(
+    x: Variable,
+    y: Variable,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    name: str | None = None,
+) -> Variable:
+    return op("matmul_v2", {"X": x, "Y": y}, trans_x=transpose_x, trans_y=transpose_y)
+
+
+def mm(input: Variable, mat2: Variable, name: str | None = None) -> Variable:
+    return matmul(input, mat2)
+
+
+def bmm(x: Variable, y: Variable, name: str | None = None) -> Variable:
+    return matmul(x, y)
+
+
+def dot(x: Variable, y: Variable, name: str | None = None) -> Variable:
+    return op("reduce_sum", {"X": multiply(x, y)}, dim=[-1])

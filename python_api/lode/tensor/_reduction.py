@@ -1,0 +1,124 @@
+"""Functions along axes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lode._dtypes import dtype_name
+from lode._ops import Size, as_list, op, outputs, program_of
+from lode._variable import Variable
+from lode.tensor._math import cast
+
+__all__ = [
+    "all", "any", "argmax", "argmin", "argsort", "cumsum", "logsumexp", "max", "mean", "min",
+    "norm", "prod", "sort", "sum", "topk",
+]  # fmt: skip
+
+Axes = int | Sequence[int] | None
+
+
+def _reducer(op_type: str) -> Callable[..., Variable]:
+    def apply(
+        x: Variable, axis: Axes = None, keepdim: bool = False, name: str | None = None
+    ) -> Variable:
+        axes = as_list(axis)
+        return op(op_type, {"X": x}, dim=axes, keep_dim=keepdim, reduce_all=not axes)
+
+    return apply
+
+
+mean, max, min = _reducer("reduce_mean"), _reducer("reduce_max"), _reducer("reduce_min")
+all, any = _reducer("reduce_all"), _reducer("reduce_any")
+
+
+def _as(x: Variable, dtype: Any) -> Variable:
+    return x if dtype is None else cast(x, dtype)
+
+
+def sum(
+    x: Variable,
+    axis: Axes = None,
+    dtype: Any = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Variable:
+    program_of([x])
+    wide = "int64" if x.dtype in ("bool", "int32") else None
+    return _reducer("reduce_sum")(_as(x, dtype or wide), axis, keepdim)
+
+
+def prod(
+    x: Variable,
+    axis: Axes = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+    name: str | None = None,
+) -> Variable:
+    return _reducer("reduce_prod")(_as(x, dtype), axis, keepdim)
+
+
+def logsumexp(
+    x: Variable, axis: Axes = None, keepdim: bool = False, name: str | None = None
+) -> Variable:
+    return op("logsumexp", {"X": x}, axis=as_list(axis), keepdim=keepdim, reduce_all=axis is None)
+
+
+def norm(
+    x: Variable,
+    p: float | str = "fro",
+    axis: int | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Variable:
+    """Of the vectors along one axis, or of all the elements as one vector."""
+    order = 2 if p == "fro" else p
+    return op("p_norm", {"X": x}, porder=order, axis=axis, keepdim=keepdim, asvector=axis is None)
+
+
+def cumsum(
+    x: Variable, axis: int | None = None, dtype: Any = None, name: str | None = None
+) -> Variable:
+    return op("cumsum", {"X": _as(x, dtype)}, axis=axis, flatten=axis is None)
+
+
+def _position_finder(op_type: str) -> Callable[..., Variable]:
+    def apply(
+        x: Variable,
+        axis: int | None = None,
+        keepdim: bool = False,
+        dtype: Any = "int64",
+        name: str | None = None,
+    ) -> Variable:
+        settings = {"keepdims": keepdim, "flatten": axis is None, "dtype": dtype_name(dtype)}
+        return op(op_type, {"X": x}, axis=axis or 0, **settings)
+
+    return apply
+
+
+argmax, argmin = _position_finder("arg_max"), _position_finder("arg_min")
+
+
+def sort(
+    x: Variable, axis: int = -1, descending: bool = False, name: str | None = None
+) -> Variable:
+    return op("argsort", {"X": x}, axis=axis, descending=descending)
+
+
+def argsort(
+    x: Variable, axis: int = -1, descending: bool = False, name: str | None = None
+) -> Variable:
+    return outputs("argsort", {"X": x}, axis=axis, descending=descending)[1][0]
+
+
+def topk(
+    x: Variable,
+    k: Size,
+    axis: int | None = None,
+    largest: bool = True,
+    sorted: bool = True,
+    name: str | None = None,
+) -> tuple[Variable, Variable]:
+    tensor, number = (k, None) if isinstance(k, Variable) else (None, k)
+    (values,), (indices,) = outputs(
+        "top_k_v2", {"X": x, "K": tensor}, k=number, axis=axis, largest=largest
+    )
+    return values, indices

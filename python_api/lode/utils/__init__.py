@@ -1,0 +1,3 @@
+from lode.utils import unique_name
+
+__all__ = ["unique_name"]
