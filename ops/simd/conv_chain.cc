@@ -11,8 +11,8 @@
 namespace lode::simd {
 namespace {
 
-// What the bands of all stages may take together: half of a common second-level cache.
-constexpr int64_t kChainFloats = 128 << 10;
+// What the bands of all stages may take together: a fraction of a second-level cache.
+constexpr int64_t kChainFloats = 64 << 10;
 // The most weights that one stage reads again for each band.
 constexpr int64_t kStageWeights = 16 << 10;
 

@@ -48,8 +48,7 @@ class PyramidRows {
       const int64_t size = PackedMatrixSize(depth, columns_);
       auto* packed = scratch.Take<float>(level.filters * size);
       for (int64_t f = 0; f < level.filters; ++f) {
-        PackMatrix({level.weights + f * depth * columns_, columns_}, depth, columns_,
-                   packed + f * size);
+        PackMatrix({level.weights + f * depth * used_, used_}, depth, used_, packed + f * size);
       }
       const int64_t pixels = sizes.in_width / level.factor;
       levels_[i] = {level, packed, size, pixels, Quotients(pixels, factor / level.factor, scratch)};
@@ -175,7 +174,8 @@ class PyramidRows {
 
   const ConvFilter& filter_;
   const ImageSizes& sizes_;
-  int64_t columns_ = filter_.x.size * filter_.out_channels;  // A line's floats for each pixel.
+  int64_t used_ = filter_.x.size * filter_.out_channels;
+  int64_t columns_ = RoundUp(used_, Lanes());  // A line's floats for each pixel.
   std::span<PackedLevel> levels_;
   float* ones_;
   size_t coarse_levels_ = 0;

@@ -1,6 +1,7 @@
 #include "ops/vision/rewrites/convolution.h"
 
 #include "ops/vision/conv.h"
+#include "ops/vision/rewrites/channel_map.h"
 #include "ops/vision/rewrites/layout_rules.h"
 
 namespace lode::kernels {
@@ -56,6 +57,14 @@ Value* Convolution::ScaledFilter(Graph& graph, Node& anchor, Value* factors, boo
   if (factors == nullptr) return filter;
   return graph.Insert(anchor, "scale_filter", {{"Filter", {filter}}, {"Scale", {factors}}},
                       {{"spec", Attribute::Opaque(spec)}, {"of_inputs", of_inputs}});
+}
+
+Value* Convolution::ShiftedBias(Graph& graph, Node& anchor, Value* shifts) const {
+  if (shifts == nullptr) return bias;
+  Value* response =
+      graph.Insert(anchor, "filter_response", {{"Filter", {filter}}, {"Pixel", {shifts}}},
+                   {{"spec", Attribute::Opaque(spec)}});
+  return WeightArithmetic{graph, anchor}.Plus(bias, response);
 }
 
 void PackFilters(Graph& graph) {

@@ -32,6 +32,9 @@ struct Convolution {
   // `filter` times `factors`, which are for all the channels of one side or for each.
   Value* ScaledFilter(Graph& graph, Node& anchor, Value* factors, bool of_inputs) const;
 
+  // The bias that does the work of adding `shifts` to the input, where there is no padding.
+  Value* ShiftedBias(Graph& graph, Node& anchor, Value* shifts) const;
+
   Value* input = nullptr;
   Value* filter = nullptr;  // As in a program, until the last rewrite packs it.
   Value* bias = nullptr;

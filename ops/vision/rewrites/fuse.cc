@@ -86,12 +86,7 @@ class EpilogueFusion {
 
 void FoldIntoNextConvolution(Graph& graph, ChannelMap map, Value* x, Convolution conv) {
   Node& reader = *Graph::SoleReader(*map.nodes.back());
-  if (map.shift != nullptr) {
-    Value* response =
-        graph.Insert(reader, "filter_response", {{"Filter", {conv.filter}}, {"Pixel", {map.shift}}},
-                     {{"spec", Attribute::Opaque(conv.spec)}});
-    conv.bias = WeightArithmetic{graph, reader}.Plus(conv.bias, response);
-  }
+  conv.bias = conv.ShiftedBias(graph, reader, map.shift);
   conv.filter = conv.ScaledFilter(graph, reader, map.scale, /*of_inputs=*/true);
   conv.input = x;
   map.nodes.push_back(&reader);

@@ -41,6 +41,10 @@ class Relayout {
         node.output() == nullptr || AnyValue(node.outputs, unfit)) {
       return;
     }
+    if (node.Is("transpose2") && node.attrs_as<TransposeAttrs>().axis == Axes{0, 3, 1, 2} &&
+        IsImage(node.input("X"))) {
+      moved_[node.output()] = node.input("X");  // The program's own transposition back.
+    }
     const bool follows =
         AnyValue(node.inputs, [&](Value* input) { return moved_.contains(input); });
     if (!follows && !WantsChannelsLast(node)) return;

@@ -42,6 +42,15 @@ TEST_F(ConvFusion, AddsResidualsThatMayBroadcast) {
   net_.ExpectKernels({ops::Relu(net_.Conv(thin, 6, 6)) * 2 + x_}, kernels);
 }
 
+TEST_F(ConvFusion, MergesLinearConvolutionsIfThatSavesWork) {
+  const auto two = [&](int64_t middle) {
+    return ops::Relu(
+        net_.Norm(net_.Conv(net_.Norm(net_.Conv(x_, 6, middle, 3), middle), middle, 5), 5));
+  };
+  net_.ExpectKernels({two(8)}, Region({"fused_conv2d"}));
+  net_.ExpectKernels({two(2)}, Region({"conv_chain"}));
+}
+
 TEST_F(ConvFusion, KeepsAFetchedValue) {
   const Var sums = net_.Conv(x_, 6, 5);
   net_.ExpectKernels({sums, ops::Relu(sums)}, Region({"fused_conv2d", "transpose2", "relu"}));

@@ -32,7 +32,8 @@ TEST_F(Layout, PassesThroughShapeOps) {
   ExpectInside(ops::Concat({halves[1], halves[0]}, {.axis = -1}), {"split", "concat"});
   ExpectInside(ops::Slice(x_, {1, 3}, {1, 0}, {3, 4}), {"slice"});
   ExpectInside(ops::Pad(x_, {0, 0, 1, 2, 3, 0, 0, 1}), {"pad"});
-  ExpectInside(ops::PixelShuffle(x_, 2), {"pixel_shuffle"});
+  ExpectInside(ops::PixelShuffle(ops::Concat({x_, x_}, {.axis = 1}), 2),
+               {"concat", "pixel_shuffle"});
   const Var volume = ops::Pad3d(ops::Unsqueeze(x_, {2}), {1, 2, 0, 1, 0, 0}, {.mode = "reflect"});
   ExpectInside(ops::Squeeze(volume, {.axes = {2}}), {"pad3d"});
 }
