@@ -48,6 +48,11 @@ void DirectConv::Pack(const ConvFilter& filter, const float* weights, float* pac
   for (int64_t group = 0; group < m.count; ++group, weights += rows * m.columns) {
     for (int64_t first = 0; first < m.columns; first += lanes, packed += PanelSize(rows, lanes)) {
       const int64_t columns = std::min(lanes, m.columns - first);
+      if (m.taps == 1) {  // Already a matrix.
+        PackMatrix({weights + first * column_stride, input_stride, column_stride}, rows, columns,
+                   packed);
+        continue;
+      }
       float* to = panel;
       for (int64_t column = first; column < first + columns; ++column) {
         for (int64_t tap = 0; tap < m.taps; ++tap) {

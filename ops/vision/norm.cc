@@ -2,6 +2,9 @@
 
 #include <numeric>
 
+#include "ops/simd/elementwise.h"
+#include "ops/simd/reduce.h"
+
 namespace lode::kernels {
 namespace {
 
@@ -14,6 +17,16 @@ absl::StatusOr<int64_t> InferNorm(const Args& op, ImageLayout layout) {
   if (op.bias != nullptr) LODE_RETURN_IF_ERROR(CheckShape("Bias", *op.bias, {channels}));
   op.y.ShapeLike(op.x);
   return channels;
+}
+
+// Gives each channel the mean of its group, from the sums of one image's channels.
+template <class T>
+void SpreadGroupMeans(const double* sums, const Images& images, int64_t groups, T* means) {
+  const int64_t size = images.channels / groups;
+  for (int64_t first = 0; first < images.channels; first += size) {
+    const double sum = std::accumulate(sums + first, sums + first + size, 0.0);
+    std::fill_n(means + first, size, sum / static_cast<double>(size * images.pixels()));
+  }
 }
 
 // Normalises the channels of one image at a time, in sweeps that follow the order of memory.
@@ -34,11 +47,7 @@ class ImageNormalizer {
     std::fill_n(sums_, one_.channels, 0.0);
     one_.ForEach(
         [&](const Position& p, int64_t i) { sums_[p.channel] += measure(p.channel, x[i]); });
-    const int64_t size = one_.channels / groups;
-    for (int64_t first = 0; first < one_.channels; first += size) {
-      const double sum = std::accumulate(sums_ + first, sums_ + first + size, 0.0);
-      std::fill_n(means + first, size, sum / static_cast<double>(size * one_.pixels()));
-    }
+    SpreadGroupMeans(sums_, one_, groups, means);
   }
 
   void Normalize(const T* x, const T* means, const T* variances, T* y) const {
@@ -123,6 +132,41 @@ absl::Status Infer(const GroupNormArgs& op) {
 
 absl::Status RunCpu(const GroupNormArgs& op) {
   return RunGroupNorm(op, op.attrs.data_layout, op.attrs.groups);
+}
+
+absl::Status RunTuned(const GroupNormArgs& op) {
+  if (op.attrs.data_layout != ImageLayout::kNhwc || op.x.numel() == 0) return RunCpu(op);
+  constexpr int64_t kPiece = 64;  // Pixels that are summed as floats.
+  const Images images = Images::Of(op.x.shape, ImageLayout::kNhwc);
+  const auto rescaling = Rescaling<float>::Of(op);
+  const int64_t channels = images.channels;
+  auto* sums = op.scratch.Take<double>(channels);
+  auto* means = op.scratch.Take<float>(channels);
+  auto* squares = op.scratch.Take<float>(kPiece * channels);
+  const auto average = [&](const float* values, bool squared) {
+    std::fill_n(sums, channels, 0.0);
+    for (int64_t pixel = 0; pixel < images.pixels(); pixel += kPiece) {
+      const int64_t count = std::min(kPiece, images.pixels() - pixel);
+      const float* piece = values + pixel * channels;
+      if (squared)
+        simd::Combine(simd::Arithmetic::kMultiply, {piece}, {piece}, squares, count * channels);
+      simd::ReduceColumns(simd::Reduction::kSum, squared ? squares : piece, means, count, channels,
+                          channels);
+      for (int64_t c = 0; c < channels; ++c) sums[c] += means[c];
+    }
+    SpreadGroupMeans(sums, images, op.attrs.groups, means);
+  };
+  for (int64_t start = 0; start < op.x.numel(); start += images.pixels() * channels) {
+    const float* x = op.x.as<float>() + start;
+    float* y = op.y.as<float>() + start;
+    average(x, /*squared=*/false);
+    for (int64_t c = 0; c < channels; ++c) means[c] = -means[c];
+    simd::ScaleChannels(x, {.shift = means}, y, 1, images.pixels(), channels);
+    average(y, /*squared=*/true);
+    for (int64_t c = 0; c < channels; ++c) means[c] = rescaling.Factor(c, means[c]);
+    simd::ScaleChannels(y, {means, rescaling.bias}, y, 1, images.pixels(), channels);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Infer(const InstanceNormArgs& op) {

@@ -61,9 +61,9 @@ Value* Convolution::ScaledFilter(Graph& graph, Node& anchor, Value* factors, boo
 
 Value* Convolution::ShiftedBias(Graph& graph, Node& anchor, Value* shifts) const {
   if (shifts == nullptr) return bias;
-  Value* response =
-      graph.Insert(anchor, "filter_response", {{"Filter", {filter}}, {"Pixel", {shifts}}},
-                   {{"spec", Attribute::Opaque(spec)}});
+  Value* terms = ScaledFilter(graph, anchor, shifts, /*of_inputs=*/true);
+  Value* response = graph.Insert(anchor, "reduce_sum", {{"X", {terms}}},
+                                 {{"dim", std::vector<int64_t>{1, 2, 3}}});
   return WeightArithmetic{graph, anchor}.Plus(bias, response);
 }
 

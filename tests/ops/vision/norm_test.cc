@@ -49,7 +49,14 @@ TEST(GroupNorm, Values) {
       .Attr("data_layout", "NHWC")
       .Expect(Dense({1, 1, 2, 2}, {-1, 1, 1, -1}));
   norm({1, 3, 1}, {1, 2, 3}).ExpectError("'groups' is 2");
-  OpTest("group_norm").Input("X", Random({2, 6, 13, 11})).Attr("groups", 3).Run({"Y"});
+  for (const char* layout : {"NCHW", "NHWC"}) {
+    OpTest("group_norm")
+        .Input("X", Random({2, 18, 9, 18}))
+        .Weight("Bias", Random({18}))
+        .Attr("groups", 3)
+        .Attr("data_layout", layout)
+        .Run({"Y"});
+  }
 }
 
 TEST(InstanceNorm, Values) {
