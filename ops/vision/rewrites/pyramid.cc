@@ -27,7 +27,7 @@ int64_t ChannelsOf(const Value* value) {
 
 // By how much a node repeats each pixel both ways, or 0. Only a power of two is sure to be exact.
 int64_t UpsamplingFactor(const Node& node) {
-  if (!IsVariantOf(node, "nearest_interp_v2") || node.input("OutSize") != nullptr ||
+  if (!node.def->type.starts_with("nearest_interp") || node.input("OutSize") != nullptr ||
       node.input("SizeTensor") != nullptr || node.input("Scale") != nullptr) {
     return 0;
   }

@@ -53,6 +53,8 @@ TEST_F(Pyramid, LeavesWhatWouldCostMoreOrRound) {
                      {"nearest_interp_v2", "elementwise_add", "fused_conv2d"});
   net_.ExpectKernels({Result(net_.Conv(Network::Upsample(coarse, 2.5), 10, 4, 3))},
                      {"nearest_interp_v2", "fused_conv2d"});
+  const Var smooth = ops::BicubicInterpV2(coarse, {.align_corners = false, .scale = {2, 2}});
+  net_.ExpectKernels({Result(net_.Conv(smooth, 10, 4, 3))}, {"bicubic_interp_v2", "fused_conv2d"});
 }
 
 }  // namespace
