@@ -64,6 +64,12 @@ absl::Status BlockImporter::ImportOp(const OpDesc& op) {
   LODE_REQUIRE(alias != nullptr, "Lode lacks the op ", op.type);
   AliasTranslation translation(*this, op);
   const absl::Status translated = alias->translate(translation);
+  // An output that the translation left out must not be taken for a feed.
+  for (const auto& [slot, names] : op.outputs) {
+    for (const std::string& name : names) {
+      if (!current_.contains(name)) never_computed_[name] = Cat(op.type, "'s output ", slot);
+    }
+  }
   return translation.status().ok() ? translated : translation.status();
 }
 

@@ -1,3 +1,4 @@
+#include "executor/plan.h"
 #include "tests/support/op_test.h"
 
 namespace lode::test {
@@ -63,6 +64,16 @@ TEST(MaxPoolWithIndex, GivesTheMaxima) {
       .Ints("ksize", {1, 2})
       .Attr("adaptive", true)
       .Expect(Dense({1, 1, 1, 2}, {4, 5}));
+}
+
+TEST(MaxPoolWithIndex, SaysThatItsMaskIsNotComputed) {
+  Program program;
+  for (const char* name : {"x", "out", "mask"}) {
+    program.blocks[0].vars[name] = {.name = name, .shape = {1, 1, 2, 2}};
+  }
+  program.blocks[0].ops = {
+      {"max_pool2d_with_index", {{"X", {"x"}}}, {{"Out", {"out"}}, {"Mask", {"mask"}}}}};
+  EXPECT_ERROR(Plan::Compile(program, {.fetch = {"mask"}}), "Mask, which Lode does not compute");
 }
 
 TEST(Pool3d, PoolsAllThreeAxes) {
