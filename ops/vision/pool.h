@@ -43,7 +43,7 @@ struct Pooling {
   template <class T>
   LODE_HOST_DEVICE T Combine(T a, T b) const {
     if (!maximum) return a + b;
-    return b > a || b != b ? b : a;
+    return b > a || std::isnan(b) ? b : a;
   }
 
   // Combines every `step`-th row of the window at `p`, from row `first` on.
