@@ -39,7 +39,7 @@ AttrMap FillAttrs(DType dtype, const Attribute& number) {
           {"str_value", real ? absl::StrFormat("%.17g", exact.floats[0]) : Cat(exact.ints[0])}};
 }
 
-// Paddle 2.6 has a list of constants for each dtype.
+// Paddle 2.6's assign_value has a list of constants for each dtype.
 void SetConstants(DType dtype, const Attribute& numbers, AttrMap& attrs) {
   attrs["dtype"] = dtype;
   if (IsFloating(dtype)) {
@@ -167,13 +167,14 @@ void MaskedFill(const Op& op, Translator& t) {
 }
 
 // With a negative step, an end of -1 is now the last element, as in NumPy. It used to mean
-// "through element 0".
+// "through element 0", which is the only way to say that to Paddle 2.6.
 void RestateEnds(const char* steps_name, OpDesc& slice, const Translator& t) {
-  if (t.version() < 4) return;
   std::vector<int64_t>& ends = slice.attrs["ends"].ints;
   const std::vector<int64_t>& steps = slice.attrs[steps_name].ints;
   for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) {
-    if (ends[i] == -1 && steps[i] < 0) ends[i] = INT32_MAX;
+    if (steps[i] >= 0) continue;
+    if (ends[i] == -1 && t.version() >= 4) ends[i] = INT32_MAX;
+    if (ends[i] <= -INT32_MAX) ends[i] = -1;
   }
 }
 
@@ -195,8 +196,9 @@ void SetValue(const Op& op, Translator& t) {
   OpDesc set = t.TakeLastOp();
   RestateEnds("steps", set, t);
   const DType dtype = t.ResultOf(op).type.dtype;
-  SetConstants(dtype, NumbersAs(dtype, t.Attr(op, "values", {})), set.attrs);
-  set.attrs.erase("values");
+  set.attrs["dtype"] = dtype;
+  set.attrs["values"] = {NumbersAs(dtype, t.Attr(op, "values", {})), AttrType::kScalars};
+  t.program().op_versions["set_value"] = 4;  // Tells Paddle to look in `values`.
   t.Emit(std::move(set));
 }
 
