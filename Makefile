@@ -14,8 +14,8 @@ LINT_PACKAGES = git clang-format clang-tidy
 # Lets checkouts in different folders share compiled files.
 export CCACHE_BASEDIR = $(CURDIR)
 
-CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DLODE_WITH_CUDA=$(CUDA) \
-  -DCMAKE_CUDA_ARCHITECTURES='$(GPU_ARCHITECTURES)' --no-warn-unused-cli $(CMAKE_FLAGS)
+CMAKE_OPTIONS = -DLODE_WITH_CUDA=$(CUDA) -DCMAKE_CUDA_ARCHITECTURES=$(GPU_ARCHITECTURES) $(CMAKE_FLAGS)
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING --no-warn-unused-cli $(CMAKE_OPTIONS)
 COMPILE = cmake --build $(BUILD) -j $(JOBS)
 DEMO = $(BUILD)/demo/classifier
 
@@ -59,11 +59,12 @@ lint: test-programs
 docs: all
 	cp $(BUILD)/generated/ops/ops.md docs/ops.md
 
-# auditwheel gives the wheel private copies of the libraries that Lode links to.
+# auditwheel gives the wheel private copies of the libraries that Lode links to. Naming the
+# compiler as CMake does lets ccache reuse the other builds.
 wheel: .venv/ready
 	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev
 	rm -rf dist
-	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist/plain -C cmake.define.LODE_WITH_CUDA=$(CUDA) .
+	CXX=$${CXX:-c++} CMAKE_ARGS='$(CMAKE_OPTIONS)' $(PYTHON) -m pip wheel --quiet --no-deps -w dist/plain .
 	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --wheel-dir dist dist/plain/*.whl
 	rm -r dist/plain
 

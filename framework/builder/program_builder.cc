@@ -149,6 +149,7 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
   const OpDef* def = FindOp(type);
   LODE_REQUIRE(def != nullptr && !def->traits.internal,
                "the builder has no such op; docs/ops.md lists them");
+  for (auto& [name, value] : attrs) value = AsPaddleReads(value);
   OpDesc op = {std::string(type), {}, {}, std::move(attrs)};
   for (const auto& [slot, vars] : inputs) {
     for (const Var& var : vars) {
@@ -289,7 +290,7 @@ ProgramBuilder::Outputs internal::AppendOp(
   if (builder != nullptr) {
     AttrMap set;
     for (const auto& [name, value] : attrs) {
-      if (value != Attribute()) set.emplace(name, AsPaddleReads(value));
+      if (value != Attribute()) set.emplace(name, value);
     }
     ProgramBuilder::Outputs outputs = builder->AppendOp(type, given, set, list_size, where);
     if (!outputs.empty()) return outputs;

@@ -118,6 +118,16 @@ TEST(Plan, KernelErrorsNameTheFeed) {
   EXPECT_OK(model.Try({{"ids", Vector<int64_t>({0, 2})}}));
 }
 
+TEST(Plan, ARunCanBeStoppedBetweenSteps) {
+  const auto [program, startup] = MakeRandomProgram(7);
+  Runnable model(program, startup);
+  const TensorMap feeds = RandomProgramFeeds(1, 4);
+  const std::vector<Tensor> expected = model.Run(feeds);
+  int asked = 0;
+  EXPECT_ERROR(model.plan.Run(model.scope, feeds, {[&] { return ++asked == 3; }}), "stopped");
+  EXPECT_TRUE(AllNear(model.Run(feeds), expected));
+}
+
 TEST(Plan, AnAbsurdSizeIsAnErrorAndThePlanLives) {
   ProgramBuilder b;
   const Var sizes = b.Input("sizes", {2}, DType::kInt64);

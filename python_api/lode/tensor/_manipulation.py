@@ -17,6 +17,8 @@ __all__ = [
 
 Name = str | None
 
+MAX_RANK = 9
+
 
 def shape(input: Variable) -> Variable:
     return op("shape", {"Input": input})
@@ -93,6 +95,8 @@ def bounds(**given: Sizes) -> tuple[dict[str, Any], dict[str, Any]]:
         slots, values = sized(sizes, attr, f"{attr.title()}Tensor", f"{attr.title()}TensorList")
         inputs.update(slots)
         attrs.update(values)
+    if "strides" in given:  # Paddle cannot run the saved op without these.
+        attrs["infer_flags"] = [-1 if inputs else 1] * MAX_RANK
     return inputs, attrs
 
 

@@ -129,7 +129,7 @@ def where(
         positions = op("where_index", {"Condition": condition})
         return tuple(positions[:, axis : axis + 1] for axis in range(condition.ndim))
     if isinstance(x, Real) and isinstance(y, Real):
-        x = filled(x, [], "int64" if isinstance(x + y, int) else "float32", program_of([condition]))
+        x = filled(x, [], "int64" if isinstance(x + y, int) else "float64", program_of([condition]))
     x, y = _variables(x, y)
     program_of([condition, x, y])
     if not condition.shape == x.shape == y.shape:  # The op itself does not broadcast.

@@ -63,7 +63,7 @@ def binary_cross_entropy_with_logits(
 ) -> Variable:
     losses = op("sigmoid_cross_entropy_with_logits", {"X": logit, "Label": label})
     if pos_weight is not None:
-        losses = losses * (label * (pos_weight - 1) + 1)
+        losses = losses + label * (pos_weight - 1) * op("softplus", {"X": -logit})
     return _reduced(losses, reduction, weight)
 
 
