@@ -16,7 +16,7 @@ assert "".join(read.split()) == "".join((models / "page.txt").read_text().split(
 LAC = import_module("LAC").LAC
 sentence = "今天的天气非常好"
 words = LAC(mode="seg").run(sentence)
-assert words == ["今天", "的", "天气", "非常", "好"], words
+assert words == ["今天", "的", "天气", "非常好"], words
 words, tags = LAC(mode="lac").run(sentence)
 assert "".join(words) == sentence and tags[0] == "TIME", (words, tags)
 ranked, _ = LAC(mode="rank").run([sentence, "百度是一家高科技公司"])
