@@ -11,6 +11,7 @@ constexpr Rule kRules[] = {
      "sin sinh softplus softsign sqrt square stanh swish tan tanh tanh_shrink thresholded_relu "
      "trunc hardshrink>hard_shrink hardsigmoid>hard_sigmoid hardswish>hard_swish hardtanh>brelu "
      "softmax log_softmax", "X!"},
+    {"soft_relu"},
     {"leaky_relu", "X", "Out", "negative_slope>alpha"},
     {"mish", "X", "Out", "lambda>threshold"},
     {"softshrink", "X", "Out", "threshold>lambda"},
@@ -189,6 +190,11 @@ constexpr Rule kRules[] = {
     {"sequence_softmax"},
     {"sequence_expand lod_reset im2sequence", "X Y"},
     {"row_conv", "X Filter"},
+    {"fusion_gru", "X H0 WeightX WeightH Bias", "- - - - Hidden"},
+    {"fusion_lstm", "X WeightX WeightH Bias H0 C0", "Hidden Cell - - - - - - -"},
+    {"fusion_seqconv_eltadd_relu", "X Filter Bias", "Out -",
+     "context_length>contextLength context_start>contextStart context_stride>contextStride"},
+    {"fusion_seqpool_concat"},
 };
 // clang-format on
 
