@@ -62,7 +62,15 @@ void TryToInfer(const Node& node, Knowledge& known) {
     }
   }
   for (const std::vector<Value*>& slot : node.outputs) signature.outputs.emplace_back(slot.size());
-  if (!signature.Infer(*node.def, node.attrs).ok()) return;
+  // Unlike Signature::Infer, this keeps the upper bound of a size that depends on data.
+  const absl::StatusOr<BoundAttrs> attrs = BindAttrs(*node.def, node.attrs);
+  const OperandTable table = signature.Table();
+  Scratch scratch;
+  const OpCall call = table.Call(attrs->get(), &scratch);
+  if (!InferOp(*node.def, call).ok()) return;
+  for (Operand* output : AllOutputs(*node.def, call)) {
+    if (node.def->traits.data_dependent) output->lod = LoD::Unknown(output->lod.levels());
+  }
   for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
     for (size_t i = 0; i < node.outputs[slot].size(); ++i) {
       known.types[node.outputs[slot][i]->id] = signature.outputs[slot][i];

@@ -70,6 +70,15 @@ Place PresentPlace(const std::string& text) {
 }  // namespace
 
 void BindTensors(nb::module_& module) {
+  nb::class_<LoD>(module, "LoD")
+      .def_static("from_offsets",
+                  [](LoD::Levels offsets) { return Check(LoD::FromOffsets(std::move(offsets))); })
+      .def_static("from_lengths",
+                  [](const LoD::Levels& lengths) { return Check(LoD::FromLengths(lengths)); })
+      .def_prop_ro("offsets", &LoD::ToOffsets)
+      .def_prop_ro("lengths", &LoD::ToLengths)
+      .def("__len__", &LoD::levels);
+
   nb::class_<Tensor>(module, "Tensor")
       .def(nb::init<>())
       .def_static("from_array", FromArray, nb::arg("array").noconvert())
@@ -84,10 +93,10 @@ void BindTensors(nb::module_& module) {
                    [](const Tensor& t) { return Sizes(t.shape().begin(), t.shape().end()); })
       .def_prop_ro("dtype", [](const Tensor& t) { return std::string(DTypeName(t.dtype())); })
       .def_prop_ro("place", [](const Tensor& t) { return Cat(t.place()); })
-      .def_prop_ro("offsets", [](const Tensor& t) { return t.lod().ToOffsets(); })
-      .def("with_offsets",
-           [](Tensor tensor, LoD::Levels offsets) {
-             Check(tensor.SetLoD(Check(LoD::FromOffsets(std::move(offsets)))));
+      .def_prop_ro("lod", [](const Tensor& t) { return t.lod(); })
+      .def("with_lod",
+           [](Tensor tensor, const LoD& lod) {
+             Check(tensor.SetLoD(lod));
              return tensor;
            })
       .def("to",
@@ -106,12 +115,6 @@ void BindTensors(nb::module_& module) {
           nb::sig("def exporter(self) -> typing.Any"));
 
   module.def("check_dtype", [](const std::string& name) { DTypeNamed(name); });
-  module.def("offsets_of", [](const LoD::Levels& lengths) {
-    return Check(LoD::FromLengths(lengths)).ToOffsets();
-  });
-  module.def("lengths_of", [](LoD::Levels offsets) {
-    return Check(LoD::FromOffsets(std::move(offsets))).ToLengths();
-  });
   module.def("check_place", [](const std::string& text) { PresentPlace(text); });
   module.def("check_guard", [](const std::string& text) { Check(ParseGuard(text)); });
   module.def("gpu_count", [] { return GpuBackend().ok() ? (*GpuBackend())->device_count() : 0; });

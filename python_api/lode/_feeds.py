@@ -1,6 +1,5 @@
 """Turns what a caller feeds into tensors."""
 
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -21,11 +20,11 @@ def feed_tensor(data: Any, declared: _core.VarDesc) -> _core.Tensor:
 
 def from_lists(data: Any, dtype: str, lod_level: int, shape: list[int]) -> _core.Tensor:
     """The outer `lod_level` nestings become the LoD. A last size of 1 may be left out."""
-    offsets = []
+    lengths = []
     for level in range(lod_level):
         if not all(hasattr(sequence, "__len__") for sequence in data):
             raise ValueError(f"level {level} must be a list of sequences; nest the values deeper")
-        offsets.append([0, *accumulate(len(sequence) for sequence in data)])
+        lengths.append([len(sequence) for sequence in data])
         data = [item for sequence in data for item in sequence]
     array = np.array(data)
     if array.shape == (0,):
@@ -36,4 +35,4 @@ def from_lists(data: Any, dtype: str, lod_level: int, shape: list[int]) -> _core
         array = np.array(data, dtype)  # Unlike astype, this refuses integers that do not fit.
     if array.ndim == len(shape) - 1 and shape[-1] == 1:
         array = array[..., None]
-    return core_tensor(array).with_offsets(offsets)
+    return core_tensor(array).with_lod(_core.LoD.from_lengths(lengths))

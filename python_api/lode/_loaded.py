@@ -36,7 +36,7 @@ class Model:
         given = dict(zip(self.input_names, inputs, strict=False)) | named
         feeds = {name: feed_tensor(data, self._feeds[name]) for name, data in given.items()}
         results = tuple(
-            Tensor._of(result.take()) if result.offsets else result.take_numpy()
+            Tensor._of(result.take()) if result.lod else result.take_numpy()
             for result in self._plan.run(self._scope, feeds)
         )
         return results[0] if len(results) == 1 else results

@@ -32,12 +32,9 @@ def core_tensor(data: Any) -> _core.Tensor:
         raise
 
 
-def levels_of(levels: Levels) -> list[list[int]]:
+def core_lod(levels: Levels, lengths: bool = False) -> _core.LoD:
     try:
-        return [
-            np.asarray(level).astype(np.int64, casting="same_kind").tolist() if len(level) else []
-            for level in levels
-        ]
+        return _core.LoD.from_lengths(levels) if lengths else _core.LoD.from_offsets(levels)
     except TypeError:
         raise ValueError(f"a LoD is a list of lists of integers, but got {levels!r:.80}") from None
 
@@ -48,7 +45,7 @@ class Tensor:
     def __init__(self) -> None:
         self._value = _core.Tensor()
         self._is_set = False
-        self._early_offsets: list[list[int]] = []  # Given before the values were.
+        self._early_lod: _core.LoD | None = None  # Given before the values were.
 
     @staticmethod
     def _of(value: _core.Tensor) -> "Tensor":
@@ -59,30 +56,35 @@ class Tensor:
     def set(self, array: Any, place: PlaceLike = None) -> None:
         """Copies the values. The LoD stays if it fits them."""
         value = core_tensor(array).copy().to(spelling_of(place))
-        offsets = self.lod()
-        if self._early_offsets or (offsets and value.shape[:1] == offsets[-1][-1:]):
-            value = value.with_offsets(offsets)
-        self._value, self._is_set, self._early_offsets = value, True, []
+        lod = self._lod()
+        if self._early_lod or (lod and value.shape[:1] == lod.offsets[-1][-1:]):
+            value = value.with_lod(lod)
+        self._value, self._is_set, self._early_lod = value, True, None
 
     def lod(self) -> list[list[int]]:
-        return [list(level) for level in self._early_offsets] or self._value.offsets
+        return self._lod().offsets
 
     def set_lod(self, lod: Levels) -> None:
-        offsets = levels_of(lod)
-        if self._is_set:
-            self._value = self._value.with_offsets(offsets)
-        else:
-            self._early_offsets = _core.offsets_of(_core.lengths_of(offsets))
+        self._set_lod(core_lod(lod))
 
     def recursive_sequence_lengths(self) -> list[list[int]]:
-        return _core.lengths_of(self.lod())
+        return self._lod().lengths
 
     def set_recursive_sequence_lengths(self, recursive_sequence_lengths: Levels) -> None:
-        self.set_lod(_core.offsets_of(levels_of(recursive_sequence_lengths)))
+        self._set_lod(core_lod(recursive_sequence_lengths, lengths=True))
 
     def has_valid_recursive_sequence_lengths(self) -> bool:
         """Misfits are refused, so only offsets that await their values can be wrong."""
-        return not self._early_offsets or self._early_offsets[-1][-1] == 0
+        return not self._early_lod or self._early_lod.offsets[-1][-1] == 0
+
+    def _lod(self) -> _core.LoD:
+        return self._early_lod or self._value.lod
+
+    def _set_lod(self, lod: _core.LoD) -> None:
+        if self._is_set:
+            self._value = self._value.with_lod(lod)
+        else:
+            self._early_lod = lod
 
     @property
     def shape(self) -> "Sizes":
@@ -170,7 +172,7 @@ def create_lod_tensor(data: Any, recursive_seq_lens: Levels, place: PlaceLike = 
     """`data` is an array, a Tensor, or a list of sequences, each of numbers or of rows."""
     if isinstance(data, list):
         lengths = [len(sequence) for sequence in data]
-        if levels_of(recursive_seq_lens)[-1:] != [lengths]:
+        if core_lod(recursive_seq_lens, lengths=True).lengths[-1:] != [lengths]:
             raise ValueError(f"the sequences have lengths {lengths}, not {recursive_seq_lens}")
         rows = np.array([row for sequence in data for row in sequence])
         data = rows[:, None] if rows.ndim == 1 else rows

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lode import _core
 from lode._loaded import Model, load
-from lode._tensor import Levels, core_tensor, levels_of
+from lode._tensor import Levels, core_lod, core_tensor
 from lode._tensor import Tensor as ValueTensor
 
 __all__ = ["Config", "PrecisionType", "Predictor", "Tensor", "create_predictor"]
@@ -96,12 +96,12 @@ class Config:
 class Tensor:
     """A predictor's input or output. Values and LoD may be set in either order, and last."""
 
-    __slots__ = ("_declared", "_name", "_offsets", "_value")
+    __slots__ = ("_declared", "_lod", "_name", "_value")
 
     def __init__(self, name: str, declared: Sequence[int] = ()) -> None:
         self._name, self._declared = name, list(declared)
         self._value: _core.Tensor | None = None
-        self._offsets: Levels = ()
+        self._lod: _core.LoD | None = None
 
     def name(self) -> str:
         return self._name
@@ -125,14 +125,10 @@ class Tensor:
         return self._filled().numpy()
 
     def set_lod(self, x: Levels) -> None:
-        offsets = levels_of(x)
-        _core.lengths_of(offsets)
-        self._offsets = offsets
+        self._lod = core_lod(x)
 
     def lod(self) -> list[list[int]]:
-        if self._offsets or self._value is None:
-            return [list(level) for level in self._offsets]
-        return self._value.offsets
+        return (self._lod or (self._value or _core.Tensor()).lod).offsets
 
     def _filled(self) -> _core.Tensor:
         if self._value is None:
@@ -143,7 +139,7 @@ class Tensor:
 
     def _as_feed(self) -> _core.Tensor:
         try:
-            return self._filled().with_offsets(self._offsets) if self._offsets else self._filled()
+            return self._filled().with_lod(self._lod) if self._lod else self._filled()
         except ValueError as error:
             raise ValueError(f"feed '{self._name}': {error}") from None
 
@@ -176,7 +172,7 @@ class Predictor:
                     f"the model takes {list(self._inputs)}, but got {len(inputs)} inputs"
                 )
             for handle, data in zip(self._inputs.values(), inputs, strict=True):
-                handle._value, handle._offsets = core_tensor(data), ()
+                handle._value, handle._lod = core_tensor(data), None
         feeds = {name: handle._as_feed() for name, handle in self._inputs.items()}
         results = self._model._plan.run(self._model._scope, feeds)
         for name, result in zip(self._model.output_names, results, strict=True):

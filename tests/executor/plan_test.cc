@@ -150,7 +150,7 @@ TEST(Plan, ShapeArithmeticKeepsOneSegmentAndDataDependenceEndsIt) {
 
   const PlanReport two = Must(Runnable(b, {picked}).plan.Report(feeds));
   EXPECT_EQ(two.steps.back().segment, 1);
-  EXPECT_FALSE(two.sizes_complete);
+  EXPECT_EQ(two.variables.back().bytes, 3U * 2 * 4);  // The upper bound.
 }
 
 TEST(Plan, ALongChainNeedsTheMemoryOfAShortOne) {

@@ -15,7 +15,7 @@ class _StoredTensor(Tensor):
     def __init__(self, scope: _core.Scope, name: str) -> None:
         self._scope, self._name = scope, name
         self._is_set = scope.find(name) is not None
-        self._early_offsets = []
+        self._early_lod = None
 
     @property
     def _value(self) -> _core.Tensor:
