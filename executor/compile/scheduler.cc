@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "executor/compile/lifetimes.h"
 #include "executor/compile/order.h"
@@ -42,7 +43,7 @@ class Scheduler {
     for (const Value* feed : graph_.feeds()) plan_.feeds.push_back(homes_[feed->id]);
     // The call's memory is used again by a later call, so nothing may be left in a queue.
     for (auto& [index, gpu] : gpus_) {
-      if (gpu.last_event < 0) Download(index, {});
+      if (gpu.busy) Download(index, {});
       gpu.needed = gpu.last_event;
     }
     AwaitNeededDownloads();
@@ -51,7 +52,8 @@ class Scheduler {
 
  private:
   struct Gpu {
-    int last_event = -1;  // One that follows all the work so far, if there is one.
+    bool busy = false;  // The compute stream has work that the download stream has not waited for.
+    int last_event = -1;  // Of the download stream.
     int needed = -1;      // The last event that the host is about to depend on,
     int awaited = -1;     // and the last that it has waited for.
   };
@@ -81,7 +83,7 @@ class Scheduler {
   void AddGpuTurn(Place gpu, const Nodes& nodes) {
     AddUpload(gpu, nodes);
     for (const Node* node : nodes) AddLaunch(*node);
-    gpus_[gpu.index].last_event = -1;
+    for (const Node* node : nodes) gpus_[gpu.index].busy |= !node->def->traits.view;
     AddDownloads(gpu, nodes);
   }
 
@@ -117,6 +119,7 @@ class Scheduler {
     if (staged) Emit(Step::Kind::kStage, {}, index);
     Emit(Step::Kind::kUpload, {Lane::kUpload, gpu.index}, index);
     Emit(Step::Kind::kWait, {Lane::kCompute, gpu.index}, Record({Lane::kUpload, gpu.index}));
+    gpus_[gpu.index].busy = true;
   }
 
   void AddDownloads(Place gpu, const Nodes& nodes) {
@@ -134,7 +137,8 @@ class Scheduler {
   // All the events that the host waits for are on the download stream, so each covers the earlier.
   void Download(int gpu, const std::vector<int>& slots) {
     const StreamId stream = {Lane::kDownload, gpu};
-    Emit(Step::Kind::kWait, stream, Record({Lane::kCompute, gpu}));
+    if (std::exchange(gpus_[gpu].busy, false))
+      Emit(Step::Kind::kWait, stream, Record({Lane::kCompute, gpu}));
     for (const int slot : slots) Emit(Step::Kind::kDownload, stream, slot);
     const int event = gpus_[gpu].last_event = Record(stream);
     for (const int slot : slots) arrivals_[slot] = event;
