@@ -1,5 +1,8 @@
 #include "ops/math/linear.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "ops/math/broadcast.h"
 #include "ops/math/matmul.h"
 #include "ops/math/optional.h"
@@ -18,7 +21,8 @@ struct WeightMatrix {
   simd::MatrixView View(const Operand& weight) const {
     return {weight.as<float>(), row_stride, column_stride};
   }
-  int64_t PackedSize() const { return simd::PackedMatrixSize(depth, columns); }
+  // A last float says whether all the weights are finite.
+  int64_t PackedSize() const { return simd::PackedMatrixSize(depth, columns) + 1; }
 
   int64_t depth;
   int64_t columns;
@@ -37,7 +41,8 @@ void MultiplyByWeight(const LinearArgs& op, const simd::GemmShape& sizes, float*
     const WeightMatrix matrix(op.weight.shape, op.attrs.transposed);
     simd::GemmUnpacked(sizes, x, matrix.View(op.weight), out, sizes.n, epilogue);
   } else {
-    simd::Gemm(sizes, x, op.weight.as<float>(), out, sizes.n, epilogue);
+    const auto* packed = op.weight.as<float>();
+    simd::Gemm(sizes, x, packed, out, sizes.n, epilogue, packed[op.weight.numel() - 1] != 0);
   }
 }
 
@@ -53,6 +58,9 @@ absl::Status Infer(const PackMatrixArgs& op) {
 absl::Status RunCpu(const PackMatrixArgs& op) {
   const WeightMatrix matrix(op.x.shape, op.attrs.transposed);
   simd::PackMatrix(matrix.View(op.x), matrix.depth, matrix.columns, op.out.as<float>());
+  const auto* weights = op.x.as<float>();
+  op.out.as<float>()[op.out.numel() - 1] = static_cast<float>(
+      std::all_of(weights, weights + op.x.numel(), [](float w) { return std::isfinite(w); }));
   return absl::OkStatus();
 }
 

@@ -151,12 +151,12 @@ void PackMatrix(const MatrixView& b, int64_t k, int64_t n, float* packed) {
 }
 
 void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, float* c,
-          int64_t c_stride, const Epilogue& epilogue) {
+          int64_t c_stride, const Epilogue& epilogue, bool b_is_finite) {
   TiledProduct product = ProductWithoutB(shape, a, c, c_stride, epilogue);
   product.SetPacked(packed_b, shape.k);
   constexpr int64_t kFloatsInL1 = 8192;
   const bool streams = shape.m == 1 && shape.n >= 128 && shape.k * shape.n > kFloatsInL1;
-  ShareOut(product, streams ? MultiplySkippingZeros : Multiply);
+  ShareOut(product, streams && b_is_finite ? MultiplySkippingZeros : Multiply);
 }
 
 void GemmUnpacked(const GemmShape& shape, const MatrixView& a, const MatrixView& b, float* c,

@@ -28,9 +28,9 @@ int64_t PackedMatrixSize(int64_t k, int64_t n);
 void PackMatrix(const MatrixView& b, int64_t k, int64_t n, float* packed);
 
 // C = epilogue(A * B) for a packed B. Row r of C starts at c[r * c_stride]. C overlaps no input.
-// As in the reference BLAS, a zero in A may hide an infinity or a NaN in B: here, if m is 1.
+// If B is known to hold no infinity or NaN, a lone row of A can pass over its zeros.
 void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, float* c,
-          int64_t c_stride, const Epilogue& epilogue = {});
+          int64_t c_stride, const Epilogue& epilogue = {}, bool b_is_finite = false);
 
 // The same for a B that is used once. It takes up to 48 KiB of stack instead of scratch memory, so
 // a batch of small products can call it from the tasks of a ParallelFor.

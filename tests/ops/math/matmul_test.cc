@@ -1,5 +1,7 @@
 #include <array>
 
+#include <cmath>
+
 #include "tests/support/op_test.h"
 
 namespace lode::test {
@@ -97,6 +99,16 @@ TEST(MatmulAliases, Fc) {
       .Weight("Bias", Vector({-4, 1}))
       .Attr("activation_type", "relu")
       .Expect(Dense({2, 2}, {0, 4, 2, 12}));
+}
+
+TEST(Matmul, AZeroInputDoesNotHideAnInfiniteWeight) {
+  Tensor weights = Random({100, 200});
+  weights.mutable_values<float>()[0] = kInf;
+  const Tensor product = OpTest("matmul_v2")
+                             .Input("X", Dense({1, 100}, std::vector<float>(100)))
+                             .Weight("Y", weights)
+                             .Run({"Out"})[0];
+  EXPECT_TRUE(std::isnan(product.values<float>()[0]));
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ class SimdGemm : public KernelTest {
           PlainStore(epilogue, sum, j, i * c_stride + j, expected);
         }
       }
-      use_packed ? Gemm(s, a, packed.data(), c.data(), c_stride, epilogue)
+      use_packed ? Gemm(s, a, packed.data(), c.data(), c_stride, epilogue, /*b_is_finite=*/true)
                  : GemmUnpacked(s, a, b, c.data(), c_stride, epilogue);
       EXPECT_TRUE(c.Matches(expected, 1e-5)) << (use_packed ? "packed" : "unpacked");
     }
