@@ -98,6 +98,17 @@ struct ChainPass {
   const float* image;
 };
 
+void RunStageByStage(std::span<const ConvStage> stages, const float* in, float* out,
+                     Scratch& scratch) {
+  for (const ConvStage& stage : stages) {
+    const int64_t size = stage.sizes.batch * stage.sizes.out_height * OutRowSize(stage);
+    float* to = &stage == &stages.back() ? out : scratch.Take<float>(size);
+    Conv(stage.filter, stage.packed, stage.sizes, in, {to, stage.filter.out_channels},
+         stage.epilogue, scratch);
+    in = to;
+  }
+}
+
 }  // namespace
 
 bool SuitsChain(const ConvFilter& filter) {
@@ -114,7 +125,9 @@ void ConvChain(std::span<const ConvStage> stages, const float* in, float* out, S
   for (const ConvStage& stage : stages) {
     cost += stage.sizes.out_height * stage.sizes.out_width * DirectConv::PackedSize(stage.filter);
   }
-  const int64_t tasks = std::min<int64_t>(TasksFor(last.sizes.batch * (cost / 4)), rows);
+  const int64_t tasks = TasksFor(last.sizes.batch * (cost / 4));
+  // So few rows would be shared out unevenly, and each share repeats the rows around it.
+  if (tasks > 1 && rows < 4 * tasks) return RunStageByStage(stages, in, out, scratch);
   const int64_t band = BandRows(stages, height);
   const int64_t count = std::ssize(stages);
   auto* convs = scratch.Take<BandConv>(count);

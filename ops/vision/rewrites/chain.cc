@@ -7,17 +7,24 @@
 namespace lode::kernels {
 namespace {
 
+const ConvSpec& SpecOf(const Node* node) { return node->attrs_as<FusedConv2dAttrs>().spec; }
+
 bool CanBeStage(const Node* node) {
   return node != nullptr && node->Is("fused_conv2d") && node->place.is_host() &&
-         !IsGate(node->output()) &&
-         simd::SuitsChain(VectorFilter(node->attrs_as<FusedConv2dAttrs>().spec));
+         !IsGate(node->output());
 }
 
+bool IsLight(const Node* node) { return simd::SuitsChain(VectorFilter(SpecOf(node))); }
+
+// A pointwise filter of any size can end a chain, as it is read again for each block of pixels
+// anyway.
 std::vector<Node*> StagesFrom(Node& first) {
   std::vector<Node*> stages = {&first};
-  while (stages.size() < ChainSpec::kMaxStages && stages.back()->input("Residual") == nullptr) {
+  while (stages.size() < ChainSpec::kMaxStages && IsLight(stages.back()) &&
+         stages.back()->input("Residual") == nullptr) {
     Node* next = Graph::SoleReader(*stages.back());
     if (!CanBeStage(next) || next->input("Input") != stages.back()->output()) break;
+    if (!IsLight(next) && !SpecOf(next).pointwise()) break;
     stages.push_back(next);
   }
   return stages;

@@ -77,6 +77,16 @@ TEST(ConvChain, EqualsItsStages) {
   }
 }
 
+TEST(ConvChain, EndsAtALargePointwiseFilter) {
+  for (const int64_t height : {3, 20}) {
+    Network net;
+    const Var x = net.Image({1, 130, height, 6});
+    const Var spread = net.Conv(x, 130, 130, 3, {.paddings = {}, .groups = 130});
+    const Var mixed = ops::Relu(net.Conv(spread, 130, 140));
+    net.ExpectKernels({net.Conv(mixed, 140, 2)}, Region({"conv_chain", "fused_conv2d"}));
+  }
+}
+
 TEST(ConvChain, EndsWithAResidual) {
   Network net;
   const Var x = net.Image({2, 8, 11, 5});
