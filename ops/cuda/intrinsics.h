@@ -72,6 +72,7 @@ __device__ T WarpSum(T value) {
 // May pass over a NaN.
 template <class T>
 __device__ T WarpMax(T value) {
+  // NOLINTNEXTLINE(misc-redundant-expression): true of a NaN.
   return WarpReduce(value, [](T a, T b) { return a > b || b != b ? a : b; });
 }
 

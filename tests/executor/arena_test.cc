@@ -16,9 +16,9 @@ TEST(Arena, FillsAGapBetweenLargerTenants) {
 TEST(Arena, TenantsThatLiveTogetherNeverOverlap) {
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
-    std::vector<Tenant> tenants;
+    std::vector<Tenant> tenants(30);
     for (int step = 0; step < 30; ++step) {
-      tenants.push_back({1 + random() % 1000, step, step + static_cast<int>(random() % 8)});
+      tenants[step] = {1 + random() % 1000, step, step + static_cast<int>(random() % 8)};
     }
     const size_t total = PackArena(absl::MakeSpan(tenants));
     for (const Tenant& a : tenants) {

@@ -1,5 +1,6 @@
 #include <sstream>
 
+#include "absl/strings/str_cat.h"
 #include "tools/opgen/attr_types.h"
 #include "tools/opgen/writers.h"
 
@@ -12,7 +13,7 @@ void WriteEnum(std::ostream& out, const std::string& name, const std::vector<std
   out << "};\n\ntemplate <class Visitor>\ndecltype(auto) Visit(" << name
       << " value, Visitor&& visit) {\n  switch (value) {\n";
   for (const std::string& value : values) {
-    out << "    " << (value == values.back() ? "default" : "case " + name + "::" + value)
+    out << "    " << (value == values.back() ? "default" : absl::StrCat("case ", name, "::", value))
         << ": return visit(Is<" << name << "::" << value << ">{});\n";
   }
   out << "  }\n}\n\n";

@@ -66,7 +66,7 @@ class DefsWriter {
   // Defines an array, and returns an expression for a span of it.
   std::string Array(const std::string& type, const Items& items) {
     if (items.empty()) return "{}";
-    const std::string name = absl::StrCat("kArray", arrays_++);
+    std::string name = absl::StrCat("kArray", arrays_++);
     out_ << "constexpr " << type << ' ' << name << "[] = {\n    " << absl::StrJoin(items, ",\n    ")
          << "};\n";
     return name;
@@ -154,8 +154,8 @@ class DefsWriter {
         throw std::runtime_error(op.type() + "." + attr.name() + " names no enum in its cpp_type");
       }
       items.push_back(absl::StrCat("{", Quote(attr.name()), ", FieldType::", Spell(attr).storage,
-                                   ", offsetof(", attrs_struct, ", ", attr.field(), "), sizeof(",
-                                   attrs_struct, "::", attr.field(), "), ",
+                                   ", offsetof(", attrs_struct, ", ", attr.field(),
+                                   "), sizeof(decltype(", attrs_struct, "::", attr.field(), ")), ",
                                    Booleans(!attr.has_default_(), attr.unknown_entries()), ", ",
                                    is_enum ? enums_[attr.cpp_type()] : "{}", "}"));
     }

@@ -27,6 +27,7 @@ struct uint3 {
 };
 
 struct dim3 {
+  // NOLINTNEXTLINE(google-explicit-constructor): as in CUDA.
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
   unsigned x, y, z;
 };
