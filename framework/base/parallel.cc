@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <utility>
 
 namespace lode {
@@ -19,9 +20,12 @@ constexpr int64_t kCostPerTask = 1 << 16;
 
 thread_local int current_threads = 1;
 
+using Clock = std::chrono::steady_clock;
+
 struct Pool {
   std::atomic<bool> busy = false;
   pthreadpool_t workers = nullptr;  // Made at first use, by whoever holds `busy`.
+  Clock::time_point resting_until;
 };
 
 // A pthreadpool has a fixed size, so there is one for each thread count in use.
@@ -38,6 +42,36 @@ void ForgetPools() {
 pthreadpool_t NewWorkers(int threads) {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, ForgetPools);
   return pthreadpool_create(threads);
+}
+
+// A loop ends only when every worker has looked in, and on a busy machine one of them may be a
+// whole time slice away. So a pool that was slower than the caller alone would have been is left to
+// rest, for long enough that such losses stay a small share of the time.
+bool TryToShareOut(Pool& pool, int threads, int64_t count, absl::FunctionRef<void(int64_t)> task) {
+  constexpr auto kNoticeableLoss = std::chrono::milliseconds(1);
+  constexpr int kRestPerLoss = 16;
+  constexpr Clock::duration kLongestRest = std::chrono::milliseconds(200);
+  if (pool.workers == nullptr) pool.workers = NewWorkers(threads);
+  const Clock::time_point start = Clock::now();
+  if (start < pool.resting_until) return false;
+
+  std::atomic<Clock::rep> time_in_tasks = 0;
+  auto timed_task = [&](size_t i) {
+    const Clock::time_point begun = Clock::now();
+    task(static_cast<int64_t>(i));
+    time_in_tasks.fetch_add((Clock::now() - begun).count(), std::memory_order_relaxed);
+  };
+  // Given a null pool, as when no thread could be started, pthreadpool runs the tasks here.
+  pthreadpool_parallelize_1d(
+      pool.workers,
+      [](void* context, size_t i) { (*static_cast<decltype(timed_task)*>(context))(i); },
+      &timed_task, count, /*flags=*/0);
+
+  const Clock::time_point end = Clock::now();
+  const Clock::duration loss = end - start - Clock::duration(time_in_tasks.load());
+  if (loss > kNoticeableLoss)
+    pool.resting_until = end + std::min(kRestPerLoss * loss, kLongestRest);
+  return true;
 }
 
 int DefaultThreads() {
@@ -62,19 +96,12 @@ void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
   const int threads = current_threads;
   Pool& pool = pools[threads];
   const ScopedThreads no_nesting(1);
-  if (threads == 1 || count <= 1 || pool.busy.exchange(true, std::memory_order_acquire)) {
-    for (int64_t i = 0; i < count; ++i) task(i);
-    return;
+  if (threads > 1 && count > 1 && !pool.busy.exchange(true, std::memory_order_acquire)) {
+    const bool shared = TryToShareOut(pool, threads, count, task);
+    pool.busy.store(false, std::memory_order_release);
+    if (shared) return;
   }
-  if (pool.workers == nullptr) pool.workers = NewWorkers(threads);
-  // Given a null pool, as when no thread could be started, pthreadpool runs the tasks here.
-  pthreadpool_parallelize_1d(
-      pool.workers,
-      [](void* context, size_t i) {
-        (*static_cast<decltype(task)*>(context))(static_cast<int64_t>(i));
-      },
-      &task, count, /*flags=*/0);
-  pool.busy.store(false, std::memory_order_release);
+  for (int64_t i = 0; i < count; ++i) task(i);
 }
 
 int TasksFor(int64_t cost) {

@@ -14,8 +14,8 @@
 namespace lode {
 namespace {
 
-// Huge pages spare a large block most of its page faults and TLB misses. Many systems give them only
-// on request, and a refusal does no harm.
+// Huge pages spare a large block most of its page faults and TLB misses. Many systems give them
+// only on request, and a refusal does no harm.
 void AskForHugePages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr size_t kHugePage = size_t{2} << 20;
