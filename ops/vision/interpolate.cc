@@ -17,7 +17,8 @@ struct Interpolation {
       LODE_ASSIGN_OR_RETURN(const ResizeTarget target,
                             request.Target(i - in.first_axis(), in.sizes[i]));
       result.out.sizes[i] = target.size;
-      result.axes[i] = target.From(in.sizes[i], a.align_corners, a.align_mode);
+      result.axes[i] =
+          target.From(in.sizes[i], a.align_corners, a.align_mode, a.centre_lone_output);
     }
     return result;
   }

@@ -58,9 +58,10 @@ absl::StatusOr<ResizeTarget> ResizeRequest::Target(int axis, int64_t input) cons
   return target;
 }
 
-ResizeAxis ResizeTarget::From(int64_t inputs, bool align_corners, int64_t align_mode) const {
+ResizeAxis ResizeTarget::From(int64_t inputs, bool align_corners, int64_t align_mode,
+                              bool centre_lone_output) const {
   ResizeAxis axis = {inputs, 0, align_corners, !align_corners && align_mode == 0};
-  if (size <= 1) return axis;
+  if (size < 1 || (size == 1 && !(centre_lone_output && axis.half_pixel))) return axis;
   if (align_corners) {
     axis.ratio = static_cast<float>(inputs - 1) / static_cast<float>(size - 1);
   } else if (scale > 0) {

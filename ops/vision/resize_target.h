@@ -6,7 +6,8 @@
 namespace lode::kernels {
 
 struct ResizeTarget {
-  ResizeAxis From(int64_t inputs, bool align_corners, int64_t align_mode) const;
+  ResizeAxis From(int64_t inputs, bool align_corners, int64_t align_mode,
+                  bool centre_lone_output = false) const;
 
   int64_t size = kUnknown;
   float scale = 0;  // If not positive, the two sizes give the ratio.

@@ -151,10 +151,11 @@ constexpr Rule kRules[] = {
     {"instance_norm", "X Scale Bias", "Y SavedMean SavedVariance"},
     {"affine_channel", "X Scale Bias"},
     {"lrn", "X", "Out MidOut"},
-    {"nearest_interp>nearest_interp_v2 linear_interp>linear_interp_v2 "
-     "bilinear_interp>bilinear_interp_v2 bicubic_interp>bicubic_interp_v2 "
-     "trilinear_interp>trilinear_interp_v2",
+    {"nearest_interp>nearest_interp_v2 bilinear_interp>bilinear_interp_v2 "
+     "bicubic_interp>bicubic_interp_v2",
      "X OutSize SizeTensor Scale", "Out", "data_format>data_layout"},
+    {"linear_interp>linear_interp_v2 trilinear_interp>trilinear_interp_v2",
+     "X OutSize SizeTensor Scale", "Out", "data_format>data_layout centre_lone_output=true"},
     {"grid_sample>grid_sampler", "X Grid", "Output"},
     {"affine_grid", "Theta output_shape=OutputShape", "Output"},
 

@@ -69,5 +69,15 @@ TEST(Interpolate, BlendsAlongOneOrThreeAxes) {
       .Expect(Dense({1, 3, 1, 3, 1}, {0, 0.5, 1, 2, 2.5, 3, 4, 4.5, 5}));
 }
 
+TEST(LinearInterp, ALoneOutputIsTheFirstElementOrAsInPaddle3TheCentre) {
+  OpTest op("linear_interp_v2");
+  op.Input("X", Iota({1, 1, 4}))
+      .Attr("out_w", 1)
+      .Attr("align_corners", false)
+      .Attr("align_mode", 0);
+  op.Expect(Dense({1, 1, 1}, {0}));
+  op.Attr("centre_lone_output", true).Expect(Dense({1, 1, 1}, {1.5}));
+}
+
 }  // namespace
 }  // namespace lode::test
