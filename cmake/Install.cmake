@@ -12,6 +12,7 @@ endif()
 
 install(FILES include/lode/lode.h DESTINATION include/lode)
 install(FILES "${LODE_GENERATED_DIR}/ops/ops.h" DESTINATION include/lode/ops)
+install(FILES ops/autodiff/backward.h DESTINATION include/lode/ops/autodiff)
 install(FILES ops/control/control_flow.h DESTINATION include/lode/ops/control)
 install(DIRECTORY framework executor DESTINATION include/lode FILES_MATCHING PATTERN "*.h"
   REGEX "executor/(compile|describe|run)|io/pir" EXCLUDE)

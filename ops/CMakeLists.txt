@@ -7,7 +7,8 @@ list(REMOVE_DUPLICATES families)
 
 set(out "${LODE_GENERATED_DIR}/ops")
 list(TRANSFORM families REPLACE "^.*/([^/]*)$" "${out}/\\1/args.h" OUTPUT_VARIABLE generated)
-list(APPEND generated "${out}/defs.cc" "${out}/ops.cc" "${out}/ops.h" "${out}/cuda_kernels.h"
+list(TRANSFORM generated REPLACE "args.h$" "gradients.h" OUTPUT_VARIABLE gradients)
+list(APPEND generated ${gradients} "${out}/defs.cc" "${out}/ops.cc" "${out}/ops.h" "${out}/cuda_kernels.h"
   "${out}/attr_table.h")
 add_custom_command(
   OUTPUT ${generated} "${out}/ops.md"
@@ -18,7 +19,7 @@ target_sources(lode_ops PRIVATE ${generated})
 set_source_files_properties("${out}/ops.cc" PROPERTIES COMPILE_OPTIONS -Os)
 
 list(TRANSFORM families APPEND "/*.cc" OUTPUT_VARIABLE family_sources)
-lode_sources_by_folder(lode_ops ${family_sources} */rewrites/*.cc layers/*.cc)
+lode_sources_by_folder(lode_ops ${family_sources} */rewrites/*.cc */gradients/*.cc layers/*.cc)
 
 # Highway compiles each of these once for every instruction set, by having the file include itself.
 file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)

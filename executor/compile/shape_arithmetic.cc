@@ -18,7 +18,7 @@ std::unordered_set<const Node*> FindShapeArithmetic(const Graph& graph, bool res
   std::vector<bool> wanted(graph.values().size());
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     const OpTraits& traits = node->def->traits;
-    bool light = !traits.control && !traits.data_dependent && !traits.random;
+    bool light = !traits.control && !traits.data_dependent && !traits.random && !traits.collective;
     bool needed = false;
     ForEachInput(*node, [&](const Value& input, Use use) {
       light &= use != Use::kData || MayHoldSizes(input);

@@ -8,8 +8,13 @@
 namespace lode::internal {
 
 Var BlockWriter::Declare(std::string_view stem, const VarDesc& like) {
+  return DeclareAs(builder_.NewName(stem), like);
+}
+
+Var BlockWriter::DeclareAs(const std::string& name, const VarDesc& like) {
+  if (builder_.Find(name).valid()) return Declare(name, like);
   const int current = std::exchange(builder_.block_, home_);
-  const Var var = builder_.Declare({.name = builder_.NewName(stem), .kind = like.kind});
+  const Var var = builder_.Declare({.name = name, .kind = like.kind});
   builder_.block_ = current;
   Retype(var, like);
   return var;
@@ -41,20 +46,23 @@ void BlockWriter::AppendWithBody(OpDesc op, const std::string& input_slot,
     build();
   }
 
+  ListOuterVariables(blocks[index], input_slot, op);
+  op.outputs[scope_slot] = {Declare("scopes", {.kind = VarKind::kStepScopes}).name()};
+  op.attrs["sub_block"] = Attribute(index, AttrType::kBlock);
+  Append(std::move(op));
+}
+
+void ListOuterVariables(const Block& body, const std::string& input_slot, OpDesc& op) {
   const auto outer_names = [&](SlotMap OpDesc::*slots) {
     std::set<std::string> outer;
-    for (const OpDesc& inner : blocks[index].ops) {
+    for (const OpDesc& inner : body.ops) {
       for (const auto& [slot, names] : inner.*slots) outer.insert(names.begin(), names.end());
     }
-    std::erase_if(outer,
-                  [&](const std::string& name) { return blocks[index].vars.contains(name); });
+    std::erase_if(outer, [&](const std::string& name) { return body.vars.contains(name); });
     return std::vector<std::string>(outer.begin(), outer.end());
   };
   op.inputs[input_slot] = outer_names(&OpDesc::inputs);
   op.outputs["Out"] = outer_names(&OpDesc::outputs);
-  op.outputs[scope_slot] = {Declare("scopes", {.kind = VarKind::kStepScopes}).name()};
-  op.attrs["sub_block"] = Attribute(index, AttrType::kBlock);
-  Append(std::move(op));
 }
 
 }  // namespace lode::internal

@@ -98,20 +98,38 @@ Var ProgramBuilder::Input(const std::string& name, const Shape& shape, DType dty
 
 Var ProgramBuilder::Parameter(const Shape& shape, DType dtype, const ParameterOptions& options,
                               SourceLocation where) {
-  const absl::StatusOr<Var> parameter = TryParameter(shape, dtype, options);
+  const absl::StatusOr<Var> parameter = TryParameter(shape, dtype, options, /*is_parameter=*/true);
   if (parameter.ok()) return *parameter;
   return Fail(InContext(parameter.status(), "parameter '", options.name, "'"), where);
 }
 
+Var ProgramBuilder::State(const std::string& name, const Shape& shape, DType dtype,
+                          const Initializer& initializer, SourceLocation where) {
+  const absl::StatusOr<Var> state =
+      TryParameter(shape, dtype, {name, initializer, /*trainable=*/false}, /*is_parameter=*/false);
+  return state.ok() ? *state : Fail(InContext(state.status(), "state '", name, "'"), where);
+}
+
+void ProgramBuilder::StopGradient(const Var& var, bool stop, SourceLocation where) {
+  if (var.valid() && var.builder() == this) {
+    const_cast<VarDesc&>(var.desc()).stop_gradient = stop;  // The builder owns it.
+  } else {
+    Fail(InContext(CheckOwn(var), "StopGradient"), where);
+  }
+}
+
 absl::StatusOr<Var> ProgramBuilder::TryParameter(const Shape& shape, DType dtype,
-                                                 const ParameterOptions& options) {
+                                                 const ParameterOptions& options,
+                                                 bool is_parameter) {
   LODE_RETURN_IF_ERROR(ByteSize(dtype, shape).status());
   const VarDesc var = {.name = options.name.empty() ? NewName("param") : options.name,
                        .dtype = dtype,
                        .shape = shape,
                        .persistable = true,
-                       .is_parameter = true};
-  if (const VarDesc* shared = main_.FindVar(var.name); shared != nullptr && shared->is_parameter) {
+                       .is_parameter = is_parameter,
+                       .stop_gradient = !options.trainable};
+  if (const VarDesc* shared = main_.FindVar(var.name);
+      shared != nullptr && shared->persistable && shared->is_parameter == is_parameter) {
     LODE_REQUIRE(shared->dtype == dtype && shared->shape == shape, "it is already ", *shared,
                  ", so it cannot be shared as ", var);
     return Var(this, shared);
@@ -171,8 +189,15 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
   };
   Outputs outputs(types.size());
   for (size_t i = 0; i < types.size(); ++i) {
-    for (const Operand& like : types[i])
-      outputs[i].push_back(add_output(def->outputs[i].name, like));
+    const SlotDef& slot = def->outputs[i];
+    if (slot.updates < 0) {
+      for (const Operand& like : types[i]) outputs[i].push_back(add_output(slot.name, like));
+    } else if (const auto old = inputs.find(def->inputs[slot.updates].name); old != inputs.end()) {
+      outputs[i] = old->second;
+      op.outputs[std::string(slot.name)] = op.inputs[old->first];
+    } else {
+      outputs[i].emplace_back();
+    }
   }
   for (const std::string_view slot : def->unused_outputs) {
     // Paddle wants an output such as MeanOut to be the very variable that Mean is.

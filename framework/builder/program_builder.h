@@ -58,6 +58,7 @@ struct ParameterOptions {
   std::string name = {};
   // Xavier if absent, or what the layer says.
   std::optional<Initializer> initializer = std::nullopt;
+  bool trainable = true;
 };
 
 // Keeps its first error, with the caller's file and line, and ignores all that follows. So calls
@@ -81,6 +82,14 @@ class ProgramBuilder {
   // Declares a weight, and adds the op that fills it to the startup program.
   Var Parameter(const Shape& shape, DType dtype = DType::kFloat32,
                 const ParameterOptions& options = {}, SourceLocation where = {});
+
+  // As Parameter, for what is kept from call to call but is not a weight, such as an optimizer's
+  // moments or a counter.
+  Var State(const std::string& name, const Shape& shape, DType dtype,
+            const Initializer& initializer, SourceLocation where = {});
+
+  // Whether gradients treat `var` as a constant. Inputs start so.
+  void StopGradient(const Var& var, bool stop = true, SourceLocation where = {});
 
   // Appends an op by name; the functions in lode::ops are typed forms of this. An output slot that
   // takes a list gets `list_size` variables. Gives no outputs after an error.
@@ -113,8 +122,8 @@ class ProgramBuilder {
 
   absl::StatusOr<Outputs> TryAppendOp(std::string_view type, const Inputs& inputs, AttrMap attrs,
                                       int list_size);
-  absl::StatusOr<Var> TryParameter(const Shape& shape, DType dtype,
-                                   const ParameterOptions& options);
+  absl::StatusOr<Var> TryParameter(const Shape& shape, DType dtype, const ParameterOptions& options,
+                                   bool is_parameter);
   absl::Status CheckOwn(const Var& var) const;
   absl::Status CheckNewName(const std::string& name) const;
   std::string NewName(std::string_view stem);

@@ -154,6 +154,7 @@ absl::Status Graph::Add(Node node, bool foldable, Node* anchor) {
   LODE_ASSIGN_OR_RETURN(node.bound_attrs, BindAttrs(*node.def, node.attrs));
   InferTypes(node);
   node.stable = fold_ && foldable && !node.def->traits.random && !node.def->traits.control &&
+                !node.def->traits.collective &&
                 AllValues(node.inputs, [](const Value* value) { return value->stable; });
   if (node.stable && FoldToConstants(node)) return absl::OkStatus();
 

@@ -16,6 +16,11 @@ class OperandTable {
   void EndSlot() { slot_starts_.push_back(static_cast<int>(operands_.size())); }
   void EndInputs() { first_output_ = static_cast<int>(slot_starts_.size()) - 1; }
 
+  void Clear() {
+    operands_.clear();
+    slot_starts_.resize(1);
+  }
+
   OpCall Call(void* attrs, Scratch* scratch) const {
     return {operands_.data(), slot_starts_.data(), first_output_, attrs, scratch};
   }
@@ -33,6 +38,10 @@ absl::Status CheckSlotSize(const SlotDef& slot, size_t count);
 // and gives each output its dtype, shape and LoD. An output starts with the first input's dtype and
 // no LoD, and loses a LoD that does not fit its rows.
 absl::Status InferOp(const OpDef& def, const OpCall& call);
+
+// The inference of an op that a schema's `backward` declares. Its kernel trusts the sizes of the
+// forward op's outputs and their gradients, so they are checked against what `forward` infers.
+absl::Status InferBackward(const OpDef& forward, const OpCall& call);
 
 // All of an op's outputs, slot after slot.
 inline OutputList AllOutputs(const OpDef& def, const OpCall& call) {

@@ -12,6 +12,7 @@
 namespace lode {
 
 class Control;
+struct GradientCall;
 
 // A set of dtypes.
 struct DTypeSet {
@@ -36,6 +37,7 @@ struct SlotDef {
   // The attribute that this input gives at run time, or -1. The slot that takes the variables named
   // by the attribute itself has the attribute's name.
   int attr = -1;
+  int updates = -1;  // The position of the input.
 };
 
 // How a field of an Attrs struct is stored.
@@ -70,6 +72,9 @@ struct FixedAttrDef {
   absl::Span<const std::string_view> values;
 };
 
+// Ends the name of the slot, or of the variable, that holds another's gradient.
+inline constexpr std::string_view kGradientSuffix = "@GRAD";
+
 struct OpTraits {
   bool view = false;
   bool in_place = false;
@@ -77,6 +82,8 @@ struct OpTraits {
   bool data_dependent = false;
   bool internal = false;
   bool control = false;
+  bool flat = false;
+  bool collective = false;
 };
 
 struct OpDef {
@@ -98,6 +105,9 @@ struct OpDef {
   Function run_cpu;    // Null for a view or a control op.
   Function run_tuned;  // May be null.
   absl::Status (*run_control)(const OpCall&, Control&);
+
+  const OpDef* backward;                       // May be null,
+  void (*differentiate)(const GradientCall&);  // and so may this.
 
   // The position of a slot among the inputs or the outputs, or -1.
   int InputIndex(std::string_view slot) const;

@@ -11,6 +11,7 @@
 #include "framework/io/model.h"
 #include "framework/program/program.h"
 #include "framework/tensor/tensor.h"
+#include "ops/autodiff/backward.h"
 #include "ops/control/control_flow.h"
 #include "ops/layers/layers.h"
 #include "ops/layers/operators.h"

@@ -6,6 +6,7 @@
 #include "executor/plan.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
+#include "tests/support/gradient_check.h"
 
 namespace lode::test {
 namespace {
@@ -95,6 +96,7 @@ std::vector<Tensor> OpTest::Run(const std::vector<std::string>& slots) const {
     CheckBuildTimeInference(slots, reference);
     CheckFloat64(slots, reference);
   }
+  CheckGradients(slots, reference);
   return reference;
 }
 
@@ -212,6 +214,26 @@ void OpTest::CheckFloat64(const std::vector<std::string>& slots,
   std::vector<Tensor> got = Must(wide.RunWith(slots, {}));
   for (size_t i = 0; i < got.size(); ++i) got[i] = Converted(got[i], results[i].dtype());
   ExpectAllNear(got, results, slots, tolerance_);
+}
+
+void OpTest::CheckGradients(const std::vector<std::string>& slots,
+                            const std::vector<Tensor>& results) const {
+  const OpDef* def = FindOp(type_);
+  GradientCase test = {.program = MakeProgram(slots), .tolerance = tolerance_};
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    const int index = def != nullptr ? def->InputIndex(arguments_[i].slot) : -1;
+    const SlotDef slot = index >= 0 ? def->inputs[index] : SlotDef();
+    test.inputs[ArgumentName(i)] = arguments_[i].tensor;
+    const DTypeSet allowed =
+        slot.dtypes.empty() && def != nullptr ? def->inputs[0].dtypes : slot.dtypes;
+    if (slot.attr >= 0 || (!allowed.empty() && !allowed.contains(DType::kFloat64))) {
+      test.settings.insert(ArgumentName(i));
+    }
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    test.program.blocks[0].vars[test.program.fetches[i]].dtype = results[i].dtype();
+  }
+  ExpectGradients(test);
 }
 
 }  // namespace lode::test

@@ -14,7 +14,8 @@ namespace lode::test {
 
 // A program of one op, which may be an alias. Each Expect runs it on the reference path, on the
 // optimised path, in float64 if the op takes that, and on the GPU if it has a kernel there. It also
-// checks what inference says while building, with sizes known and unknown, against what came.
+// checks what inference says while building, with sizes known and unknown, against what came,
+// and the gradients of those outputs against finite differences; see gradient_check.h.
 //
 //   OpTest("relu").Input("X", Vector({-1, 2})).Expect(Vector({0, 2}));
 class OpTest {
@@ -65,6 +66,8 @@ class OpTest {
                                const std::vector<Tensor>& results) const;
   void CheckFloat64(const std::vector<std::string>& slots,
                     const std::vector<Tensor>& results) const;
+  void CheckGradients(const std::vector<std::string>& slots,
+                      const std::vector<Tensor>& results) const;
   std::string FirstOutputSlot() const;
 
   std::string type_;

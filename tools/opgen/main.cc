@@ -27,6 +27,7 @@ void Generate(const std::filesystem::path& out, const std::vector<std::string>& 
     const Family& family = families.emplace_back(ReadFamily(folder));
     const std::string args = WriteArgs(family);
     Update(out / family.name / "args.h", args);
+    Update(out / family.name / "gradients.h", WriteGradients(family));
     all_args += args;
   }
   const size_t schema_hash = std::hash<std::string>()(all_args);

@@ -47,6 +47,7 @@ schema::Op Merge(schema::Op entry, schema::Op variant) {
   entry.clear_variant();
   if (!variant.dtypes().empty()) entry.clear_dtypes();
   if (!variant.cuda().empty()) entry.clear_cuda();
+  if (variant.has_backward()) entry.mutable_backward()->clear_reads();
   entry.MergeFrom(variant);
   return entry;
 }
@@ -67,7 +68,83 @@ Group MakeGroup(schema::Op entry) {
   return group;
 }
 
+template <class List>
+bool Lists(const List& names, const std::string& name) {
+  return std::count(names.begin(), names.end(), name) > 0;
+}
+
+schema::Slot GradientOf(const schema::Slot& slot, bool optional) {
+  schema::Slot gradient;
+  gradient.set_name(slot.name() + "@GRAD");
+  gradient.set_field("d_" + slot.field());
+  gradient.set_list(slot.list());
+  gradient.set_optional(optional);
+  gradient.add_dtypes(schema::FLOAT);
+  return gradient;
+}
+
+// `read_by_any` is what some member of the group reads, as they all have the same slots.
+schema::Op BackwardOf(const schema::Op& forward, const std::vector<std::string>& read_by_any) {
+  const schema::Backward& backward = forward.backward();
+  schema::Op op;
+  op.set_type(forward.type() + "_backward");
+  op.set_name(forward.name() + "Backward");
+  op.set_doc("The gradients of " + forward.type() + ".");
+  *op.mutable_attr() = forward.attr();
+  *op.mutable_fixed() = forward.fixed();
+  *op.mutable_dtypes() = forward.dtypes();
+  *op.mutable_cuda() = backward.cuda();
+  *op.mutable_trait() = backward.trait();
+  op.add_trait(schema::AUXILIARY);
+  for (schema::Slot slot : forward.input()) {
+    if (Lists(backward.gives(), slot.name())) {
+      *op.add_output() = GradientOf(slot, /*optional=*/true);
+      if (slot.has_lod()) op.mutable_output()->rbegin()->set_lod(schema::Slot::READ);
+      if (op.input().empty()) *op.mutable_dtypes() = op.output(0).dtypes();
+    }
+    slot.set_shape_only(!slot.host() && !Lists(backward.reads(), slot.name()));
+    *op.add_input() = slot;
+  }
+  bool takes_one = false;
+  for (schema::Slot slot : forward.output()) {
+    if (backward.takes().empty() ? !takes_one : Lists(backward.takes(), slot.name())) {
+      *op.add_input() = GradientOf(slot, /*optional=*/takes_one);
+      takes_one = true;
+    }
+    if (!Lists(read_by_any, slot.name())) continue;
+    slot.set_optional(false);
+    slot.set_shape_only(!Lists(backward.reads(), slot.name()));
+    if (slot.has_lod()) slot.set_lod(schema::Slot::READ);
+    slot.clear_updates();
+    slot.clear_dtypes();
+    slot.add_dtypes(schema::ANY);
+    *op.add_input() = slot;
+  }
+  if (op.output_size() != backward.gives_size() || !takes_one) {
+    throw std::runtime_error(op.type() + " names a slot that " + forward.type() + " lacks");
+  }
+  return op;
+}
+
+Group MakeBackwardGroup(const Group& forward) {
+  std::vector<std::string> reads;
+  for (const Member& member : forward.members) {
+    const auto& names = member.op.backward().reads();
+    reads.insert(reads.end(), names.begin(), names.end());
+  }
+  Group group{BackwardOf(forward.entry, reads), {}, {}, forward.entry.name()};
+  *group.entry.mutable_variant() = forward.entry.variant();
+  for (const Member& member : forward.members) {
+    if (!member.has_backward()) continue;
+    group.members.push_back(MakeMember(BackwardOf(member.op, reads)));
+    group.members.back().forward = member.op.name();
+  }
+  return group;
+}
+
 }  // namespace
+
+bool Member::has_backward() const { return op.has_backward() && !Has(op, schema::FLAT); }
 
 bool Group::has_cuda() const {
   return std::any_of(members.begin(), members.end(),
@@ -85,7 +162,10 @@ Family ReadFamily(const std::filesystem::path& folder) {
       throw std::runtime_error("cannot parse " + path.string());
     }
   }
-  for (const schema::Op& entry : family.files.op()) family.groups.push_back(MakeGroup(entry));
+  for (const schema::Op& entry : family.files.op()) {
+    family.groups.push_back(MakeGroup(entry));
+    if (entry.has_backward()) family.groups.push_back(MakeBackwardGroup(family.groups.back()));
+  }
   return family;
 }
 

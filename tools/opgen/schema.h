@@ -23,6 +23,9 @@ struct AttrInput {
 struct Member {
   schema::Op op;
   std::vector<AttrInput> attr_inputs;
+  std::string forward = {};  // The name of the op whose `backward` declares this one.
+
+  bool has_backward() const;
 };
 
 // The ops that share one Args struct.
@@ -30,7 +33,9 @@ struct Group {
   schema::Op entry;
   std::vector<Member> members;
   std::vector<schema::Attr> fields;  // The attributes of all the members.
+  std::string forward = {};          // The group whose Attrs struct this one shares.
 
+  const std::string& attrs_owner() const { return forward.empty() ? entry.name() : forward; }
   bool has_variants() const { return !entry.variant().empty(); }
   bool has_cuda() const;
 };

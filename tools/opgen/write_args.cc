@@ -21,6 +21,10 @@ void WriteEnum(std::ostream& out, const std::string& name, const std::vector<std
 
 void WriteAttrsStruct(std::ostream& out, const Group& group) {
   const std::string& name = group.entry.name();
+  if (!group.forward.empty()) {
+    out << "using " << name << "Attrs = " << group.forward << "Attrs;\n\n";
+    return;
+  }
   if (group.has_variants()) {
     std::vector<std::string> kinds;
     kinds.reserve(group.members.size());
@@ -64,7 +68,7 @@ void WriteArgsStruct(std::ostream& out, const schema::Op& op) {
 
 void WriteDeclarations(std::ostream& out, const Group& group) {
   const std::string args = "(const " + group.entry.name() + "Args& op";
-  out << "absl::Status Infer" << args << ");\n";
+  if (group.forward.empty()) out << "absl::Status Infer" << args << ");\n";
   if (Has(group.entry, schema::CONTROL)) {
     out << "absl::Status RunControl" << args << ", Control& control);\n";
   } else if (!Has(group.entry, schema::VIEW)) {

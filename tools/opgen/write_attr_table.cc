@@ -23,7 +23,7 @@ inline constexpr AttrTableRow kAttrTable[] = {
 )";
   for (const Family& family : families) {
     for (const Group& group : family.groups) {
-      if (Has(group.entry, schema::INTERNAL)) continue;
+      if (Has(group.entry, schema::INTERNAL) || Has(group.entry, schema::AUXILIARY)) continue;
       for (const Member& member : group.members) {
         for (const schema::Attr& attr : member.op.attr()) {
           out << "    {" << Quote(member.op.type()) << ", " << Quote(attr.name())

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/types/span.h"
 #include "tools/opgen/attr_types.h"
 #include "tools/opgen/writers.h"
 
@@ -26,7 +27,14 @@ class BuilderFunction {
     if (has_output_list()) parameters_.emplace_back("int output_count");
   }
 
-  std::string Declaration() const {
+  std::string Declaration() const { return Types() + Signature(/*with_defaults=*/true) + ";\n\n"; }
+  std::string Definition() const { return Signature(/*with_defaults=*/false) + Body(); }
+  std::string InlineDefinition() const {
+    return Types() + "inline " + Signature(/*with_defaults=*/true) + Body();
+  }
+
+ private:
+  std::string Types() const {
     std::string text;
     if (!options_.empty()) text += "struct " + op_.name() + "Options {\n" + options_ + "};\n";
     if (op_.output_size() > 1) {
@@ -36,17 +44,16 @@ class BuilderFunction {
       }
       text += "};\n";
     }
-    return text + "// " + op_.doc() + "\n" + Signature(/*with_defaults=*/true) + ";\n\n";
+    return text + "// " + op_.doc() + "\n";
   }
 
-  std::string Definition() const {
+  std::string Body() const {
     std::vector<std::string> results;
     results.reserve(op_.output_size());
     for (int i = 0; i < op_.output_size(); ++i) {
       results.push_back(absl::StrCat("outputs[", i, op_.output(i).list() ? "]" : "][0]"));
     }
-    return absl::StrCat(Signature(/*with_defaults=*/false),
-                        " {\n  const auto outputs = internal::AppendOp(\n      ",
+    return absl::StrCat(" {\n  const auto outputs = internal::AppendOp(\n      ",
                         needs_builder() ? "&builder, " : "nullptr, ", Quote(op_.type()), ", {",
                         inputs_, "},\n      {", attrs_, "},\n      ",
                         has_output_list() ? "output_count" : "1", ", where);\n  return ",
@@ -54,7 +61,6 @@ class BuilderFunction {
                         results.size() > 1 ? "}" : "", ";\n}\n\n");
   }
 
- private:
   static std::string VarType(bool list) { return list ? "std::vector<Var>" : "Var"; }
 
   bool needs_builder() const { return op_.input().empty() || op_.input(0).optional(); }
@@ -104,12 +110,15 @@ class BuilderFunction {
   std::string attrs_;
 };
 
-std::string ForEachPublicOp(const std::vector<Family>& families,
-                            std::string (BuilderFunction::*write)() const) {
+std::string ForEachOp(absl::Span<const Family> families, bool auxiliary,
+                      std::string (BuilderFunction::*write)() const) {
   std::string text = "\nnamespace lode::ops {\n\n";
   for (const Family& family : families) {
     for (const Group& group : family.groups) {
-      if (Has(group.entry, schema::INTERNAL) || Has(group.entry, schema::CONTROL)) continue;
+      const schema::Op& op = group.entry;
+      if (Has(op, schema::INTERNAL) || !group.forward.empty() ||
+          Has(op, schema::AUXILIARY) != auxiliary || (Has(op, schema::CONTROL) && !auxiliary))
+        continue;
       for (const Member& member : group.members) text += (BuilderFunction(member).*write)();
     }
   }
@@ -121,12 +130,16 @@ std::string ForEachPublicOp(const std::vector<Family>& families,
 std::string WriteBuilderHeader(const std::vector<Family>& families) {
   return absl::StrCat(kBanner, "// Public API: a builder function for each op.\n#pragma once\n\n",
                       "#include \"framework/builder/program_builder.h\"\n",
-                      ForEachPublicOp(families, &BuilderFunction::Declaration));
+                      ForEachOp(families, /*auxiliary=*/false, &BuilderFunction::Declaration));
 }
 
 std::string WriteBuilderSource(const std::vector<Family>& families) {
   return absl::StrCat(kBanner, "#include \"ops/ops.h\"\n",
-                      ForEachPublicOp(families, &BuilderFunction::Definition));
+                      ForEachOp(families, /*auxiliary=*/false, &BuilderFunction::Definition));
+}
+
+std::string WriteAuxiliaryBuilders(const Family& family) {
+  return ForEachOp({&family, 1}, /*auxiliary=*/true, &BuilderFunction::InlineDefinition);
 }
 
 }  // namespace lode::opgen

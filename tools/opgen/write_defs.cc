@@ -13,6 +13,7 @@ namespace {
 using Items = std::vector<std::string>;
 
 constexpr char kDefsPrologue[] = R"(#include "framework/device/backend.h"
+#include "framework/op/call.h"
 #include "framework/op/registry.h"
 
 namespace lode::kernels {
@@ -29,6 +30,11 @@ absl::Status Typed(const OpCall& call) {
   return kFunction(Args::Of(call));
 }
 
+template <class Gradient>
+void DifferentiateTyped(const GradientCall& call) {
+  Differentiate(Gradient::Of(call));
+}
+
 template <class Attrs>
 void Delete(void* attrs) {
   delete static_cast<Attrs*>(attrs);
@@ -36,9 +42,10 @@ void Delete(void* attrs) {
 
 )";
 
-std::string IncludeAllArgs(const std::vector<Family>& families) {
+std::string IncludeAll(const std::vector<Family>& families, const char* header) {
   std::string text;
-  for (const Family& family : families) text += "#include \"ops/" + family.name + "/args.h\"\n";
+  for (const Family& family : families)
+    absl::StrAppend(&text, "#include \"ops/", family.name, "/", header, "\"\n");
   return text;
 }
 
@@ -79,28 +86,33 @@ class DefsWriter {
     const auto typed = [&](bool present, const char* function) {
       return present ? "Typed<" + name + "Args, " + function + ">" : "nullptr";
     };
-    const Items fields = {Quote(op.type()),
-                          Strings(op.also_named()),
-                          Inputs(member),
-                          Outputs(op),
-                          Strings(op.unused_output()),
-                          Attrs(op, name + "Attrs"),
-                          FixedAttrs(op),
-                          "{" +
-                              Booleans(Has(op, schema::VIEW), Has(op, schema::IN_PLACE),
-                                       Has(op, schema::RANDOM), Has(op, schema::DATA_DEPENDENT),
-                                       Has(op, schema::INTERNAL), Has(op, schema::CONTROL)) +
-                              "}",
-                          SetOf(op.cuda()),
-                          NewAttrs(group, op),
-                          "Delete<" + name + "Attrs>",
-                          typed(true, "Infer"),
-                          typed(!Has(op, schema::VIEW) && !Has(op, schema::CONTROL), "RunCpu"),
-                          typed(Has(op, schema::TUNED), "RunTuned"),
-                          Has(op, schema::CONTROL)
-                              ? "[](const OpCall& call, Control& control) { return RunControl(" +
-                                    name + "Args::Of(call), control); }"
-                              : "nullptr"};
+    const Items fields = {
+        Quote(op.type()),
+        Strings(op.also_named()),
+        Inputs(member),
+        Outputs(op),
+        Strings(op.unused_output()),
+        Attrs(op, name + "Attrs"),
+        FixedAttrs(op),
+        "{" +
+            Booleans(Has(op, schema::VIEW), Has(op, schema::IN_PLACE), Has(op, schema::RANDOM),
+                     Has(op, schema::DATA_DEPENDENT), Has(op, schema::INTERNAL),
+                     Has(op, schema::CONTROL), Has(op, schema::FLAT), Has(op, schema::COLLECTIVE)) +
+            "}",
+        SetOf(op.cuda()),
+        NewAttrs(group, member),
+        "Delete<" + name + "Attrs>",
+        member.forward.empty() ? typed(true, "Infer")
+                               : "[](const OpCall& call) { return InferBackward(kDefOf" +
+                                     member.forward + ", call); }",
+        typed(!Has(op, schema::VIEW) && !Has(op, schema::CONTROL), "RunCpu"),
+        typed(Has(op, schema::TUNED), "RunTuned"),
+        Has(op, schema::CONTROL) ? "[](const OpCall& call, Control& control) { return RunControl(" +
+                                       name + "Args::Of(call), control); }"
+                                 : "nullptr",
+        member.has_backward() ? "&kDefOf" + op.name() + "Backward" : "nullptr",
+        Has(op, schema::GRADIENT) ? "DifferentiateTyped<" + name + "Gradient>" : "nullptr"};
+    if (member.has_backward()) out_ << "extern const OpDef kDefOf" << op.name() << "Backward;\n";
     out_ << "constexpr OpDef kDefOf" << op.name() << " = {\n    "
          << absl::StrJoin(fields, ",\n    ") << "};\n\n";
     return "kDefOf" + op.name();
@@ -115,12 +127,12 @@ class DefsWriter {
     return Array("std::string_view", items);
   }
 
-  static std::string Slot(const schema::Slot& slot, int attr = -1) {
+  static std::string Slot(const schema::Slot& slot, int attr = -1, int updates = -1) {
     const bool needs_lod = slot.has_lod() && slot.lod() == schema::Slot::REQUIRED;
     return absl::StrCat("{", Quote(slot.name()), ", ", SetOf(slot.dtypes()), ", ",
                         Booleans(slot.optional(), slot.list(), slot.host(), slot.shape_only(),
                                  needs_lod, slot.has_lod()),
-                        ", ", attr, "}");
+                        ", ", attr, ", ", updates, "}");
   }
 
   std::string Inputs(const Member& member) {
@@ -142,7 +154,15 @@ class DefsWriter {
 
   std::string Outputs(const schema::Op& op) {
     Items items;
-    for (const schema::Slot& slot : op.output()) items.push_back(Slot(slot));
+    for (const schema::Slot& slot : op.output()) {
+      int updates = -1;
+      for (int i = 0; i < op.input_size(); ++i) {
+        if (op.input(i).name() == slot.updates()) updates = i;
+      }
+      if (slot.has_updates() && updates < 0)
+        throw std::runtime_error(op.type() + " has no input " + slot.updates());
+      items.push_back(Slot(slot, /*attr=*/-1, updates));
+    }
     return Array("SlotDef", items);
   }
 
@@ -171,11 +191,13 @@ class DefsWriter {
   }
 
   // Variants may give one field different defaults.
-  static std::string NewAttrs(const Group& group, const schema::Op& op) {
-    const std::string& name = group.entry.name();
+  static std::string NewAttrs(const Group& group, const Member& member) {
+    const schema::Op& op = member.op;
+    const std::string& name = group.attrs_owner();
     std::string body = "auto* attrs = new " + name + "Attrs; ";
     if (group.has_variants()) {
-      body += "attrs->kind = " + name + "Kind::k" + op.name() + "; ";
+      body += "attrs->kind = " + name + "Kind::k" +
+              (member.forward.empty() ? op.name() : member.forward) + "; ";
       for (const schema::Attr& attr : op.attr()) {
         body += "attrs->" + attr.field() + " = " + Spell(attr).field_value + "; ";
       }
@@ -210,7 +232,7 @@ std::string WriteDefs(const std::vector<Family>& families, size_t schema_hash) {
   for (const auto& [order, function] : rewrites_by_order) rewrites.push_back(function);
   const Items registry = {writer.Array("const OpDef*", defs), writer.Array("AliasDef", aliases),
                           writer.Array("std::add_pointer_t<void(Graph&)>", rewrites)};
-  return absl::StrCat(kBanner, IncludeAllArgs(families), kDefsPrologue, writer.text(),
+  return absl::StrCat(kBanner, IncludeAll(families, "gradients.h"), kDefsPrologue, writer.text(),
                       "constexpr OpRegistry kRegistry = {", absl::StrJoin(registry, ", "),
                       "};\n\n}  // namespace\n}  // namespace lode::kernels\n\n",
                       "const lode::OpRegistry& lode::BuiltinOps() { return kernels::kRegistry; }\n",
@@ -220,7 +242,7 @@ std::string WriteDefs(const std::vector<Family>& families, size_t schema_hash) {
 std::string WriteCudaTable(const std::vector<Family>& families, size_t schema_hash) {
   std::ostringstream out;
   out << kBanner << "#pragma once\n\n"
-      << IncludeAllArgs(families) << R"(
+      << IncludeAll(families, "args.h") << R"(
 namespace lode {
 
 struct GpuKernel {

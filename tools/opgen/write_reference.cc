@@ -15,7 +15,9 @@ constexpr char kReferenceIntro[] = R"(# Ops
 
 Each op has a function in `lode::ops`, named as in the C++ column. The dtypes are those of the first input; `float` is
 float32 and float64, `index` is int32 and int64, and `number` is all four. An op with no CUDA dtypes runs on the CPU
-whatever its guard, and `lode plan` shows that. A view only relabels its input, wherever that lives.
+whatever its guard, and `lode plan` shows that. A view only relabels its input, wherever that lives. The gradient
+is `flat` where it is zero, and `CUDA` where it has a kernel of its own that runs there too. Gradients also pass through
+loops and branches.
 )";
 
 std::string DTypeWords(const google::protobuf::RepeatedField<int>& sets) {
@@ -26,13 +28,20 @@ std::string DTypeWords(const google::protobuf::RepeatedField<int>& sets) {
 
 std::string Cell(const std::string& text) { return absl::StrReplaceAll(text, {{"|", "\\|"}}); }
 
+std::string GradientWord(const schema::Op& op) {
+  if (Has(op, schema::FLAT)) return "flat";
+  if (!op.backward().cuda().empty()) return "CUDA";
+  return op.has_backward() || Has(op, schema::GRADIENT) || Has(op, schema::VIEW) ? "yes" : "";
+}
+
 std::string Row(const schema::Op& op) {
   std::string types = "`" + op.type() + "`";
   for (const std::string& name : op.also_named()) types += ", `" + name + "`";
   const std::string function =
       Has(op, schema::CONTROL) ? "`While`, `Cond`, `TensorArray`" : "`" + op.name() + "`";
   return "| " + types + " | " + function + " | " + DTypeWords(op.dtypes()) + " | " +
-         (Has(op, schema::VIEW) ? "view" : DTypeWords(op.cuda())) + " | " + Cell(op.doc()) + " |\n";
+         (Has(op, schema::VIEW) ? "view" : DTypeWords(op.cuda())) + " | " + GradientWord(op) +
+         " | " + Cell(op.doc()) + " |\n";
 }
 
 }  // namespace
@@ -44,13 +53,14 @@ std::string WriteReference(const std::vector<Family>& families) {
   for (const Family& family : families) {
     std::map<std::string, std::string> rows;
     for (const Group& group : family.groups) {
-      if (Has(group.entry, schema::INTERNAL)) continue;
+      if (Has(group.entry, schema::INTERNAL) || Has(group.entry, schema::AUXILIARY)) continue;
       for (const Member& member : group.members) rows[member.op.type()] = Row(member.op);
     }
-    out << "\n## " << CamelCase(family.name) << "\n\n"
-        << "| In files | In C++ | CPU | CUDA | Meaning |\n|---|---|---|---|---|\n";
-    for (const auto& [type, row] : rows) out << row;
     for (const schema::Alias& alias : family.files.alias()) aliases[alias.type()] = alias.doc();
+    if (rows.empty()) continue;
+    out << "\n## " << CamelCase(family.name) << "\n\n"
+        << "| In files | In C++ | CPU | CUDA | Gradient | Meaning |\n|---|---|---|---|---|---|\n";
+    for (const auto& [type, row] : rows) out << row;
   }
   out << "\n## Other spellings\n\nThese are translated into the ops above when a program is "
          "compiled.\n\n| In files | Becomes |\n|---|---|\n";

@@ -10,6 +10,9 @@ namespace lode::opgen {
 
 // ops/<family>/args.h: the typed arguments, and the functions that the family must define.
 std::string WriteArgs(const Family& family);
+// ops/<family>/gradients.h: the same for Differentiate, and the auxiliary ops' builder functions.
+std::string WriteGradients(const Family& family);
+std::string WriteAuxiliaryBuilders(const Family& family);
 // An OpDef for each op, and the registry of them all.
 std::string WriteDefs(const std::vector<Family>& families, size_t schema_hash);
 // ops/cuda_kernels.h: the table of CUDA kernels, for the plug-in.

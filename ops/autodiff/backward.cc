@@ -1,0 +1,156 @@
+#include "ops/autodiff/backward.h"
+
+#include <algorithm>
+
+#include "framework/base/status.h"
+#include "framework/builder/block_writer.h"
+#include "ops/autodiff/commit.h"
+#include "ops/autodiff/gradients.h"
+#include "ops/autodiff/reverse_sweep.h"
+#include "ops/ops.h"
+
+namespace lode {
+namespace {
+
+using internal::BlockWriter;
+using internal::Names;
+
+absl::StatusOr<Names> NamesOf(BlockWriter& writer, const std::vector<Var>& vars) {
+  Names names;
+  for (const Var& var : vars) {
+    LODE_RETURN_IF_ERROR(writer.CheckVisible(var));
+    LODE_REQUIRE(var.desc().kind == VarKind::kTensor && IsFloating(var.dtype()), "'", var.name(),
+                 "' is ", var.desc(), ", but only floating-point tensors have gradients");
+    names.insert(var.name());
+  }
+  return names;
+}
+
+absl::Status SeedTargets(internal::ReverseSweep& sweep, const std::vector<Var>& targets,
+                         const std::vector<Var>& given, const internal::ForwardPass& pass) {
+  LODE_REQUIRE(given.empty() || given.size() == targets.size(), "there are ", targets.size(),
+               " targets, but ", given.size(), " target gradients");
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const Var& target = targets[i];
+    const bool has_start = !given.empty() && given[i].builder() != nullptr;
+    LODE_REQUIRE(!has_start || (given[i].dtype() == target.dtype() &&
+                                Compatible(given[i].shape(), target.shape())),
+                 "the gradient given for '", target.name(), "' is ", given[i].desc(),
+                 ", but must be ", target.desc());
+    if (!pass.active.contains(target.name())) continue;
+    const auto writer = std::find_if(pass.ops[0].rbegin(), pass.ops[0].rend(), [&](auto& op) {
+      return pass.Writes(op).contains(target.name());
+    });
+    const DeviceGuard guard(*target.builder(),
+                            std::string(writer == pass.ops[0].rend() ? "" : writer->device()));
+    sweep.Seed(target.name(), has_start ? given[i] : ops::FillAnyLike(target, {.value = 1}));
+  }
+  return absl::OkStatus();
+}
+
+// Gives the result of the last op that wrote `gradient` its lasting name.
+Var NameGradient(BlockWriter& writer, const Var& input, const Var& gradient) {
+  const Var named = writer.DeclareAs(Cat(input.name(), kGradientSuffix), input.desc());
+  std::vector<OpDesc>& ops = writer.program().blocks[0].ops;
+  const auto view = std::find_if(ops.rbegin(), ops.rend(), [&](const OpDesc& op) {
+    return op.type == "reshape_like" && op.outputs.at("Out")[0] == gradient.name();
+  });
+  view->outputs["Out"] = {named.name()};
+  return named;
+}
+
+absl::StatusOr<std::vector<Var>> TryGradients(ProgramBuilder& builder,
+                                              const std::vector<Var>& targets,
+                                              const std::vector<Var>& inputs,
+                                              const GradientOptions& options,
+                                              SourceLocation where) {
+  BlockWriter writer(builder);
+  Program& program = writer.program();
+  LODE_RETURN_IF_ERROR(builder.status());
+  LODE_REQUIRE(writer.block() == 0,
+               "they were asked for inside a loop or a branch; ask for them afterwards");
+  LODE_ASSIGN_OR_RETURN(const Names target_names, NamesOf(writer, targets));
+  LODE_ASSIGN_OR_RETURN(const Names input_names, NamesOf(writer, inputs));
+  Names stopped;
+  for (const Var& var : options.stop) stopped.insert(var.name());
+  Names declared;
+  for (const Block& block : program.blocks) {
+    for (const auto& [name, var] : block.vars) declared.insert(name);
+  }
+  const size_t first_op = program.blocks[0].ops.size();
+  LODE_ASSIGN_OR_RETURN(internal::ForwardPass pass,
+                        internal::ReadForwardPass(builder, input_names, target_names, stopped));
+
+  internal::ReverseSweep::Job job = {builder, pass, where};
+  for (const Var& input : inputs) {
+    const bool is_given =
+        input.desc().persistable || std::ranges::count(program.feeds, input.name());
+    if (!is_given) job.watched[input.name()];
+  }
+  internal::Tape tape(builder, pass, 0, nullptr, 0, job.recordings);
+  internal::ReverseSweep sweep(job, tape);
+  LODE_RETURN_IF_ERROR(SeedTargets(sweep, targets, options.target_gradients, pass));
+  sweep.Run();
+
+  std::map<std::string, Var> found;
+  Names results;
+  for (const std::string& name : input_names) {
+    Var gradient = job.watched[name];
+    if (!gradient.valid()) {
+      const DeviceGuard guard(builder, sweep.DeviceOf(name));
+      gradient = sweep.Take(name, 0);
+      if (gradient.valid()) gradient = ops::ReshapeLike(gradient, tape.ValueAt(name, 0), where);
+    }
+    LODE_RETURN_IF_ERROR(builder.status());
+    if (!gradient.valid()) continue;
+    found[name] = NameGradient(writer, builder.Find(name), gradient);
+    results.insert(found[name].name());
+  }
+  internal::CommitBackwardPass(program, std::move(pass), std::move(job.recordings), first_op,
+                               std::move(results), declared);
+  std::vector<Var> gradients;
+  gradients.reserve(inputs.size());
+  for (const Var& input : inputs) gradients.push_back(found[input.name()]);
+  return gradients;
+}
+
+}  // namespace
+
+std::vector<Var> Gradients(const std::vector<Var>& targets, const std::vector<Var>& inputs,
+                           const GradientOptions& options, SourceLocation where) {
+  ProgramBuilder* builder = targets.empty() ? nullptr : targets[0].builder();
+  if (builder == nullptr) return std::vector<Var>(inputs.size());
+  absl::StatusOr<std::vector<Var>> gradients =
+      TryGradients(*builder, targets, inputs, options, where);
+  if (gradients.ok()) return *std::move(gradients);
+  return {inputs.size(), builder->Fail(InContext(gradients.status(), "gradients"), where)};
+}
+
+std::vector<ParameterGradient> AppendBackward(const Var& loss, const BackwardOptions& options,
+                                              SourceLocation where) {
+  ProgramBuilder* builder = loss.builder();
+  if (builder == nullptr) return {};
+  if (!Compatible(loss.shape().numel(), 1)) {
+    builder->Fail(Invalid("the loss '", loss.name(), "' is ", loss.desc(),
+                          ", but must be one number; take its mean"),
+                  where);
+  }
+  std::vector<Var> parameters = options.parameters;
+  if (parameters.empty()) {
+    for (const VarDesc* var : builder->program().Weights()) {
+      if (var->is_parameter && IsFloating(var->dtype))
+        parameters.push_back(builder->Find(var->name));
+    }
+  }
+  std::ranges::sort(parameters, {}, &Var::name);
+  const auto repeated = std::ranges::unique(parameters, {}, &Var::name);
+  parameters.erase(repeated.begin(), repeated.end());
+  const std::vector<Var> gradients = Gradients({loss}, parameters, {.stop = options.stop}, where);
+  std::vector<ParameterGradient> pairs;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (gradients[i].valid()) pairs.push_back({parameters[i], gradients[i]});
+  }
+  return pairs;
+}
+
+}  // namespace lode

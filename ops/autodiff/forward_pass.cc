@@ -1,0 +1,189 @@
+#include "ops/autodiff/forward_pass.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "framework/base/status.h"
+#include "framework/builder/block_writer.h"
+#include "framework/graph/translation.h"
+#include "framework/op/registry.h"
+#include "framework/op/signature.h"
+
+namespace lode::internal {
+namespace {
+
+// Copies the ops of one block.
+class BlockReader {
+ public:
+  BlockReader(ProgramBuilder& builder, int block) : builder_(builder), block_(block) {}
+
+  absl::Status Add(OpDesc op) {
+    if (const AliasDef* alias = FindAlias(op.type)) {
+      Expansion expansion(*this, op);
+      const absl::Status translated = alias->translate(expansion);
+      return InContext(expansion.status().ok() ? translated : expansion.status(), op.type);
+    }
+    const OpDef* def = FindOp(op.type);
+    LODE_REQUIRE(def != nullptr, "Lode lacks the op ", op.type);
+    if (!def->traits.control) DeclareOutputs(*def, op);
+    ops.push_back(std::move(op));
+    return absl::OkStatus();
+  }
+
+  std::vector<OpDesc> ops;
+
+ private:
+  class Expansion final : public Translation {
+   public:
+    Expansion(BlockReader& reader, const OpDesc& op) : Translation(op), reader_(reader) {}
+
+    const Operand* TypeOf(const std::string& variable) override {
+      const VarDesc* var = reader_.Find(variable);
+      return var != nullptr ? &types_.emplace_back(lode::TypeOf(*var)) : nullptr;
+    }
+    std::string Temporary() override { return reader_.Declare(op().type); }
+
+   private:
+    absl::Status Import(const OpDesc& emitted) override {
+      OpDesc guarded = emitted;
+      if (!op().device().empty()) guarded.attrs[kDeviceAttr] = std::string(op().device());
+      return reader_.Add(std::move(guarded));
+    }
+
+    BlockReader& reader_;
+    std::deque<Operand> types_;
+  };
+
+  VarDesc* Find(const std::string& name) {
+    return const_cast<VarDesc*>(builder_.program().FindVar(name, block_));  // The builder's own.
+  }
+
+  std::string Declare(const std::string& type) {
+    return BlockWriter(builder_, block_).Declare(type + ".tmp", {}).name();
+  }
+
+  // Files leave out optional outputs, and declare stale types. An op that cannot be inferred is
+  // left for the compiler to explain.
+  void DeclareOutputs(const OpDef& def, OpDesc& op) {
+    const auto input_names = InputNames(def, op);
+    if (!input_names.ok()) return;
+    const TensorMap& constants = BlockWriter(builder_).constants();
+    Signature signature;
+    for (const std::vector<std::string>& names : *input_names) {
+      std::vector<Operand>& slot = signature.inputs.emplace_back();
+      for (const std::string& name : names) {
+        if (Find(name) == nullptr) return;
+        Operand& type = slot.emplace_back(TypeOf(*Find(name)));
+        if (const auto known = constants.find(name); known != constants.end()) {
+          type.View(known->second);
+        }
+      }
+    }
+    for (const SlotDef& slot : def.outputs) {
+      const auto named = op.outputs.find(slot.name);
+      const size_t count = named == op.outputs.end() ? 0 : named->second.size();
+      signature.outputs.emplace_back(slot.list || slot.updates >= 0 ? count : 1);
+      if (!CheckSlotSize(slot, signature.outputs.back().size()).ok()) return;
+    }
+    if (!signature.Infer(def, op.attrs).ok()) return;
+    for (size_t i = 0; i < def.outputs.size(); ++i) {
+      for (size_t k = 0; k < signature.outputs[i].size(); ++k) {
+        std::vector<std::string>& names = op.outputs[std::string(def.outputs[i].name)];
+        if (names.empty()) names.push_back(Declare(op.type));
+        Retype(Find(names[k]), signature.outputs[i][k]);
+      }
+    }
+  }
+
+  static void Retype(VarDesc* var, const Operand& type) {
+    if (var == nullptr || var->persistable || var->kind != VarKind::kTensor) return;
+    if (var->dtype == type.dtype && var->lod_level == type.lod.levels() &&
+        Compatible(var->shape, type.shape)) {
+      return;
+    }
+    var->dtype = type.dtype;
+    var->shape = type.shape;
+    var->lod_level = type.lod.levels();
+  }
+
+  ProgramBuilder& builder_;
+  int block_;
+};
+
+using Edges = std::multimap<std::string, std::string>;
+
+Names Reachable(const Names& from, const Edges& edges) {
+  Names reached = from;
+  for (std::vector<std::string> open(from.begin(), from.end()); !open.empty();) {
+    const auto [begin, end] = edges.equal_range(open.back());
+    open.pop_back();
+    for (auto edge = begin; edge != end; ++edge) {
+      if (reached.insert(edge->second).second) open.push_back(edge->second);
+    }
+  }
+  return reached;
+}
+
+// By name, whatever the order of the ops, so that it holds for every trip of a loop.
+Names FindActive(const Program& program, const ForwardPass& pass, const Names& sources,
+                 const Names& targets, const Names& stopped) {
+  Edges downstream;
+  Edges upstream;
+  for (int block = 0; block < std::ssize(pass.ops); ++block) {
+    const auto varies = [&](const std::string& name) {
+      const VarDesc* var = program.FindVar(name, block);
+      return var != nullptr && IsFloating(var->dtype) && !var->stop_gradient &&
+             !stopped.contains(name);
+    };
+    for (const OpDesc& op : pass.ops[block]) {
+      const OpDef& def = *FindOp(op.type);
+      const auto input_names = InputNames(def, op);
+      if (def.traits.flat || SubBlockOf(op) || !input_names.ok()) continue;
+      for (const auto& [slot, outputs] : op.outputs) {
+        const int index = def.OutputIndex(slot);
+        if (index < 0 || def.outputs[index].updates >= 0) continue;
+        for (size_t i = 0; i < def.inputs.size(); ++i) {
+          if (def.inputs[i].shape_only || def.inputs[i].attr >= 0) continue;
+          for (const std::string& input : (*input_names)[i]) {
+            for (const std::string& output : outputs) {
+              if (!varies(input) || !varies(output)) continue;
+              downstream.emplace(input, output);
+              upstream.emplace(output, input);
+            }
+          }
+        }
+      }
+    }
+  }
+  const Names varied = Reachable(sources, downstream);
+  Names active = Reachable(targets, upstream);
+  std::erase_if(active, [&](const std::string& name) { return !varied.contains(name); });
+  return active;
+}
+
+}  // namespace
+
+Names ForwardPass::Writes(const OpDesc& op) const {
+  BlockUsage own;
+  const std::optional<int64_t> body = SubBlockOf(op);
+  if (!body) NoteUsage(op, own);
+  const auto& writes = (body ? usage[*body] : own).writes;
+  return {writes.begin(), writes.end()};
+}
+
+absl::StatusOr<ForwardPass> ReadForwardPass(ProgramBuilder& builder, const Names& sources,
+                                            const Names& targets, const Names& stopped) {
+  const Program& program = builder.program();
+  ForwardPass pass;
+  LODE_ASSIGN_OR_RETURN(pass.usage, FindBlockUsage(program));
+  for (int block = 0; block < std::ssize(program.blocks); ++block) {
+    BlockReader reader(builder, block);
+    for (const OpDesc& op : program.blocks[block].ops) LODE_RETURN_IF_ERROR(reader.Add(op));
+    pass.ops.push_back(std::move(reader.ops));
+  }
+  pass.active = FindActive(program, pass, sources, targets, stopped);
+  return pass;
+}
+
+}  // namespace lode::internal

@@ -1,0 +1,30 @@
+// The program that is being differentiated, as a private copy in the form that gradients need.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "framework/builder/program_builder.h"
+#include "framework/graph/block_usage.h"
+
+namespace lode::internal {
+
+using Names = std::set<std::string, std::less<>>;
+
+struct ForwardPass {
+  // Other spellings are translated, and an op has all its outputs, declared as they are inferred.
+  std::vector<std::vector<OpDesc>> ops;  // By block.
+  std::vector<BlockUsage> usage;
+  // The variables that vary with a source and that a target varies with.
+  Names active;
+
+  // With those of its sub-block.
+  Names Writes(const OpDesc& op) const;
+};
+
+// Declares in `builder` the variables that the copy has and its program has not.
+absl::StatusOr<ForwardPass> ReadForwardPass(ProgramBuilder& builder, const Names& sources,
+                                            const Names& targets, const Names& stopped);
+
+}  // namespace lode::internal

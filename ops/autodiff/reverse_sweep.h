@@ -1,0 +1,55 @@
+// Builds the backward pass of one block, from its last op to its first.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ops/autodiff/forward_pass.h"
+#include "ops/autodiff/gradient.h"
+#include "ops/autodiff/tape.h"
+
+namespace lode::internal {
+
+class ReverseSweep {
+ public:
+  // What the sweeps of all the blocks share.
+  struct Job {
+    ProgramBuilder& builder;
+    const ForwardPass& pass;
+    SourceLocation where;
+    std::vector<Recording> recordings = {};
+    // The variables whose gradients are wanted as they are last written, and those gradients.
+    std::map<std::string, Var> watched = {};
+  };
+
+  ReverseSweep(Job& job, Tape& tape) : job_(job), tape_(tape) {}
+
+  void Seed(const std::string& name, const Var& gradient) { sums_[name].terms.push_back(gradient); }
+  void Run();
+  // The gradient of the value that a variable has just before the op at `position`, which is then
+  // forgotten. Not valid() if there is none.
+  Var Take(const std::string& name, int position);
+  const std::string& DeviceOf(const std::string& name) { return sums_[name].device; }
+
+ private:
+  // A gradient that is still being added up.
+  struct Sum {
+    std::vector<Var> terms;
+    Var carried;  // One more term, as a loop carries it. An array's gradient is this alone.
+    std::string device;
+  };
+
+  void Differentiate(const OpDesc& op, int position);
+  void DifferentiateBlock(int block, int position);
+  void Add(const std::string& name, const ForwardInput::Term& term);
+  Var TakeCarried(const std::string& name);
+  bool HasGradient(const std::string& name) const;
+  void Watch(const std::string& name, int position);
+
+  Job& job_;
+  Tape& tape_;
+  std::map<std::string, Sum> sums_;
+};
+
+}  // namespace lode::internal

@@ -1,0 +1,38 @@
+// Loops and branches are differentiated by ops/autodiff/reverse_sweep.cc.
+#include "ops/autodiff/gradients.h"
+#include "ops/control/gradients.h"
+#include "ops/ops.h"
+
+namespace lode::kernels {
+
+void Differentiate(const WriteToArrayGradient& op) {
+  const auto [element, rest] = ops::TakeElementGradient(op.out.grad(), op.i);
+  op.x.Give(ops::SettleGradient(element, op.x));
+  op.array.Give(rest);
+}
+
+void Differentiate(const ReadFromArrayGradient& op) {
+  op.x.Give(ops::ElementGradient(op.out.grad(), op.i));
+}
+
+void Differentiate(const TensorArrayToTensorGradient& op) {
+  if (!op.out_index.valid()) return op.call.Refuse("without its output OutIndex");
+  op.x.Give(ops::SplitGradient(op.out.grad(), op.out_index, static_cast<int>(op.attrs.axis),
+                               op.attrs.use_stack));
+}
+
+// As if the inputs were an array.
+void Differentiate(const SelectInputGradient& op) {
+  Var rest = ops::ElementGradient(op.out.grad(), op.mask);
+  for (size_t i = 0; i < op.x.size(); ++i) {
+    const Var position = ops::FillConstant(
+        op.call.builder, {1}, {.dtype = DType::kInt64, .value = static_cast<double>(i)});
+    const auto taken = ops::TakeElementGradient(rest, position);
+    op.x[i].GiveCarried(taken.element);
+    rest = taken.rest;
+  }
+}
+
+void Differentiate(const IncrementGradient& op) { op.x.Give(op.out.grad()); }
+
+}  // namespace lode::kernels

@@ -1,0 +1,25 @@
+// Holds the gradients of a program to finite differences.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "framework/program/program.h"
+#include "tests/support/tensors.h"
+
+namespace lode::test {
+
+struct GradientCase {
+  Program program;                      // Its floating-point fetches are differentiated,
+  TensorMap inputs;                     // by its floating-point feeds and weights,
+  std::set<std::string> settings = {};  // other than these.
+  Tolerance tolerance = {};             // Between the paths, in float32.
+};
+
+// Weighs the fetches' elements at random. In float64, the gradient of their sum must match the
+// differences, or at a kink lie between the two one-sided ones; an element next to a jump or a
+// value that is not finite is passed over. Then the optimised path and the GPU must match the
+// reference path in the case's own dtypes, also if the sizes were unknown while building.
+void ExpectGradients(const GradientCase& test);
+
+}  // namespace lode::test
