@@ -1,6 +1,8 @@
 // Public API: the choices made when a program is compiled.
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -10,12 +12,25 @@
 
 namespace lode {
 
+class Profile;
+
 // Guards the ops of a loaded program, as a DeviceGuard would have while building it.
 struct GuardRule {
   // A shell-style pattern such as "lookup_table*", for an op's type or the name of any variable
   // that it writes or weight that it reads.
   std::string pattern;
   std::string device;  // "cpu", "gpu", "gpu:N", or "" to remove the op's guard.
+};
+
+// What one run may take. Past a limit it fails, and the plan and the scope stay usable.
+struct RunLimits {
+  // Bytes of host memory that it may allocate and hold at once. By default nine tenths of what the
+  // machine, or the process's control group, has.
+  std::optional<int64_t> max_memory = std::nullopt;
+  // Of all its loops together. A branch that is taken counts as one.
+  int64_t max_trips = 10'000'000;
+  // Gives each run a deadline this many seconds after it starts.
+  std::optional<double> timeout = std::nullopt;
 };
 
 struct CompileOptions {
@@ -35,12 +50,19 @@ struct CompileOptions {
   bool strict = false;
   // Plans for this many GPUs, whatever the machine has, in order to look at the plan.
   std::optional<int> assume_gpus = std::nullopt;
+
+  RunLimits limits = {};
 };
 
+// A run that has begun to update the scope is no longer stopped.
 struct RunOptions {
   // Asked before each step, also in the bodies of loops, so it must be cheap. Once it gives true
   // the call fails as Cancelled.
   std::function<bool()> should_stop = nullptr;
+  // The call fails as DeadlineExceeded at the first step that would start after it.
+  std::optional<std::chrono::steady_clock::time_point> deadline = std::nullopt;
+  // Is told how long each step takes; see executor/profile.h. It must outlive the call.
+  Profile* profile = nullptr;
 };
 
 }  // namespace lode

@@ -33,18 +33,20 @@ class Plan {
   bool uses_gpu() const;
 
   // Returns the fetches, on the CPU; they are the caller's to keep. Feeds are never written. After
-  // an error the scope is unchanged and the plan runs as before.
+  // an error the scope is unchanged and the plan runs as before. Runs that write to one scope take
+  // turns, and their writes are seen all at once.
   absl::StatusOr<std::vector<Tensor>> Run(Scope& scope, const TensorMap& feeds = {},
                                           RunOptions options = {}) const;
 
   // As Run, but returns once the GPU's last work is queued. Starting the next batch before
   // finishing this one overlaps its host work and uploads with that. The feeds need not be kept.
+  // It reads the scope as that is now, and writes to it only in Finish.
   PendingRun Start(Scope& scope, const TensorMap& feeds = {}, RunOptions options = {}) const;
 
   // Sizes are for `feeds`. One that is left out gets its declared sizes, with 1 for an unknown one.
   absl::StatusOr<PlanReport> Report(const TensorMap& feeds = {}) const;
 
-  // Frees the working memory that is kept between calls.
+  // Frees the working memory that is kept between calls, and hands it back to the system.
   void Trim() const;
 
  private:

@@ -63,7 +63,7 @@ void PrintBytes(std::ostream& out, const char* title, const std::map<Place, size
 }  // namespace
 
 const char* StepKindName(StepReport::Kind kind) {
-  constexpr const char* kNames[] = {"launch", "copy", "record", "wait"};
+  constexpr const char* kNames[] = {"launch", "copy", "record", "wait", "communicate", "lock"};
   return kNames[static_cast<int>(kind)];
 }
 

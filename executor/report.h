@@ -20,7 +20,14 @@ struct ByteRange {
 };
 
 struct StepReport {
-  enum class Kind { kLaunch, kCopy, kRecord, kWait };
+  enum class Kind {
+    kLaunch,
+    kCopy,
+    kRecord,
+    kWait,
+    kCommunicate,  // A launch that all the ranks of a job make together.
+    kLock,         // Of the scope, to the end of the call. `values` may be updated in place.
+  };
 
   Kind kind = Kind::kLaunch;
   // "host", or such as "gpu:0 compute", "gpu:0 upload" and "gpu:0 download". The host issues the
@@ -44,12 +51,12 @@ struct StepReport {
   // A copy.
   Place from;
   Place to;
-  size_t bytes = 0;
+  size_t bytes = 0;  // Also what a communication reads.
 
   // A record or a wait.
   int event = -1;
 
-  // Feeds, weights and fetched results are not working memory, and so not listed.
+  // Of working memory, and of state that is updated in place. Not feeds, weights or results.
   std::vector<ByteRange> reads;
   std::vector<ByteRange> writes;
   std::vector<ByteRange> inference_reads;  // By the host, before it issues a segment's first step.
@@ -76,7 +83,7 @@ struct PlanReport {
   bool sizes_complete = true;
 };
 
-const char* StepKindName(StepReport::Kind kind);  // "launch", "copy", "record" or "wait".
+const char* StepKindName(StepReport::Kind kind);  // Such as "launch" or "copy".
 
 // A readable listing.
 std::ostream& operator<<(std::ostream& out, const PlanReport& report);

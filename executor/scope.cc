@@ -1,38 +1,41 @@
 #include "executor/scope.h"
 
+#include "executor/run/scope_state.h"
+
 namespace lode {
 namespace {
 
-uint64_t NextVersion() {
-  static std::atomic<uint64_t> last = 0;
-  return ++last;
+Tensor DownloadedIfPossible(const Tensor& tensor) {
+  return tensor.place().is_gpu() ? tensor.To(CPUPlace()).value_or(tensor) : tensor;
 }
 
 }  // namespace
 
-Scope::Scope(TensorMap tensors) : version_(NextVersion()) {
+Scope::Scope(TensorMap tensors) : state_(std::make_unique<internal::ScopeState>()) {
   for (auto& [name, tensor] : tensors) Set(name, std::move(tensor));
 }
 
+Scope::~Scope() = default;
+
 void Scope::Set(const std::string& name, Tensor tensor) {
-  const std::lock_guard lock(mutex_);
-  const uint64_t version = NextVersion();
-  variables_.insert_or_assign(name, Variable{std::move(tensor), version});
-  version_.store(version, std::memory_order_release);
+  internal::ScopeState::Writer(*state_).Set(name, std::move(tensor));
 }
 
 std::optional<Scope::Variable> Scope::Find(std::string_view name) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = variables_.find(name);
-  if (found == variables_.end()) return std::nullopt;
-  return found->second;
+  std::optional<Variable> found = state_->Find(name);
+  if (found) found->tensor = DownloadedIfPossible(found->tensor);
+  return found;
 }
 
 TensorMap Scope::tensors() const {
-  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<const internal::Snapshot> now = state_->Read();
   TensorMap tensors;
-  for (const auto& [name, variable] : variables_) tensors.emplace(name, variable.tensor);
+  for (const auto& [name, variable] : now->variables) {
+    tensors.emplace(name, DownloadedIfPossible(variable.tensor));
+  }
   return tensors;
 }
+
+uint64_t Scope::version() const { return state_->Read()->version; }
 
 }  // namespace lode

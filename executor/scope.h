@@ -1,10 +1,8 @@
 // Public API: the weights and other variables that last from call to call.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
-#include <map>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +10,9 @@
 #include "framework/tensor/tensor.h"
 
 namespace lode {
+namespace internal {
+class ScopeState;
+}
 
 // Thread-safe. Every write gives the variable a new version, and plans key their packed, folded and
 // uploaded copies on it, so a run always sees the latest values.
@@ -23,21 +24,25 @@ class Scope {
   };
 
   explicit Scope(TensorMap tensors = {});
+  ~Scope();
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
 
   void Set(const std::string& name, Tensor tensor);
+
+  // These give host tensors, which never change afterwards. They share the scope's bytes, so drop
+  // them before the next training step, or that must copy what it updates. A variable that lives on
+  // a GPU is downloaded; only if that fails is it given as it is.
   std::optional<Variable> Find(std::string_view name) const;
-  // Cheap: the tensors share their bytes with the scope's.
   TensorMap tensors() const;
 
   // Changes with every write, and is never that of another scope.
-  uint64_t version() const { return version_.load(std::memory_order_acquire); }
+  uint64_t version() const;
+
+  internal::ScopeState& state() const { return *state_; }  // For the executor.
 
  private:
-  mutable std::mutex mutex_;
-  std::map<std::string, Variable, std::less<>> variables_;
-  std::atomic<uint64_t> version_;
+  std::unique_ptr<internal::ScopeState> state_;
 };
 
 }  // namespace lode

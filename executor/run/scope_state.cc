@@ -1,0 +1,40 @@
+#include "executor/run/scope_state.h"
+
+#include <atomic>
+
+namespace lode::internal {
+namespace {
+
+uint64_t NextVersion() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+}  // namespace
+
+ScopeState::ScopeState() : latest_(std::make_shared<Snapshot>(Snapshot{NextVersion()})) {}
+
+std::shared_ptr<const Snapshot> ScopeState::Read() const {
+  const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+std::optional<Scope::Variable> ScopeState::Find(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = latest_->variables.find(name);
+  if (found == latest_->variables.end()) return std::nullopt;
+  return found->second;
+}
+
+bool ScopeState::Writer::IsOnlyReader(const std::shared_ptr<const Snapshot>& snapshot) const {
+  return snapshot == state_.latest_ && HasHolders(snapshot, 2);
+}
+
+void ScopeState::Writer::Set(const std::string& name, Tensor tensor) {
+  std::shared_ptr<Snapshot>& latest = state_.latest_;
+  if (!HasHolders(latest, 1)) latest = std::make_shared<Snapshot>(*latest);
+  latest->version = NextVersion();
+  latest->variables.insert_or_assign(name, Scope::Variable{std::move(tensor), latest->version});
+}
+
+}  // namespace lode::internal
