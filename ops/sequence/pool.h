@@ -5,6 +5,7 @@
 
 #include "ops/sequence/args.h"
 #include "ops/sequence/sequences.h"
+#include "ops/simd/sequence.h"
 
 namespace lode::kernels {
 
@@ -24,6 +25,32 @@ LODE_HOST_DEVICE T PoolColumn(const SequencePoolAttrs& attrs, int64_t begin, int
   const auto length = static_cast<T>(end - begin);
   if (attrs.pooltype == Type::kAverage) return pooled / length;
   return attrs.pooltype == Type::kSqrt ? pooled / std::sqrt(length) : pooled;
+}
+
+// Shares out the gradient of one pooled value among rows [begin, end) of its column, to which `x`
+// and `d_x` point. Of equal maxima the first takes it all.
+template <class T>
+LODE_HOST_DEVICE void UnpoolColumn(SequencePoolType type, int64_t begin, int64_t end, int64_t width,
+                                   const T* x, T gradient, T* d_x) {
+  using Type = SequencePoolType;
+  const auto length = static_cast<T>(end - begin);
+  if (type == Type::kAverage) gradient /= length;
+  if (type == Type::kSqrt) gradient /= std::sqrt(length);
+  const bool to_all = type == Type::kSum || type == Type::kAverage || type == Type::kSqrt;
+  int64_t chosen = type == Type::kLast ? end - 1 : begin;
+  for (int64_t row = begin + 1; type == Type::kMax && row < end; ++row) {
+    if (x[row * width] > x[chosen * width]) chosen = row;
+  }
+  for (int64_t row = begin; row < end; ++row) {
+    d_x[row * width] = to_all || row == chosen ? gradient : 0;
+  }
+}
+
+inline simd::RowPooling::Kind TunedPoolKind(SequencePoolType type) {
+  using Kind = simd::RowPooling::Kind;
+  constexpr Kind kInSchemaOrder[] = {Kind::kAverage, Kind::kSum,  Kind::kSqrt,
+                                     Kind::kMax,     Kind::kLast, Kind::kFirst};
+  return kInSchemaOrder[static_cast<int>(type)];
 }
 
 // One input of pool_slots.

@@ -11,12 +11,6 @@
 namespace lode::kernels {
 namespace {
 
-simd::RowPooling::Kind TunedPoolKind(SequencePoolType type) {
-  using enum simd::RowPooling::Kind;
-  constexpr simd::RowPooling::Kind kInSchemaOrder[] = {kAverage, kSum, kSqrt, kMax, kLast, kFirst};
-  return kInSchemaOrder[static_cast<int>(type)];
-}
-
 // Also starts loading their rows, as a large table is not in the cache.
 absl::Status CheckSlotIds(const PoolSlotsArgs& op, size_t index, const PooledSlot& slot) {
   const int64_t count = op.ids[index]->numel();

@@ -29,6 +29,10 @@ struct RowPooling {
 
 void PoolRows(const RowPooling& pooling);
 
+// The gradient of PoolRows without ids. `d_out` is laid out as `pooling.out`, which is not used,
+// and `d_rows` as `pooling.rows`.
+void UnpoolRows(const RowPooling& pooling, const float* d_out, float* d_rows);
+
 struct TagChain {
   int64_t tags = 0;
   const float* starts = nullptr;       // One for each tag, or null for zeros.

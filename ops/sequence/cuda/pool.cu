@@ -85,4 +85,34 @@ absl::Status RunCuda(const SequenceSoftmaxArgs& op, cuda::Context& gpu) {
   });
 }
 
+absl::Status RunCuda(const SequencePoolBackwardArgs& op, cuda::Context& gpu) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  const SequencePoolType type = op.attrs.pooltype;
+  const int64_t* offsets = op.x.DeviceInnermost();
+  const int64_t width = op.x.row_size();
+  const auto* x = op.x.as<float>();
+  const auto* d_out = op.d_out.as<float>();
+  auto* d_x = op.d_x->as<float>();
+  return gpu.ForEach(op.d_out.numel(), [=] __device__(int64_t i) {
+    const auto [s, column] = cuda::Divide(i, width);
+    UnpoolColumn(type, offsets[s], offsets[s + 1], width, x + column, d_out[i], d_x + column);
+  });
+}
+
+absl::Status RunCuda(const SequenceSoftmaxBackwardArgs& op, cuda::Context& gpu) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  const int64_t* offsets = op.x.DeviceInnermost();
+  const auto* out = op.out.as<float>();
+  const auto* d_out = op.d_out.as<float>();
+  auto* d_x = op.d_x->as<float>();
+  return gpu.ForEachByWarp(op.x.lod.sequences(), [=] __device__(int64_t s, int lane) {
+    const int64_t begin = offsets[s] + lane;
+    const int64_t end = offsets[s + 1];
+    float mean = 0;
+    for (int64_t i = begin; i < end; i += cuda::kWarpSize) mean += out[i] * d_out[i];
+    mean = cuda::WarpSum(mean);
+    for (int64_t i = begin; i < end; i += cuda::kWarpSize) d_x[i] = out[i] * (d_out[i] - mean);
+  });
+}
+
 }  // namespace lode::kernels
