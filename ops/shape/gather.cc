@@ -48,6 +48,11 @@ Picks PicksOf(const AxisGatherArgs& op) {
 
 absl::Status RunCpu(const AxisGatherArgs& op) { return GatherPicks(PicksOf(op), op.x, op.out); }
 
+absl::Status RunCpu(const AxisGatherBackwardArgs& op) {
+  const int axis = WrapAxis(op.attrs.axis, op.x.rank());
+  return GatherPicksBackward(Picks::AlongAxis(op.x.shape, op.index, axis), op.d_out, op.d_x);
+}
+
 absl::Status Infer(const GatherNdArgs& op) {
   LODE_ASSIGN_OR_RETURN(op.out.shape, GatheredByCoordinates(op.x.shape, op.index.shape));
   return absl::OkStatus();
@@ -56,6 +61,10 @@ absl::Status Infer(const GatherNdArgs& op) {
 Picks PicksOf(const GatherNdArgs& op) { return Picks::LeadingCoordinates(op.x.shape, op.index); }
 
 absl::Status RunCpu(const GatherNdArgs& op) { return GatherPicks(PicksOf(op), op.x, op.out); }
+
+absl::Status RunCpu(const GatherNdBackwardArgs& op) {
+  return GatherPicksBackward(Picks::LeadingCoordinates(op.x.shape, op.index), op.d_out, op.d_x);
+}
 
 absl::Status Infer(const TakeAlongAxisArgs& op) {
   op.result.shape = op.index.shape;
@@ -69,6 +78,12 @@ Picks PicksOf(const TakeAlongAxisArgs& op) {
 
 absl::Status RunCpu(const TakeAlongAxisArgs& op) {
   return GatherPicks(PicksOf(op), op.input, op.result);
+}
+
+absl::Status RunCpu(const TakeAlongAxisBackwardArgs& op) {
+  const int axis = WrapAxis(op.attrs.axis, op.input.rank());
+  return GatherPicksBackward(Picks::ElementsAlongAxis(op.input.shape, op.index, axis), op.d_result,
+                             op.d_input);
 }
 
 absl::Status TranslateIndexSample(Translation& translation) {

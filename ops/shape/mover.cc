@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "framework/base/parallel.h"
 #include "ops/simd/transpose.h"
@@ -79,6 +80,27 @@ void WalkAxes(std::byte* to, const std::byte* from, const CopyAxis* axes, int64_
   }
 }
 
+template <class T>
+void AddAlongAxes(std::byte* to, const std::byte* from, const CopyAxis* axes, int64_t count,
+                  int64_t run) {
+  T* sums = reinterpret_cast<T*>(to);
+  if (count == 0) {
+    const T* terms = reinterpret_cast<const T*>(from);
+    std::transform(sums, sums + run / sizeof(T), terms, sums, std::plus<>());
+  } else if (count == 1 && run == sizeof(T) && axes[0].to_stride == 0) {
+    double sum = 0;
+    for (int64_t i = 0; i < axes[0].size; ++i) {
+      sum += *reinterpret_cast<const T*>(from + i * axes[0].from_stride);
+    }
+    *sums += static_cast<T>(sum);
+  } else {
+    for (int64_t i = 0; i < axes[0].size; ++i) {
+      AddAlongAxes<T>(to + i * axes[0].to_stride, from + i * axes[0].from_stride, axes + 1,
+                      count - 1, run);
+    }
+  }
+}
+
 // The outermost axis that divides well among threads, or else the longest.
 int64_t AxisToShare(const StridedCopy& copy) {
   const auto length = [](const CopyAxis& axis) { return std::min<int64_t>(axis.size, 16); };
@@ -107,6 +129,14 @@ class CpuMover final : public Mover {
       WalkAxes(copy.to + begin * whole.to_stride, copy.from + begin * whole.from_stride, axes,
                copy.rank, copy.run, transposed >= 0);
     });
+    return absl::OkStatus();
+  }
+
+  absl::Status Add(const StridedView& to, const StridedView& from) override {
+    const StridedCopy copy(to, from);
+    (to.element_size == 4 ? AddAlongAxes<float> : AddAlongAxes<double>)(copy.to, copy.from,
+                                                                        copy.axes, copy.rank,
+                                                                        copy.run);
     return absl::OkStatus();
   }
 

@@ -2,12 +2,17 @@
 
 #include "ops/shape/constants.h"
 #include "ops/shape/entries.h"
+#include "ops/shape/reverse_mover.h"
 
 namespace lode::kernels {
 namespace {
 
 // What to add before and after each axis.
 struct Margins {
+  int64_t Kept(int axis, const Shape& x) const {
+    return x[axis] + std::min<int64_t>(before[axis], 0) + std::min<int64_t>(after[axis], 0);
+  }
+
   int64_t before[Shape::kMaxRank] = {};
   int64_t after[Shape::kMaxRank] = {};
 };
@@ -75,9 +80,37 @@ absl::Status FillMargin(const PaddingArgs& op, const StridedView& out, int axis,
     const int64_t length = std::min(size, count - done);
     const int64_t start = beyond(done, length);
     LODE_RETURN_IF_ERROR(mover.Copy(out.Narrowed(axis, start, length),
-                                    out.Narrowed(axis, start - direction * size, length)));
+                                    out.Narrowed(axis, start - direction * (done + size), length)));
   }
   return absl::OkStatus();
+}
+
+// What cropping leaves of X.
+StridedView KeptPart(const PaddingArgs& op, const Margins& margins) {
+  StridedView kept(op.x);
+  for (int axis = 0; axis < kept.rank; ++axis) {
+    kept = kept.Narrowed(axis, std::max<int64_t>(-margins.before[axis], 0),
+                         margins.Kept(axis, op.x.shape));
+  }
+  return kept;
+}
+
+// The result without its margins on the axes before `first_axis`.
+StridedView FilledFrom(int first_axis, const PaddingArgs& op, const Margins& margins) {
+  StridedView filled(op.out);
+  for (int axis = 0; axis < first_axis; ++axis) {
+    filled.data += std::max<int64_t>(margins.before[axis], 0) * filled.strides[axis];
+    filled.sizes[axis] = margins.Kept(axis, op.x.shape);
+  }
+  return filled;
+}
+
+absl::Status FillMargins(const PaddingArgs& op, const Margins& margins, int axis, Mover& mover) {
+  const StridedView filled = FilledFrom(axis, op, margins);
+  const int64_t before = std::max<int64_t>(margins.before[axis], 0);
+  const int64_t size = margins.Kept(axis, op.x.shape);
+  LODE_RETURN_IF_ERROR(FillMargin(op, filled, axis, before, -1, before, size, mover));
+  return FillMargin(op, filled, axis, before + size - 1, 1, margins.after[axis], size, mover);
 }
 
 }  // namespace
@@ -104,28 +137,31 @@ absl::Status Infer(const PaddingArgs& op) {
 absl::Status Move(const PaddingArgs& op, Mover& mover) {
   if (op.out.numel() == 0) return absl::OkStatus();
   LODE_ASSIGN_OR_RETURN(const Margins margins, MarginsOf(op));
-  StridedView kept(op.x);
-  StridedView filled(op.out);
-  for (int axis = 0; axis < kept.rank; ++axis) {
-    const int64_t before = margins.before[axis];
-    const int64_t cropped = std::max<int64_t>(-before, 0);
-    const int64_t size = kept.sizes[axis] - cropped - std::max<int64_t>(-margins.after[axis], 0);
-    kept = kept.Narrowed(axis, cropped, size);
-    filled.data += (before + cropped) * filled.strides[axis];
-    filled.sizes[axis] = size;
-  }
-  LODE_RETURN_IF_ERROR(mover.Copy(filled, kept));
+  const StridedView kept = KeptPart(op, margins);
+  LODE_RETURN_IF_ERROR(mover.Copy(FilledFrom(kept.rank, op, margins), kept));
   // The filled box grows one axis at a time, so corners come from margins that are already there.
   for (int axis = kept.rank - 1; axis >= 0; --axis) {
-    const int64_t before = std::max<int64_t>(margins.before[axis], 0);
-    const int64_t size = kept.sizes[axis];
-    filled.data -= before * filled.strides[axis];
-    filled.sizes[axis] = op.out.shape[axis];
-    LODE_RETURN_IF_ERROR(FillMargin(op, filled, axis, before, -1, before, size, mover));
-    LODE_RETURN_IF_ERROR(
-        FillMargin(op, filled, axis, before + size - 1, 1, margins.after[axis], size, mover));
+    LODE_RETURN_IF_ERROR(FillMargins(op, margins, axis, mover));
   }
   return absl::OkStatus();
+}
+
+absl::Status Move(const PaddingBackwardArgs& op, Mover& mover) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  LODE_RETURN_IF_ERROR(mover.Zero(StridedView(*op.d_x)));
+  if (op.d_out.numel() == 0) return absl::OkStatus();
+  Operand folded = {.dtype = op.d_out.dtype, .shape = op.d_out.shape, .data = op.d_out.data};
+  const PaddingArgs forward = {*op.d_x, folded, op.attrs, op.scratch};
+  LODE_ASSIGN_OR_RETURN(const Margins margins, MarginsOf(forward));
+  if (op.attrs.mode != PadMode::kConstant) {
+    folded.data = op.scratch.Take<std::byte>(folded.byte_size());
+    LODE_RETURN_IF_ERROR(mover.Copy(StridedView(folded), StridedView(op.d_out)));
+    ReverseMover reverse(mover, Reads::kRepeatedly);
+    for (int axis = 0; axis < folded.rank(); ++axis) {
+      LODE_RETURN_IF_ERROR(FillMargins(forward, margins, axis, reverse));
+    }
+  }
+  return mover.Copy(KeptPart(forward, margins), FilledFrom(folded.rank(), forward, margins));
 }
 
 }  // namespace lode::kernels

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "framework/base/parallel.h"
 
@@ -68,6 +69,40 @@ T CombinePicked(ScatterRule rule, T old_value, T value) {
   const auto a = static_cast<Wrapping>(old_value);
   const auto b = static_cast<Wrapping>(value);
   return static_cast<T>(rule == ScatterRule::kAdd ? a + b : a * b);
+}
+
+// Takes the picks back one by one, last first, so repeated indices come out right for every rule.
+template <class T>
+void UndoPicks(const Picks& picks, const T* picked, ScatterRule rule, const Operand& tensor,
+               T* d_tensor, T* d_picked, Scratch& scratch) {
+  const int64_t count = picks.count() * picks.run;
+  int64_t* offsets = scratch.Take<int64_t>(picks.count());
+  ForEachPick(picks, 0, picks.count(), [&](int64_t pick, int64_t at) { offsets[pick] = at; });
+  T* before = nullptr;
+  if (rule != ScatterRule::kAssign && rule != ScatterRule::kAdd) {
+    before = scratch.Take<T>(count);
+    T* state = scratch.Take<T>(tensor.numel());
+    std::copy_n(tensor.as<T>(), tensor.numel(), state);
+    for (int64_t i = 0; i < count; ++i) {
+      T& value = state[offsets[i / picks.run] + i % picks.run];
+      before[i] = std::exchange(value, CombinePicked(rule, value, picked[i]));
+    }
+  }
+  for (int64_t pick = picks.count() - 1; pick >= 0; --pick) {
+    for (int64_t k = 0, i = pick * picks.run; k < picks.run; ++k, ++i) {
+      T& gradient = d_tensor[offsets[pick] + k];
+      if (rule == ScatterRule::kAdd) {
+        d_picked[i] = gradient;
+      } else if (rule == ScatterRule::kMul) {
+        d_picked[i] = gradient * before[i];
+        gradient *= picked[i];
+      } else {
+        const bool won =
+            before == nullptr || CombinePicked(rule, before[i], picked[i]) != before[i];
+        d_picked[i] = won ? std::exchange(gradient, 0) : 0;
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -144,8 +179,27 @@ absl::Status ScatterPicks(const Picks& picks, const void* picked, ScatterRule ru
     ForEachPick(picks, 0, picks.count(), [&](int64_t pick, int64_t offset) {
       T* to = tensor.as<T>() + offset;
       const T* from = static_cast<const T*>(picked) + pick * picks.run;
-      for (int64_t i = 0; i < picks.run; ++i) to[i] = CombinePicked(rule, to[i], from[i]);
+      for (int64_t i = 0, run = picks.run; i < run; ++i)
+        to[i] = CombinePicked(rule, to[i], from[i]);
     });
+  });
+  return absl::OkStatus();
+}
+
+absl::Status GatherPicksBackward(const Picks& picks, const Operand& d_picked, Operand* d_tensor) {
+  if (d_tensor == nullptr) return absl::OkStatus();
+  std::fill_n(d_tensor->as<std::byte>(), d_tensor->byte_size(), std::byte{0});
+  return ScatterPicks(picks, d_picked.data, ScatterRule::kAdd, *d_tensor);
+}
+
+absl::Status ScatterPicksBackward(const Picks& picks, const void* picked, ScatterRule rule,
+                                  const Operand& tensor, Operand& d_tensor, void* d_picked,
+                                  Scratch& scratch) {
+  LODE_RETURN_IF_ERROR(CheckPicks(picks));
+  if (picks.run == 0) return absl::OkStatus();
+  VisitFloat(d_tensor.dtype, [&]<class T>(T) {
+    UndoPicks(picks, static_cast<const T*>(picked), rule, tensor, d_tensor.as<T>(),
+              static_cast<T*>(d_picked), scratch);
   });
   return absl::OkStatus();
 }

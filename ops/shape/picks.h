@@ -59,4 +59,12 @@ absl::Status GatherPicks(const Picks& picks, const Operand& tensor, Operand& pic
 absl::Status ScatterPicks(const Picks& picks, const void* picked, ScatterRule rule,
                           Operand& tensor);
 
+// The gradient of GatherPicks.
+absl::Status GatherPicksBackward(const Picks& picks, const Operand& d_picked, Operand* d_tensor);
+// The gradients of ScatterPicks. `d_tensor` comes in as that of the result. Only the rules that
+// multiply or compare read `tensor` and `picked`, as they were before.
+absl::Status ScatterPicksBackward(const Picks& picks, const void* picked, ScatterRule rule,
+                                  const Operand& tensor, Operand& d_tensor, void* d_picked,
+                                  Scratch& scratch);
+
 }  // namespace lode::kernels

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "ops/shape/constants.h"
 #include "ops/shape/entries.h"
+#include "ops/shape/reverse_mover.h"
 
 namespace lode::kernels {
 namespace {
@@ -13,6 +13,39 @@ int64_t UnfoldedPositions(const UnfoldArgs& op, int side) {
   const int64_t room = op.x.shape[2 + side] + attrs.paddings[side] + attrs.paddings[2 + side] -
                        attrs.dilations[side] * (attrs.kernel_sizes[side] - 1);
   return room > 0 ? (room - 1) / attrs.strides[side] + 1 : 0;
+}
+
+struct UnfoldViews {
+  StridedView padded;    // X itself if there is no padding, and otherwise scratch memory.
+  StridedView inside;    // Where X lies in that.
+  StridedView windows;   // Of that, as [planes, window rows, window columns, rows, columns].
+  StridedView unfolded;  // Y, with the same axes.
+};
+
+absl::StatusOr<UnfoldViews> ViewsOf(const UnfoldArgs& op) {
+  const UnfoldAttrs& attrs = op.attrs;
+  const Shape& in = op.x.shape;
+  const Shape shape = {in[0], in[1], in[2] + attrs.paddings[0] + attrs.paddings[2],
+                       in[3] + attrs.paddings[1] + attrs.paddings[3]};
+  StridedView padded(op.x);
+  if (shape != in) {
+    LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(op.x.dtype, shape));
+    padded = {op.scratch.Take<std::byte>(bytes), op.x.dtype, shape};
+  }
+  StridedView windows = padded.WithoutAxes().AddAxis(in[0] * in[1], padded.strides[1]);
+  for (const int side : {0, 1}) {
+    windows.AddAxis(attrs.kernel_sizes[side],
+                    MultiplySizes(attrs.dilations[side], padded.strides[2 + side]));
+  }
+  for (const int side : {0, 1}) {
+    windows.AddAxis(UnfoldedPositions(op, side),
+                    MultiplySizes(attrs.strides[side], padded.strides[2 + side]));
+  }
+  return UnfoldViews{
+      padded,
+      padded.Narrowed(2, attrs.paddings[0], in[2]).Narrowed(3, attrs.paddings[1], in[3]),
+      windows,
+      {op.y.data, op.x.dtype, Shape(absl::MakeConstSpan(windows.sizes, windows.rank))}};
 }
 
 }  // namespace
@@ -155,30 +188,28 @@ absl::Status Infer(const UnfoldArgs& op) {
 
 absl::Status Move(const UnfoldArgs& op, Mover& mover) {
   if (op.y.numel() == 0) return absl::OkStatus();
-  const UnfoldAttrs& attrs = op.attrs;
-  const Shape& in = op.x.shape;
-  const Shape shape = {in[0], in[1], in[2] + attrs.paddings[0] + attrs.paddings[2],
-                       in[3] + attrs.paddings[1] + attrs.paddings[3]};
-  StridedView padded(op.x);
-  if (shape != in) {
-    LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(op.x.dtype, shape));
-    padded = {op.scratch.Take<std::byte>(bytes), op.x.dtype, shape};
-    LODE_RETURN_IF_ERROR(FillWith(padded, op.x.dtype, 0.0, mover));
-    LODE_RETURN_IF_ERROR(mover.Copy(
-        padded.Narrowed(2, attrs.paddings[0], in[2]).Narrowed(3, attrs.paddings[1], in[3]),
-        StridedView(op.x)));
+  LODE_ASSIGN_OR_RETURN(const UnfoldViews views, ViewsOf(op));
+  if (views.padded.data != op.x.data) {
+    LODE_RETURN_IF_ERROR(mover.Zero(views.padded));
+    LODE_RETURN_IF_ERROR(mover.Copy(views.inside, StridedView(op.x)));
   }
-  StridedView windows = padded.WithoutAxes().AddAxis(in[0] * in[1], padded.strides[1]);
-  for (const int side : {0, 1}) {
-    windows.AddAxis(attrs.kernel_sizes[side],
-                    MultiplySizes(attrs.dilations[side], padded.strides[2 + side]));
+  return mover.Copy(views.unfolded, views.windows);
+}
+
+absl::Status Move(const UnfoldBackwardArgs& op, Mover& mover) {
+  if (op.d_x == nullptr || op.d_x->numel() == 0) return absl::OkStatus();
+  LODE_ASSIGN_OR_RETURN(const UnfoldViews views,
+                        ViewsOf({*op.d_x, AsOutput(op.d_y), op.attrs, op.scratch}));
+  LODE_RETURN_IF_ERROR(mover.Zero(views.padded));
+  // Windows overlap, but not at any one of their positions.
+  for (int64_t row = 0; row < views.windows.sizes[1]; ++row) {
+    for (int64_t column = 0; column < views.windows.sizes[2]; ++column) {
+      LODE_RETURN_IF_ERROR(mover.Add(views.windows.Narrowed(1, row, 1).Narrowed(2, column, 1),
+                                     views.unfolded.Narrowed(1, row, 1).Narrowed(2, column, 1)));
+    }
   }
-  for (const int side : {0, 1}) {
-    windows.AddAxis(UnfoldedPositions(op, side),
-                    MultiplySizes(attrs.strides[side], padded.strides[2 + side]));
-  }
-  const Shape unfolded(absl::MakeConstSpan(windows.sizes, windows.rank));
-  return mover.Copy({op.y.data, op.x.dtype, unfolded}, windows);
+  if (views.padded.data == op.d_x->data) return absl::OkStatus();
+  return mover.Copy(StridedView(*op.d_x), views.inside);
 }
 
 absl::Status Infer(const CropArgs& op) {

@@ -59,6 +59,19 @@ absl::StatusOr<Operand> CoordinatesOf(InputList indices, Scratch& scratch) {
   return coordinates;
 }
 
+// Where to write the gradient of `input`, even if it is not wanted.
+Operand GradientOrScratch(const Operand* gradient, const Operand& input, Scratch& scratch) {
+  void* data = gradient != nullptr ? gradient->data : scratch.Take<std::byte>(input.byte_size());
+  return {.dtype = input.dtype, .shape = input.shape, .data = data};
+}
+
+// The gradient of the tensor that was scattered into, starting as that of the result.
+Operand BeginScatterBackward(const Operand& d_out, const Operand* d_x, Scratch& scratch) {
+  Operand gradient = GradientOrScratch(d_x, d_out, scratch);
+  HostMover().CopyUnlessInPlace(gradient, d_out).IgnoreError();
+  return gradient;
+}
+
 }  // namespace
 
 absl::Status Infer(const ScatterArgs& op) {
@@ -80,6 +93,16 @@ absl::Status RunCpu(const ScatterArgs& op) {
   const void* zeros = std::memset(op.scratch.Take<std::byte>(bytes + 1), 0, bytes);
   LODE_RETURN_IF_ERROR(ScatterPicks(picks, zeros, ScatterRule::kAssign, op.out));
   return ScatterPicks(picks, updates, ScatterRule::kAdd, op.out);
+}
+
+absl::Status RunCpu(const ScatterBackwardArgs& op) {
+  const Picks picks = Picks::AlongAxis(op.x.shape, op.ids, 0);
+  Operand d_x = BeginScatterBackward(op.d_out, op.d_x, op.scratch);
+  Operand d_updates = GradientOrScratch(op.d_updates, op.updates, op.scratch);
+  LODE_RETURN_IF_ERROR(HostMover().Zero(StridedView(d_updates)));  // For surplus rows.
+  LODE_RETURN_IF_ERROR(ScatterPicksBackward(picks, nullptr, ScatterRule::kAssign, op.x, d_x,
+                                            d_updates.data, op.scratch));
+  return op.attrs.overwrite ? absl::OkStatus() : GatherPicks(picks, op.d_out, d_updates);
 }
 
 absl::Status Infer(const ScatterNdAddArgs& op) {
@@ -108,6 +131,14 @@ absl::Status RunCpu(const PutAlongAxisArgs& op) {
       Picks::ElementsAlongAxis(op.input.shape, op.index, WrapAxis(op.attrs.axis, op.input.rank()));
   const void* values = BeginScatter(op.input, op.value, picks, op.result, op.scratch);
   return ScatterPicks(picks, values, op.attrs.reduce, op.result);
+}
+
+absl::Status RunCpu(const PutAlongAxisBackwardArgs& op) {
+  const Picks picks =
+      Picks::ElementsAlongAxis(op.input.shape, op.index, WrapAxis(op.attrs.axis, op.input.rank()));
+  Operand d_input = BeginScatterBackward(op.d_result, op.d_input, op.scratch);
+  return ScatterPicksBackward(picks, op.value.data, op.attrs.reduce, op.input, d_input,
+                              GradientOrScratch(op.d_value, op.value, op.scratch).data, op.scratch);
 }
 
 absl::Status Infer(const IndexAddArgs& op) {
@@ -150,6 +181,19 @@ absl::Status RunCpu(const IndexPutArgs& op) {
   const void* kept = BeginScatter(op.x, values, picks, op.out, op.scratch);
   return ScatterPicks(picks, kept, op.attrs.accumulate ? ScatterRule::kAdd : ScatterRule::kAssign,
                       op.out);
+}
+
+absl::Status RunCpu(const IndexPutBackwardArgs& op) {
+  LODE_ASSIGN_OR_RETURN(const Operand coordinates, CoordinatesOf(op.indices, op.scratch));
+  LODE_ASSIGN_OR_RETURN(const Shape picked, GatheredByCoordinates(op.x.shape, coordinates.shape));
+  LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(op.x.dtype, picked));
+  void* d_picked = op.scratch.Take<std::byte>(bytes);
+  Operand d_x = BeginScatterBackward(op.d_out, op.d_x, op.scratch);
+  LODE_RETURN_IF_ERROR(
+      ScatterPicksBackward(Picks::LeadingCoordinates(op.x.shape, coordinates), nullptr,
+                           op.attrs.accumulate ? ScatterRule::kAdd : ScatterRule::kAssign, op.x,
+                           d_x, d_picked, op.scratch));
+  return op.d_value == nullptr ? absl::OkStatus() : SumOverBroadcast(d_picked, picked, *op.d_value);
 }
 
 }  // namespace lode::kernels

@@ -66,6 +66,21 @@ absl::Status RunCpu(const MaskedSelectArgs& op) {
   return absl::OkStatus();
 }
 
+absl::Status RunCpu(const MaskedSelectBackwardArgs& op) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  LODE_ASSIGN_OR_RETURN(const Shape both, BroadcastTogether({&op.x, &op.mask}));
+  LODE_ASSIGN_OR_RETURN(const std::byte* mask, BroadcastBytes(op.mask, both, op.scratch));
+  const int64_t count = both.numel();
+  const int64_t selected = count - std::count(mask, mask + count, std::byte{0});
+  LODE_RETURN_IF_ERROR(CheckShape("Y@GRAD", op.d_y, {selected}));
+  return VisitFloat(op.x.dtype, [&]<class T>(T) {
+    T* spread = op.scratch.Take<T>(count);
+    const T* next = op.d_y.as<T>();
+    for (int64_t i = 0; i < count; ++i) spread[i] = mask[i] != std::byte{0} ? *next++ : 0;
+    return SumOverBroadcast(spread, both, *op.d_x);
+  });
+}
+
 absl::Status Infer(const UniqueArgs& op) {
   LODE_REQUIRE(op.attrs.dtype == DType::kInt32 || op.attrs.dtype == DType::kInt64, "dtype is ",
                op.attrs.dtype, ", but must be int32 or int64");

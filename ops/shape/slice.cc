@@ -147,4 +147,19 @@ absl::Status Move(const SetValueArgs& op, Mover& mover) {
   return mover.Copy(box, StridedView(data, op.out.dtype, shape).BroadcastTo(box));
 }
 
+absl::Status Move(const SetValueBackwardArgs& op, Mover& mover) {
+  const SliceBounds bounds = BoundsOf(op.attrs);
+  if (const Operand* d_value = op.d_value_tensor) {
+    LODE_ASSIGN_OR_RETURN(const StridedView box, bounds.ViewOf(op.d_out, op.attrs.none_axes));
+    LODE_RETURN_IF_ERROR(
+        CheckBroadcastsTo(d_value->shape, absl::MakeConstSpan(box.sizes, box.rank)));
+    LODE_RETURN_IF_ERROR(mover.Zero(StridedView(*d_value)));
+    LODE_RETURN_IF_ERROR(mover.Add(StridedView(*d_value).BroadcastTo(box), box));
+  }
+  if (op.d_input == nullptr) return absl::OkStatus();
+  LODE_ASSIGN_OR_RETURN(const StridedView box, bounds.ViewOf(*op.d_input));
+  LODE_RETURN_IF_ERROR(mover.CopyUnlessInPlace(*op.d_input, op.d_out));
+  return mover.Zero(box);
+}
+
 }  // namespace lode::kernels

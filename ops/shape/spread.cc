@@ -28,6 +28,13 @@ absl::StatusOr<const std::byte*> BroadcastBytes(const Operand& input, const Shap
   return view.data;
 }
 
+absl::Status SumOverBroadcast(void* spread, const Shape& shape, Operand& sums) {
+  LODE_RETURN_IF_ERROR(CheckBroadcastsTo(sums.shape, shape.dims()));
+  LODE_RETURN_IF_ERROR(HostMover().Zero(StridedView(sums)));
+  const StridedView terms(spread, sums.dtype, shape);
+  return HostMover().Add(StridedView(sums).BroadcastTo(terms), terms);
+}
+
 int64_t ListNonzero(const Operand& condition, int64_t* rows) {
   const Shape& shape = condition.shape;
   const int rank = shape.rank();

@@ -11,6 +11,9 @@ absl::StatusOr<Shape> BroadcastTogether(InputList inputs);
 absl::StatusOr<const std::byte*> BroadcastBytes(const Operand& input, const Shape& shape,
                                                 Scratch& scratch);
 
+// The gradient of that: sums the elements at `spread`, which have `shape`, into a host operand.
+absl::Status SumOverBroadcast(void* spread, const Shape& shape, Operand& sums);
+
 // Writes a row of coordinates for each element that is not zero, and returns how many there are.
 int64_t ListNonzero(const Operand& condition, int64_t* rows);
 

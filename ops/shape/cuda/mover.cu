@@ -57,6 +57,34 @@ absl::Status FillInUnits(const StridedCopy& copy, uint64_t pattern, cuda::Contex
   });
 }
 
+// One thread makes each sum, or one warp if it is long, so that none needs an atomic.
+template <class T>
+absl::Status AddWithRepeats(const StridedCopy& copy, cuda::Context& gpu) {
+  StridedCopy sums = copy;
+  StridedCopy terms = copy;
+  sums.rank = terms.rank = 0;
+  for (int i = 0; i < copy.rank; ++i) {
+    StridedCopy& side = copy.axes[i].to_stride == 0 ? terms : sums;
+    side.axes[side.rank++] = copy.axes[i];
+  }
+  const int64_t per_run = copy.run / sizeof(T);
+  const int64_t term_count = terms.runs();
+  const int lanes = term_count >= cuda::kWarpSize ? cuda::kWarpSize : 1;
+  const auto add = [=] __device__(int64_t i, int lane) {
+    const auto [run, unit] = cuda::Divide(i, per_run);
+    const ByteOffsets at = OffsetsAt(sums, sums.rank, run);
+    T sum = 0;
+    for (int64_t term = lane; term < term_count; term += lanes) {
+      const int64_t offset = at.from + OffsetsAt(terms, terms.rank, term).from;
+      sum += reinterpret_cast<const T*>(sums.from + offset)[unit];
+    }
+    if (lanes > 1) sum = cuda::WarpSum(sum);
+    if (lane == 0) reinterpret_cast<T*>(sums.to + at.to)[unit] += sum;
+  };
+  if (lanes > 1) return gpu.ForEachByWarp(sums.runs() * per_run, add);
+  return gpu.ForEach(sums.runs() * per_run, [=] __device__(int64_t i) { add(i, 0); });
+}
+
 constexpr int kTileSide = 32;
 constexpr int kTilePitch = kTileSide + 1;  // Keeps a column out of one bank.
 
@@ -145,6 +173,12 @@ class GpuMover final : public Mover {
     const cuda::Grid grid = {gpu_.BlocksFor(tiles, 1), cuda::kBlockThreads,
                              kTileSide * kTilePitch * sizeof(uint32_t)};
     return gpu_.Launch(TransposeTiles, grid, copy, tiles_across, tiles_down, tiles);
+  }
+
+  absl::Status Add(const StridedView& to, const StridedView& from) override {
+    const StridedCopy copy(to, from);
+    return to.element_size == 4 ? AddWithRepeats<float>(copy, gpu_)
+                                : AddWithRepeats<double>(copy, gpu_);
   }
 
   absl::Status Fill(const StridedView& to, const void* element) override {
