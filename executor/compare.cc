@@ -125,7 +125,14 @@ class DivergenceSearch {
     return runs_blocks;
   }
 
-  // The tensors that the first `count` ops write and that the fetches still need afterwards.
+  Names WrittenBy(int count) const {
+    Names written;
+    for (int i = 0; i < count; ++i) AddNames(ops_[i].outputs, written);
+    return written;
+  }
+
+  // The tensors that the first `count` ops write and that the fetches, or the scope, need
+  // afterwards.
   std::vector<std::string> LiveAfter(int count) const {
     const std::vector<std::string>& fetches =
         options_.fetch.empty() ? program_.fetches : options_.fetch;
@@ -134,17 +141,18 @@ class DivergenceSearch {
     for (int i = static_cast<int>(ops_.size()) - 1; i >= count; --i) {
       Names writes, reads;
       AddNames(ops_[i].outputs, writes);
-      if (std::none_of(writes.begin(), writes.end(), [&](auto& n) { return live.contains(n); })) {
-        continue;
-      }
+      const auto matters = [&](const std::string& name) {
+        const VarDesc* var = program_.FindVar(name);
+        return live.contains(name) || (var != nullptr && var->is_weight());
+      };
+      if (std::none_of(writes.begin(), writes.end(), matters)) continue;
       // A loop or a branch may leave its outputs as they were.
       if (!AddReads(ops_[i], 0, reads)) {
         for (const std::string& name : writes) live.erase(name);
       }
       live.merge(reads);
     }
-    Names written;
-    for (int i = 0; i < count; ++i) AddNames(ops_[i].outputs, written);
+    const Names written = WrittenBy(count);
     std::vector<std::string> names;
     for (const std::string& name : live) {
       const VarDesc* var = program_.FindVar(name);
@@ -154,10 +162,15 @@ class DivergenceSearch {
     return names;
   }
 
+  // Also fetches what it writes to the scope.
   Program CutAfter(int count) const {
     Program cut = program_;
     cut.blocks[0].ops.resize(count);
     cut.fetches = LiveAfter(count);
+    for (const std::string& name : WrittenBy(count)) {
+      const VarDesc* var = program_.FindVar(name);
+      if (var != nullptr && var->is_weight()) cut.fetches.push_back(name);
+    }
     return cut;
   }
 
@@ -233,8 +246,11 @@ std::optional<std::string> Difference(const Tensor& got, const Tensor& expected,
 }
 
 CompileOptions ReferenceOptions(const CompileOptions& options) {
-  return {
-      .fetch = options.fetch, .optimize = false, .threads = options.threads, .guards = {{"*", ""}}};
+  return {.fetch = options.fetch,
+          .optimize = false,
+          .threads = options.threads,
+          .guards = {{"*", ""}},
+          .limits = options.limits};
 }
 
 absl::StatusOr<std::optional<Divergence>> FindDivergence(const Program& program,

@@ -1,6 +1,7 @@
 #include "executor/plan.h"
 
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -16,13 +17,22 @@
 namespace lode {
 namespace internal {
 
+namespace {
+
+absl::Status OutOfMemory() {
+  return absl::ResourceExhaustedError("out of host memory; use a smaller batch");
+}
+
+}  // namespace
+
 // What the copies of a Plan share.
 class Runtime {
  public:
   Runtime(const Program& program, std::shared_ptr<Graph> placed, const CompileOptions& options)
       : routine(std::move(placed), options.optimize),
         binder(program, routine),
-        threads(options.threads) {}
+        threads(options.threads),
+        limits(options.limits) {}
 
   // The one that was used last, whose memory is the most likely to be in a cache.
   std::unique_ptr<Call> TakeCall() {
@@ -36,10 +46,29 @@ class Runtime {
     return call;
   }
 
-  void ReturnCall(std::unique_ptr<Call> call) {
+  // One that ran out of memory is dropped, since it remembers the sizes that it could not have.
+  void ReturnCall(std::unique_ptr<Call> call, const absl::Status& outcome) try {
     call->Reset();
+    if (absl::IsResourceExhausted(outcome)) return;
     const std::lock_guard lock(mutex_);
     idle_.push_back(std::move(call));
+  } catch (const std::bad_alloc&) {
+    return;  // There is no room to keep it either.
+  }
+
+  // Does part of a run, on the plan's threads and within its limit on memory.
+  absl::Status Work(Call& call, absl::FunctionRef<absl::Status()> part) const try {
+    const ScopedThreads scoped_threads(threads);
+    const ScopedBudget budget(&call.context().budget);
+    return part();
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
+
+  // Holds nothing unless the program writes to the scope.
+  std::unique_lock<std::recursive_mutex> TakeTurn(Scope& scope) const {
+    if (routine.graph().scope_writes().empty()) return {};
+    return std::unique_lock(scope.state().turn_to_write());
   }
 
   void Trim() {
@@ -50,6 +79,7 @@ class Runtime {
   const Routine routine;
   const FeedBinder binder;
   const int threads;
+  const RunLimits limits;
   std::vector<std::string> fetches;
   std::vector<std::string> warnings;
 
@@ -63,6 +93,7 @@ class Runtime {
 absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions& options) {
   LODE_REQUIRE(options.threads >= 0, "threads is ", options.threads,
                ", but must be a count, or 0 for one on each core");
+  LODE_RETURN_IF_ERROR(internal::CheckLimits(options.limits));
   const std::vector<std::string>& fetches = options.fetch.empty() ? program.fetches : options.fetch;
   LODE_ASSIGN_OR_RETURN(std::shared_ptr<Graph> graph,
                         ImportProgram(program, fetches, /*fold=*/options.optimize));
@@ -77,19 +108,28 @@ absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions&
 const std::vector<VarDesc>& Plan::feeds() const { return runtime_->binder.needed(); }
 const std::vector<std::string>& Plan::fetches() const { return runtime_->fetches; }
 bool Plan::uses_gpu() const { return runtime_->routine.UsesGpu(); }
-void Plan::Trim() const { runtime_->Trim(); }
+
+void Plan::Trim() const {
+  runtime_->Trim();
+  internal::ReturnFreedMemory();
+}
 
 absl::StatusOr<std::vector<Tensor>> Plan::Run(Scope& scope, const TensorMap& feeds,
                                               RunOptions options) const {
+  const auto turn = runtime_->TakeTurn(scope);
   return Start(scope, feeds, std::move(options)).Finish();
 }
 
 PendingRun Plan::Start(Scope& scope, const TensorMap& feeds, RunOptions options) const {
-  const ScopedThreads threads(runtime_->threads);
   PendingRun run(runtime_, scope);
-  run.status_ = runtime_->binder.Bind(feeds, /*allow_missing=*/false,
-                                      [&](int i, const Tensor& feed) { run.call_->Feed(i, feed); });
-  if (run.status_.ok()) run.status_ = run.call_->Start(scope, std::move(options));
+  if (!run.status_.ok()) return run;
+  internal::Call& call = *run.call_;
+  run.status_ = runtime_->Work(call, [&] {
+    call.context() = {scope.state().Read(), std::move(options), runtime_->limits};
+    LODE_RETURN_IF_ERROR(runtime_->binder.Bind(
+        feeds, /*allow_missing=*/false, [&](int i, const Tensor& feed) { call.Feed(i, feed); }));
+    return call.Start();
+  });
   return run;
 }
 
@@ -103,7 +143,13 @@ absl::StatusOr<PlanReport> Plan::Report(const TensorMap& feeds) const {
 }
 
 PendingRun::PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope)
-    : runtime_(std::move(runtime)), scope_(&scope), call_(runtime_->TakeCall()) {}
+    : runtime_(std::move(runtime)), scope_(&scope) {
+  try {
+    call_ = runtime_->TakeCall();
+  } catch (const std::bad_alloc&) {
+    status_ = internal::OutOfMemory();
+  }
+}
 
 PendingRun::PendingRun(PendingRun&&) noexcept = default;
 
@@ -116,20 +162,24 @@ PendingRun& PendingRun::operator=(PendingRun&& other) noexcept {
 }
 
 PendingRun::~PendingRun() {
-  if (call_ != nullptr) runtime_->ReturnCall(std::move(call_));
+  if (call_ != nullptr) runtime_->ReturnCall(std::move(call_), status_);
 }
 
 absl::StatusOr<std::vector<Tensor>> PendingRun::Finish() {
-  if (call_ == nullptr) return absl::FailedPreconditionError("this run has finished already");
-  const ScopedThreads threads(runtime_->threads);
-  std::vector<Tensor> results(runtime_->routine.schedule().results.size());
-  if (status_.ok()) status_ = call_->Finish(absl::MakeSpan(results));
-  runtime_->ReturnCall(std::move(call_));
-  LODE_RETURN_IF_ERROR(status_);
-  size_t next = runtime_->fetches.size();
-  for (const auto& [name, value] : runtime_->routine.graph().scope_writes()) {
-    scope_->Set(name, std::move(results[next++]));
+  if (call_ == nullptr) {
+    return status_.ok() ? absl::FailedPreconditionError("this run has finished already") : status_;
   }
+  const auto turn = runtime_->TakeTurn(*scope_);
+  std::vector<Tensor> results;
+  if (status_.ok()) {
+    status_ = runtime_->Work(*call_, [&] {
+      results.resize(runtime_->routine.schedule().results.size());
+      LODE_RETURN_IF_ERROR(call_->Finish(absl::MakeSpan(results)));
+      return turn ? call_->WriteScope(scope_->state(), absl::MakeSpan(results)) : absl::OkStatus();
+    });
+  }
+  runtime_->ReturnCall(std::move(call_), status_);
+  LODE_RETURN_IF_ERROR(status_);
   results.resize(runtime_->fetches.size());
   return results;
 }

@@ -29,6 +29,13 @@ std::string Details(const StepReport& step) {
     return Cat(step.from, " -> ", step.to, ", ", ReadableBytes(step.bytes), ": ",
                ShortList(step.values));
   }
+  if (step.kind == StepReport::Kind::kCommunicate) {
+    return Cat(step.kernel, ", ", ReadableBytes(step.bytes), ": ", ShortList(step.inputs));
+  }
+  if (step.kind == StepReport::Kind::kLock) {
+    return Cat("the scope", step.values.empty() ? "" : ", to update in place ",
+               ShortList(step.values));
+  }
   if (step.kind != StepReport::Kind::kLaunch) return Cat("event ", step.event);
   const bool renamed = !step.ops.empty() && step.ops != std::vector{step.kernel};
   return Cat(step.kernel, renamed ? Cat(" (", absl::StrJoin(step.ops, " + "), ")") : "", " -> ",
@@ -45,7 +52,7 @@ void PrintSteps(std::ostream& out, const std::vector<StepReport>& steps,
       out << indent << "-- segment " << (segment = step.segment)
           << ", planned from the data above\n";
     }
-    out << absl::StrFormat("%s%-*s  %-8s%s\n", indent, width, step.stream,
+    out << absl::StrFormat("%s%-*s  %-7s %s\n", indent, width, step.stream,
                            step.view ? "view" : StepKindName(step.kind), Details(step));
     PrintSteps(out, step.body, indent + "    ");
   }

@@ -88,6 +88,7 @@ void AssignStorage(Schedule& schedule, bool share_memory) {
       case Buffer::Storage::kFresh:
         if (buffer.last_step != Buffer::kForever) {
           schedule.steps[buffer.last_step].releases.push_back(i);
+          buffer.recycled = share_memory && buffer.storage == Buffer::Storage::kFresh;
         }
         break;
       case Buffer::Storage::kPacked:

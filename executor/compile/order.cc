@@ -3,50 +3,85 @@
 #include <algorithm>
 
 #include "executor/compile/shape_arithmetic.h"
+#include "executor/compile/updates.h"
 #include "executor/compile/uses.h"
+#include "framework/graph/communication.h"
 
 namespace lode::internal {
 namespace {
 
-struct Availability {
-  int shape_from = 0;  // The first segment whose inference knows the value's shape,
-  int data_from = 0;   // and the first whose inference can read its elements.
-  int turn = 0;        // In which it is written.
+class Orderer {
+ public:
+  explicit Orderer(const Graph& graph)
+      : graph_(graph),
+        arithmetic_(FindShapeArithmetic(graph, false)),
+        available_(graph.values().size()) {}
+
+  std::vector<OrderedSegment> Run() && {
+    const std::unordered_set<const Node*> finals = FindFinalUpdates(graph_);
+    std::vector<const Node*> updates;
+    for (const Node& node : graph_.nodes()) {
+      if (finals.contains(&node)) {
+        updates.push_back(&node);
+      } else if (!node.stable) {
+        ReachSegmentOf(node);
+        Add(node, segments_.back().turns, Communicates(node) ? last_communication_ : 0);
+      }
+    }
+    // In one segment, so that inference has passed them all before the first runs. The GPUs go
+    // first, to work while the host does.
+    for (const Node* node : updates) ReachSegmentOf(*node);
+    for (Availability& value : available_) value.turn = 0;
+    for (const Node* node : updates) Add(*node, segments_.back().updates, /*turn=*/1);
+    return std::move(segments_);
+  }
+
+ private:
+  struct Availability {
+    int shape_from = 0;  // The first segment whose inference knows the value's shape,
+    int data_from = 0;   // and the first whose inference can read its elements.
+    int turn = 0;        // In which it is written.
+  };
+
+  void ReachSegmentOf(const Node& node) {
+    ForEachInput(node, [&](const Value& input, Use use) {
+      const Availability& known = available_[input.id];
+      if ((use == Use::kHost ? known.data_from : known.shape_from) < std::ssize(segments_)) return;
+      segments_.emplace_back();
+      last_communication_ = 0;
+    });
+  }
+
+  // To the last segment, in `turn` or a later one.
+  void Add(const Node& node, Turns& turns, int turn) {
+    const int segment = std::ssize(segments_) - 1;
+    bool early = node.place.is_host() && arithmetic_.contains(&node);
+    ForEachInput(node, [&](const Value& input, Use use) {
+      if (use != Use::kData || available_[input.id].data_from <= segment) return;
+      early = false;
+      turn = std::max(turn, available_[input.id].turn + (input.producer->place != node.place));
+    });
+    // The host has the even turns.
+    if (turn % 2 != static_cast<int>(node.place.is_gpu())) ++turn;
+    if (Communicates(node)) last_communication_ = turn;
+
+    segments_.back().nodes.push_back(&node);
+    (early ? segments_.back().early : turns[{turn, node.place}]).push_back(&node);
+    const bool shape_follows_data = node.def->traits.data_dependent || node.def->traits.control;
+    ForEachOutput(node, [&](const Value& output) {
+      available_[output.id] = {segment + shape_follows_data, segment + !early, turn};
+    });
+  }
+
+  const Graph& graph_;
+  const std::unordered_set<const Node*> arithmetic_;
+  std::vector<Availability> available_;  // By value.
+  std::vector<OrderedSegment> segments_ = {{}};
+  int last_communication_ = 0;  // Its turn, if it is in the last segment.
 };
 
 }  // namespace
 
-std::vector<OrderedSegment> OrderNodes(const Graph& graph) {
-  const std::unordered_set<const Node*> arithmetic = FindShapeArithmetic(graph, false);
-  std::vector<Availability> available(graph.values().size());
-  std::vector<OrderedSegment> segments(1);
-  int segment = 0;
-  for (const Node& node : graph.nodes()) {
-    if (node.stable) continue;
-    ForEachInput(node, [&](const Value& input, Use use) {
-      const Availability& known = available[input.id];
-      segment = std::max(segment, use == Use::kHost ? known.data_from : known.shape_from);
-    });
-    segments.resize(segment + 1);
-
-    bool early = node.place.is_host() && arithmetic.contains(&node);
-    int turn = 0;
-    ForEachInput(node, [&](const Value& input, Use use) {
-      if (use != Use::kData || available[input.id].data_from <= segment) return;
-      early = false;
-      turn = std::max(turn, available[input.id].turn + (input.producer->place != node.place));
-    });
-    // The host has the even turns.
-    if (turn % 2 != static_cast<int>(node.place.is_gpu())) ++turn;
-
-    segments.back().nodes.push_back(&node);
-    (early ? segments.back().early : segments.back().turns[{turn, node.place}]).push_back(&node);
-    const bool shape_follows_data = node.def->traits.data_dependent || node.def->traits.control;
-    ForEachOutput(node, [&](const Value& output) {
-      available[output.id] = {segment + shape_follows_data, segment + !early, turn};
-    });
-  }
-  return segments;
-}
+std::vector<OrderedSegment> OrderNodes(const Graph& graph) { return Orderer(graph).Run(); }
 
 }  // namespace lode::internal

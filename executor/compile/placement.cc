@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_join.h"
 #include "executor/compile/shape_arithmetic.h"
+#include "executor/compile/updates.h"
 #include "executor/compile/uses.h"
 #include "framework/base/status.h"
 #include "framework/device/backend.h"
@@ -69,25 +70,30 @@ class Placer {
     const auto& writes = graph.scope_writes();
     std::unordered_set<const Value*> written;
     for (const auto& [name, value] : writes) written.insert(value);
-    std::vector<Node*> loose_views;
+    std::unordered_set<const Node*> loose_views;
     for (Node& node : graph.nodes()) {
       LODE_ASSIGN_OR_RETURN(const bool guarded, PlaceByGuard(node, written));
       if (node.body != nullptr) LODE_RETURN_IF_ERROR(PlaceGraph(*node.body, /*is_body=*/true));
       if (guarded) continue;
       if (arithmetic.contains(&node) && ReadsOnlyHostData(node)) {
         Put(node, CPUPlace(), "shape arithmetic");
+      } else if (default_.is_gpu() && UpdatesHostState(node)) {
+        Put(node, CPUPlace(), "with the variable that it updates");
       } else if (!node.def->traits.view) {
         const std::string obstacle = default_.is_gpu() ? WhyNoGpuKernel(node) : "";
         Put(node, obstacle.empty() ? default_ : CPUPlace(),
             obstacle.empty() ? "default" : obstacle);
-      } else if (const Value& input = *node.inputs[0][0]; IsComputed(input)) {
+      } else if (const Value& input = *node.inputs[0][0];
+                 IsComputed(input) && !loose_views.contains(input.producer)) {
         Put(node, input.producer->place, "with its input");
       } else {
         Put(node, CPUPlace(), "with its input");
-        loose_views.push_back(&node);
+        loose_views.insert(&node);
       }
     }
-    for (Node* view : loose_views) FollowReaders(*view);
+    for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+      if (loose_views.contains(&*node)) FollowReaders(*node);
+    }
     return absl::OkStatus();
   }
 
@@ -133,6 +139,8 @@ class Placer {
       Put(node, CPUPlace(), "reads only weights");
     } else if (node.def->traits.control) {
       Put(node, CPUPlace(), "control flow");
+    } else if (node.def->traits.collective) {
+      Put(node, CPUPlace(), "communication");
     } else if (written.contains(node.output()) && !ReadsAnything(node)) {
       Put(node, CPUPlace(), "a weight is made on the host, and uploaded to where it is used");
     } else if (node.def->cuda_dtypes.empty() && ReadsOnlyShapes(node)) {
@@ -184,18 +192,34 @@ class Placer {
     return on_host;
   }
 
-  // A feed has no place of its own, so a view of it goes to the GPU if all its readers are there.
-  static void FollowReaders(Node& view) {
-    const Value& output = *view.output();
-    if (output.exports > 0 || output.readers.empty()) return;
-    const Place place = output.readers[0]->place;
-    bool agreed = place.is_gpu();
-    for (const Node* reader : output.readers) {
+  // The one place on which the nodes other than `except` read a value's elements, if there is one.
+  static std::optional<Place> PlaceOfReaders(const Value& value, const Node* except = nullptr) {
+    std::set<Place> places;
+    for (const Node* reader : value.readers) {
       ForEachInput(*reader, [&](const Value& input, Use use) {
-        agreed &= &input != &output || (use == Use::kData && reader->place == place);
+        if (&input != &value || use == Use::kShape || reader == except) return;
+        places.insert(use == Use::kData ? reader->place : CPUPlace());
       });
     }
-    if (agreed) Put(view, place, "with its readers");
+    return places.size() == 1 ? std::optional(*places.begin()) : std::nullopt;
+  }
+
+  // Such as a table whose lookups alone are guarded. On a GPU it would all cross in every step.
+  static bool UpdatesHostState(const Node& node) {
+    bool on_host = false;
+    ForEachUpdate(node, [&](const Value& old, const Value&) {
+      on_host |= old.source == Value::Source::kScope && PlaceOfReaders(old, &node) == CPUPlace();
+    });
+    return on_host;
+  }
+
+  // A feed or a weight has no place of its own, so a view of it goes to the GPU if all its readers
+  // are there.
+  static void FollowReaders(Node& view) {
+    const std::optional<Place> place = PlaceOfReaders(*view.output());
+    if (view.output()->exports == 0 && place && place->is_gpu()) {
+      Put(view, *place, "with its readers");
+    }
   }
 
   const CompileOptions& options_;

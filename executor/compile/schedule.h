@@ -14,7 +14,10 @@ namespace lode::internal {
 struct Slot {
   const Value* value;
   int buffer;
-  int home;  // The slot that this is a copy of, and takes its shape from; or itself.
+  int home;                 // The slot that this is a copy of, and takes its shape from; or itself.
+  bool shape_only = false;  // Of a prepared value whose elements are not read on this place.
+  bool late = false;        // Written after the scope is locked.
+  int overwrites = -1;  // The old value whose bytes an update takes, if nothing else holds them.
 };
 
 // The bytes of a slot and of its views.
@@ -23,7 +26,7 @@ struct Buffer {
     kGiven,   // A tensor that exists already: a feed, a weight, the result of a control op.
     kArena,   // Shares its place's arena with other buffers of its segment.
     kBlock,   // Memory of its own, kept from call to call. All that a copy touches is in one.
-    kFresh,   // Host memory allocated just before it is written, so that it can be given away.
+    kFresh,   // Allocated just before it is written, so that it can be given away.
     kPacked,  // Part of a pack's block.
   };
   static constexpr int kForever = std::numeric_limits<int>::max();
@@ -34,7 +37,8 @@ struct Buffer {
   int segment = 0;
   int first_step = 0;
   int last_step = 0;
-  int over = -1;  // The buffer that this one overwrites in place, if their sizes agree.
+  int over = -1;          // The buffer that this one overwrites in place, if their sizes agree.
+  bool recycled = false;  // Fresh, and kept for other values afterwards if nothing else holds it.
 };
 
 struct Launch {
@@ -76,6 +80,7 @@ struct Step {
     kDownload,  // Into slot `index` from its home.
     kRecord,    // Event `index`.
     kWait,
+    kLock,  // Of the scope. All before it has finished, and only final updates follow.
   };
 
   Kind kind;
@@ -100,12 +105,14 @@ struct Schedule {
   std::vector<int> events;  // The GPU of each.
   std::vector<Segment> segments;
   std::vector<Step> steps;
-  // The steps from here on give no GPU any more work.
+  // The steps from here to the lock give no GPU any more work.
   int first_closing_step = 0;
+  int lock_step = 0;  // Or the number of steps, if there is none.
 
   std::vector<int> feeds;     // A slot for each of the graph's feeds, or -1 if it is not needed.
   std::vector<int> prepared;  // The slots of weights, constants and what is made of them.
-  std::vector<int> results;   // Host slots: the fetches, and then the writes to the scope.
+  // The fetches, and then the writes to the scope. Host slots, but for what a GPU updates.
+  std::vector<int> results;
 
   const Buffer& BufferOf(int slot) const { return buffers[slots[slot].buffer]; }
 };

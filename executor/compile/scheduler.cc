@@ -8,6 +8,7 @@
 
 #include "executor/compile/lifetimes.h"
 #include "executor/compile/order.h"
+#include "executor/compile/updates.h"
 #include "executor/compile/uses.h"
 
 namespace lode::internal {
@@ -16,9 +17,10 @@ namespace {
 using Storage = Buffer::Storage;
 using Nodes = std::vector<const Node*>;
 
-// Whether the host, or another GPU, needs the elements of a value that `gpu` computes.
+// Whether the host, or another GPU, needs the elements of a value that `gpu` computes, in
+// order to run a node.
 bool IsNeededOff(const Value& value, Place gpu) {
-  bool needed = value.exports > 0;
+  bool needed = false;
   for (const Node* reader : value.readers) {
     ForEachInput(*reader, [&](const Value& input, Use use) {
       needed |=
@@ -34,19 +36,26 @@ class Scheduler {
  public:
   explicit Scheduler(const Graph& graph) : graph_(graph), homes_(graph.values().size(), -1) {}
 
-  Schedule Run() && {
+  Schedule Run(bool share_memory) && {
+    exported_.insert(graph_.fetches().begin(), graph_.fetches().end());
+    for (const auto& [name, value] : graph_.scope_writes()) {
+      if (!IsUpdate(*value)) exported_.insert(value);
+    }
     for (const OrderedSegment& segment : OrderNodes(graph_)) AddSegment(segment);
     for (const Value* value : graph_.fetches()) plan_.results.push_back(HostSlot(*value));
     for (const auto& [name, value] : graph_.scope_writes()) {
-      plan_.results.push_back(HostSlot(*value));
+      plan_.results.push_back(IsUpdate(*value) ? Home(*value) : HostSlot(*value));
     }
     for (const Value* feed : graph_.feeds()) plan_.feeds.push_back(homes_[feed->id]);
     // The call's memory is used again by a later call, so nothing may be left in a queue.
-    for (auto& [index, gpu] : gpus_) {
-      if (gpu.busy) Download(index, {});
-      gpu.needed = gpu.last_event;
+    AwaitGpus();
+    if (!locked_) plan_.lock_step = std::ssize(plan_.steps);
+    if (share_memory) {
+      for (const auto& [old, next] : FindOverwrites(graph_)) {
+        const int from = InputSlot(*old, Use::kData, next->producer->place);
+        plan_.slots[Home(*next)].overwrites = from;
+      }
     }
-    AwaitNeededDownloads();
     return std::move(plan_);
   }
 
@@ -69,7 +78,19 @@ class Scheduler {
     const std::unordered_set<const Node*> early(ordered.early.begin(), ordered.early.end());
     for (const Node* node : ordered.nodes) DeclareLaunch(*node, early.contains(node));
     for (const Node* node : ordered.early) AddLaunch(*node);
-    for (const auto& [turn, nodes] : ordered.turns) {
+    AddTurns(ordered.turns);
+    if (ordered.updates.empty()) return;
+
+    // The wait puts every reader of the old values first, and brings out what kernels found wrong.
+    AwaitGpus();
+    plan_.lock_step = std::ssize(plan_.steps);
+    Emit(Step::Kind::kLock, {}, 0);
+    locked_ = true;
+    AddTurns(ordered.updates);
+  }
+
+  void AddTurns(const Turns& turns) {
+    for (const auto& [turn, nodes] : turns) {
       if (turn.second.is_gpu()) {
         AddGpuTurn(turn.second, nodes);
         continue;
@@ -126,7 +147,7 @@ class Scheduler {
     std::vector<int> slots;
     for (const Node* node : nodes) {
       ForEachOutput(*node, [&](const Value& output) {
-        if (IsNeededOff(output, gpu)) {
+        if (exported_.contains(&output) || IsNeededOff(output, gpu)) {
           slots.push_back(AddCopy(output, CUDAPinnedPlace(), Storage::kBlock));
         }
       });
@@ -160,6 +181,12 @@ class Scheduler {
         slots.push_back(slot);
       }
     }
+    if (storage != Storage::kArena || graph_.scope_writes().empty()) return;
+    ForEachUpdate(node, [&](const Value&, const Value& next) {
+      Buffer& buffer = plan_.buffers[plan_.slots[Home(next)].buffer];
+      buffer.storage = Storage::kFresh;
+      buffer.last_step = Buffer::kForever;
+    });
   }
 
   void AddLaunch(const Node& node) {
@@ -173,6 +200,7 @@ class Scheduler {
         slots.push_back(slot);
       }
     }
+    ForEachOutput(node, [&](const Value& output) { plan_.slots[Home(output)].late = locked_; });
     if (node.def->traits.view) {
       plan_.slots[launch.outputs[0][0]].buffer = plan_.slots[launch.inputs[0][0]].buffer;
     }
@@ -204,13 +232,20 @@ class Scheduler {
   }
 
   int Home(const Value& value) {
-    if (homes_[value.id] < 0) homes_[value.id] = AddGiven(value, CPUPlace());
-    return homes_[value.id];
+    int& home = homes_[value.id];
+    if (home >= 0) return home;
+    home = AddGiven(value, CPUPlace());
+    plan_.slots[home].shape_only = true;
+    return home;
   }
 
   // Also notes that the host needs the value's download, if it has one.
   int HostSlot(const Value& value) {
-    if (!IsComputed(value) || value.producer->place.is_host()) return Home(value);
+    if (!IsComputed(value) || value.producer->place.is_host()) {
+      const int home = Home(value);
+      plan_.slots[home].shape_only = false;
+      return home;
+    }
     const int slot = copies_.at({value.id, CUDAPinnedPlace()});
     int& needed = gpus_[value.producer->place.index].needed;
     needed = std::max(needed, arrivals_.at(slot));
@@ -236,6 +271,14 @@ class Scheduler {
     }
   }
 
+  void AwaitGpus() {
+    for (auto& [index, gpu] : gpus_) {
+      if (gpu.busy) Download(index, {});
+      gpu.needed = gpu.last_event;
+    }
+    AwaitNeededDownloads();
+  }
+
   int AddGiven(const Value& value, Place place) {
     const int slot = std::ssize(plan_.slots);
     plan_.slots.push_back({&value, AddBuffer(Storage::kGiven, place, slot), slot});
@@ -248,6 +291,7 @@ class Scheduler {
     const int home = Home(value);
     const int slot = copies_[{value.id, place}] = std::ssize(plan_.slots);
     plan_.slots.push_back({&value, AddBuffer(storage, place, slot), home});
+    plan_.slots.back().late = locked_;
     return slot;
   }
 
@@ -265,7 +309,7 @@ class Scheduler {
 
   void Emit(Step::Kind kind, StreamId stream, int index) {
     plan_.steps.push_back({kind, stream, index});
-    if (stream.lane != Lane::kHost) plan_.first_closing_step = std::ssize(plan_.steps);
+    if (stream.lane != Lane::kHost && !locked_) plan_.first_closing_step = std::ssize(plan_.steps);
   }
 
   int segment() const { return std::ssize(plan_.segments) - 1; }
@@ -278,12 +322,14 @@ class Scheduler {
   std::unordered_map<int, int> arrivals_;  // The event that follows each slot's download.
   std::unordered_map<const Node*, int> launch_of_;
   std::map<int, Gpu> gpus_;
+  std::unordered_set<const Value*> exported_;  // From the host. Updated state stays where it is.
+  bool locked_ = false;
 };
 
 }  // namespace
 
 Schedule ScheduleGraph(const Graph& graph, bool share_memory) {
-  Schedule schedule = Scheduler(graph).Run();
+  Schedule schedule = Scheduler(graph).Run(share_memory);
   AssignStorage(schedule, share_memory);
   return schedule;
 }

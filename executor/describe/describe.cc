@@ -1,6 +1,7 @@
 #include "executor/describe/describe.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "executor/compile/uses.h"
@@ -28,6 +29,7 @@ StepReport DescribeNode(const Node& node) {
                      .view = node.def->traits.view,
                      .place = node.place,
                      .reason = node.reason};
+  if (node.def->traits.collective) step.kind = Kind::kCommunicate;
   for (const Origin& origin : node.origins) step.ops.push_back(origin.type);
   ForEachInput(node, [&](const Value& input, Use) { step.inputs.push_back(input.name); });
   ForEachOutput(node, [&](const Value& output) { step.values.push_back(output.name); });
@@ -59,6 +61,7 @@ class Describer {
 
   PlanReport Run() && {
     AddUpMemory();
+    AddressState();
     AddPreparation();
     for (const Step& step : schedule_.steps) AddStep(step);
     AddCollection();
@@ -76,12 +79,18 @@ class Describer {
       }
     }
     std::map<int, int64_t> fresh_changes;  // By step.
+    std::map<Place, size_t> new_state;
     for (int i = 0; i < std::ssize(schedule_.buffers); ++i) {
       const Buffer& buffer = schedule_.buffers[i];
       const size_t bytes = buffer.slot < 0 ? layout_.buffer(i).bytes : layout_.BytesOf(buffer.slot);
       if (buffer.storage == Storage::kBlock) {
         starts_[i] = std::exchange(peak[buffer.place], peak[buffer.place] + bytes);
-      } else if (buffer.storage == Storage::kFresh) {
+      } else if (buffer.storage != Storage::kFresh ||
+                 schedule_.slots[buffer.slot].overwrites >= 0) {
+        continue;
+      } else if (buffer.place.is_gpu()) {
+        new_state[buffer.place] += bytes;
+      } else {
         fresh_changes[buffer.first_step] += bytes;
         if (buffer.last_step != Buffer::kForever) fresh_changes[buffer.last_step + 1] -= bytes;
       }
@@ -90,6 +99,22 @@ class Describer {
     int64_t most = 0;
     for (const auto& [step, change] : fresh_changes) most = std::max(most, live += change);
     peak[CPUPlace()] += most;
+    for (const auto& [place, bytes] : new_state) peak[place] += bytes;
+  }
+
+  // State that is updated in place is given addresses after those.
+  void AddressState() {
+    std::map<Place, size_t> ends = report_.peak_bytes;
+    for (const Slot& slot : schedule_.slots) {
+      if (slot.overwrites < 0) continue;
+      const int old = schedule_.slots[slot.overwrites].buffer;
+      if (state_.insert(old).second) {
+        size_t& end = ends[schedule_.buffers[old].place];
+        starts_[old] = std::exchange(end, end + layout_.BytesOf(slot.overwrites));
+      }
+      state_.insert(slot.buffer);
+      starts_[slot.buffer] = starts_[old];
+    }
   }
 
   void AddPreparation() {
@@ -98,6 +123,7 @@ class Describer {
     }
     for (const int slot : schedule_.prepared) {
       const Place place = schedule_.BufferOf(slot).place;
+      if (schedule_.slots[slot].shape_only) continue;
       report_.weight_bytes[place] += layout_.BytesOf(slot);
       if (place.is_host()) continue;
       Carry(report_.prepare.emplace_back(CopyStep(CPUPlace(), place)), slot);
@@ -124,6 +150,12 @@ class Describer {
         Carry(described, step.index);
         AddRange(described.reads, schedule_.slots[step.index].home);
         AddRange(described.writes, step.index);
+        break;
+      case Step::Kind::kLock:
+        described.kind = Kind::kLock;
+        for (const Slot& slot : schedule_.slots) {
+          if (slot.overwrites >= 0) described.values.push_back(slot.value->name);
+        }
         break;
       case Step::Kind::kRecord:
       case Step::Kind::kWait:
@@ -154,6 +186,9 @@ class Describer {
       for (const int slot : slots) {
         if (!step.view) AddRange(step.writes, slot);
       }
+    }
+    if (step.kind == Kind::kCommunicate) {
+      ForEachInputSlot(launch, Use::kData, [&](int slot) { step.bytes += layout_.BytesOf(slot); });
     }
     if (node.body == nullptr) return step;
     PlanReport body = Describe(routine_.BodyOf(node), {}, {});
@@ -225,6 +260,8 @@ class Describer {
   std::string WhyThere(int slot) const {
     const Value& value = *schedule_.slots[slot].value;
     const Place place = schedule_.BufferOf(slot).place;
+    if (schedule_.slots[slot].shape_only) return "only its shape is read";
+    if (state_.contains(schedule_.slots[slot].buffer)) return "updated there, in place";
     if (IsPrepared(value)) return place.is_gpu() ? "read there; uploaded once" : "read there";
     if (schedule_.slots[slot].home != slot) return place.is_gpu() ? "uploaded" : "downloaded";
     if (!IsComputed(value)) return "fed";
@@ -248,18 +285,23 @@ class Describer {
     }
   }
 
-  void AddInputRanges(Ranges& ranges, const Launch& launch, Use use) const {
+  static void ForEachInputSlot(const Launch& launch, Use use, absl::FunctionRef<void(int)> visit) {
     for (size_t i = 0; i < launch.inputs.size(); ++i) {
       if (UseOf(launch.node->def->inputs[i]) != use) continue;
-      for (const int slot : launch.inputs[i]) AddRange(ranges, slot);
+      for (const int slot : launch.inputs[i]) visit(slot);
     }
+  }
+
+  void AddInputRanges(Ranges& ranges, const Launch& launch, Use use) const {
+    ForEachInputSlot(launch, use, [&](int slot) { AddRange(ranges, slot); });
   }
 
   void AddRange(Ranges& ranges, int slot) const {
     const int index = schedule_.slots[slot].buffer;
     const Storage storage = schedule_.buffers[index].storage;
     if (storage == Storage::kPacked) return AddRange(ranges, layout_.buffer(index));
-    if (storage == Storage::kGiven || storage == Storage::kFresh) return;
+    if ((storage == Storage::kGiven || storage == Storage::kFresh) && !state_.contains(index))
+      return;
     AddRange(ranges, {index, layout_.buffer(index).offset, layout_.BytesOf(slot)});
   }
 
@@ -273,7 +315,8 @@ class Describer {
   const Schedule& schedule_;
   DryRun run_;
   Layout layout_;
-  std::vector<size_t> starts_;  // Of blocks, by buffer.
+  std::vector<size_t> starts_;     // Of blocks and state, by buffer.
+  std::unordered_set<int> state_;  // The buffers that are updated in place.
   PlanReport report_;
   int segment_ = 0;
   Ranges inference_reads_;

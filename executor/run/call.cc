@@ -1,16 +1,35 @@
 #include "executor/run/call.h"
 
 #include <new>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "framework/base/status.h"
 
 namespace lode::internal {
 
-Call::Call(const Routine& routine)
+namespace {
+
+// Carries Allocate's error through a kernel.
+struct ScratchRefused : std::bad_alloc {
+  explicit ScratchRefused(absl::Status why) : status(std::move(why)) {}
+  absl::Status status;
+};
+
+std::shared_ptr<std::byte> AllocateScratch(size_t bytes) {
+  absl::StatusOr<Memory> memory = Allocate(CPUPlace(), bytes);
+  if (!memory.ok()) throw ScratchRefused(memory.status());
+  return std::move(memory->bytes);
+}
+
+}  // namespace
+
+Call::Call(const Routine& routine, RunContext* parent)
     : routine_(routine),
       schedule_(routine.schedule()),
+      context_(parent != nullptr ? *parent : own_context_),
       workspace_(schedule_),
+      scratch_(AllocateScratch),
       launches_(schedule_.launches.size()) {
   for (size_t i = 0; i < launches_.size(); ++i) {
     const Launch& launch = schedule_.launches[i];
@@ -43,24 +62,69 @@ void Call::Feed(int index, const Tensor& tensor) {
   if (schedule_.feeds[index] >= 0) workspace_.Give(schedule_.feeds[index], tensor);
 }
 
-absl::Status Call::Start(const Scope& scope, RunOptions options) {
-  scope_ = &scope;
-  options_ = std::move(options);
+absl::Status Call::Start() {
   if (!schedule_.events.empty() && queues_ == nullptr) {
     LODE_ASSIGN_OR_RETURN(queues_, GpuQueues::Open(schedule_));
   }
-  if (weights_ == nullptr || weights_->scope_version != scope.version()) {
-    LODE_ASSIGN_OR_RETURN(weights_, routine_.weights().Get(scope));
-    for (size_t i = 0; i < schedule_.prepared.size(); ++i) {
-      workspace_.Give(schedule_.prepared[i], weights_->tensors[i]);
-    }
+  if (weights_ == nullptr || weights_->scope_version != context_.scope->version) {
+    LODE_RETURN_IF_ERROR(BindWeights());
   }
-  return RunUntil(queues_ != nullptr ? schedule_.first_closing_step : std::ssize(schedule_.steps));
+  return RunUntil(queues_ != nullptr ? schedule_.first_closing_step : schedule_.lock_step);
+}
+
+absl::Status Call::BindWeights() {
+  LODE_ASSIGN_OR_RETURN(weights_, routine_.weights().Get(*context_.scope));
+  for (size_t i = 0; i < schedule_.prepared.size(); ++i) {
+    workspace_.Give(schedule_.prepared[i], weights_->weights[i]);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Call::Finish(absl::Span<Tensor> results) {
-  LODE_RETURN_IF_ERROR(RunUntil(std::ssize(schedule_.steps)));
+  LODE_RETURN_IF_ERROR(RunUntil(schedule_.lock_step));
+  return Collect(results, /*late=*/false);
+}
+
+absl::Status Call::WriteScope(ScopeState& scope, absl::Span<Tensor> results) {
+  // should_stop may run any code, so it is never called with the lock held.
+  LODE_RETURN_IF_ERROR(context_.CheckGoesOn());
+  context_.options = {.profile = context_.options.profile};
+  ScopeState::Writer writer(scope);
+  LODE_RETURN_IF_ERROR(PlaceUpdates(writer.IsOnlyReader(context_.scope)));
+
+  const ScopedBudget unlimited(nullptr);
+  const auto& writes = routine_.graph().scope_writes();
+  absl::Status status = RunUntil(std::ssize(schedule_.steps));
+  if (status.ok()) status = Collect(results, /*late=*/true);
+  if (!status.ok() && queues_ != nullptr) queues_->Drain();
+  context_.scope = nullptr;
+  if (!status.ok()) {
+    for (const auto& [name, value] : writes) writer.MarkChanged(name);
+    return Error(status.code(), status.message(),
+                 "; the scope may hold part of this run's updates");
+  }
+  Tensor* next = results.end() - writes.size();
+  for (const auto& [name, value] : writes) writer.Set(name, std::move(*next++));
+  return status;
+}
+
+// Finds all their memory before the first of them runs, since that can fail.
+absl::Status Call::PlaceUpdates(bool scope_is_free) {
+  for (const Step& step : absl::MakeConstSpan(schedule_.steps).subspan(schedule_.lock_step)) {
+    if (step.kind != Step::Kind::kLaunch) continue;
+    for (const int slot : launches_[step.index].allocated) {
+      if (const int old = schedule_.slots[slot].overwrites; old >= 0) {
+        workspace_.TryToOverwrite(old, slot, scope_is_free);
+      }
+      LODE_RETURN_IF_ERROR(schedule_.launches[step.index].node->Explain(workspace_.Allocate(slot)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Call::Collect(absl::Span<Tensor> results, bool late) {
   for (size_t i = 0; i < schedule_.results.size(); ++i) {
+    if (schedule_.slots[schedule_.results[i]].late != late) continue;
     LODE_ASSIGN_OR_RETURN(results[i], workspace_.Hold(schedule_.results[i]));
   }
   return absl::OkStatus();
@@ -73,22 +137,25 @@ void Call::Reset() {
   }
   workspace_.EndCall();
   scratch_.DropOutgrown();
-  options_ = {};
+  if (&context_ == &own_context_) own_context_ = {};
   next_step_ = 0;
 }
 
 absl::Status Call::RunUntil(int end) try {
+  const bool may_stop = context_.may_stop();
   for (; next_step_ < end; ++next_step_) {
     const Step& step = schedule_.steps[next_step_];
-    if (options_.should_stop && options_.should_stop())
-      return absl::CancelledError("the run was stopped");
+    if (may_stop) LODE_RETURN_IF_ERROR(context_.CheckGoesOn());
     LODE_RETURN_IF_ERROR(RunStep(step));
     for (const int buffer : step.releases) workspace_.Release(buffer);
   }
   return absl::OkStatus();
-} catch (const std::bad_alloc&) {
-  const absl::Status error = absl::ResourceExhaustedError(
-      "out of memory for a kernel's working space; use a smaller batch");
+} catch (const std::bad_alloc& thrown) {
+  const auto* refused = dynamic_cast<const ScratchRefused*>(&thrown);
+  const absl::Status error =
+      refused != nullptr ? refused->status
+                         : absl::ResourceExhaustedError(
+                               "out of memory for a kernel's working space; use a smaller batch");
   const Step& step = schedule_.steps[next_step_];
   return step.kind == Step::Kind::kLaunch ? schedule_.launches[step.index].node->Explain(error)
                                           : error;
@@ -104,7 +171,7 @@ absl::Status Call::RunStep(const Step& step) {
       BoundLaunch& bound = launches_[step.index];
       const absl::Status status = step.stream.lane == Lane::kHost || launch.node->def->traits.view
                                       ? RunOnHost(launch, bound)
-                                      : queues_->Launch(step, bound.call, workspace_);
+                                      : RunOnGpu(step, bound);
       return status.ok() ? status : launch.node->Explain(status);
     }
     case Step::Kind::kStage:
@@ -116,6 +183,8 @@ absl::Status Call::RunStep(const Step& step) {
       return queues_->Download(step, workspace_);
     case Step::Kind::kRecord:
       return queues_->Record(step);
+    case Step::Kind::kLock:  // WriteScope has taken it.
+      return absl::OkStatus();
     case Step::Kind::kWait:
       break;
   }
@@ -148,6 +217,16 @@ absl::Status Call::Infer(const Launch& launch, BoundLaunch& bound) {
   return launch.early ? RunOnHost(launch, bound) : absl::OkStatus();
 }
 
+absl::Status Call::AllocateOutputs(const BoundLaunch& bound) {
+  for (const int slot : bound.allocated) LODE_RETURN_IF_ERROR(workspace_.Allocate(slot));
+  return absl::OkStatus();
+}
+
+absl::Status Call::RunOnGpu(const Step& step, const BoundLaunch& bound) {
+  LODE_RETURN_IF_ERROR(AllocateOutputs(bound));
+  return queues_->Launch(step, bound.call, workspace_);
+}
+
 absl::Status Call::RunOnHost(const Launch& launch, BoundLaunch& bound) {
   const OpDef& def = *launch.node->def;
   if (def.traits.control) return def.run_control(bound.call, *this);
@@ -155,7 +234,7 @@ absl::Status Call::RunOnHost(const Launch& launch, BoundLaunch& bound) {
     bound.call.required(bound.call.first_output).data = bound.call.required(0).data;
     return absl::OkStatus();
   }
-  for (const int slot : bound.allocated) LODE_RETURN_IF_ERROR(workspace_.Allocate(slot));
+  LODE_RETURN_IF_ERROR(AllocateOutputs(bound));
   scratch_.Reset();
   return RunOnCpu(def, bound.call, /*tuned=*/routine_.optimized());
 }
@@ -169,16 +248,15 @@ void Call::Give(Operand& output, const Tensor& tensor) {
 }
 
 absl::Status Call::RunBody(absl::Span<Tensor> values) {
+  LODE_RETURN_IF_ERROR(context_.CountTrip());
   const int index = schedule_.steps[next_step_].index;
   std::unique_ptr<Call>& body = launches_[index].body;
   if (body == nullptr) {
-    body = std::make_unique<Call>(routine_.BodyOf(*schedule_.launches[index].node));
+    body = std::make_unique<Call>(routine_.BodyOf(*schedule_.launches[index].node), &context_);
   }
   const absl::Cleanup reset = [&] { body->Reset(); };
   for (int i = 0; i < std::ssize(values); ++i) body->Feed(i, values[i]);
-  RunOptions options;
-  if (options_.should_stop) options.should_stop = std::ref(options_.should_stop);
-  LODE_RETURN_IF_ERROR(body->Start(*scope_, std::move(options)));
+  LODE_RETURN_IF_ERROR(body->Start());
   return body->Finish(values);
 }
 

@@ -7,26 +7,31 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "executor/compile/routine.h"
-#include "executor/options.h"
 #include "executor/run/gpu_queues.h"
+#include "executor/run/run_context.h"
 #include "executor/run/workspace.h"
-#include "executor/scope.h"
 #include "framework/op/call.h"
 #include "framework/op/control.h"
 
 namespace lode::internal {
 
-// All that changes during a call. It serves one call at a time: Feed, Start, Finish, Reset.
+// All that changes during a call. It serves one call at a time: Feed, Start, Finish, perhaps
+// WriteScope, and Reset.
 class Call final : private Control {
  public:
-  explicit Call(const Routine& routine);
+  // The call of a body has its parent's context.
+  explicit Call(const Routine& routine, RunContext* parent = nullptr);
+
+  RunContext& context() { return context_; }  // To be set before Start.
 
   // `index` counts the graph's feeds. The tensor is on the host.
   void Feed(int index, const Tensor& tensor);
-  // Runs the steps up to the last that gives a GPU work, or all of them if there is none.
-  absl::Status Start(const Scope& scope, RunOptions options);
-  // Runs the rest, and fills in the fetches and then the writes to the scope.
+  // Runs the steps up to the last that gives a GPU work, or if there is none up to the lock.
+  absl::Status Start();
+  // Runs the rest up to the lock, and fills in those of Schedule::results that are ready.
   absl::Status Finish(absl::Span<Tensor> results);
+  // Runs the final updates, fills in the other results, and moves the writes among them to `scope`.
+  absl::Status WriteScope(ScopeState& scope, absl::Span<Tensor> results);
   // Makes ready for the next call, however far this one got.
   void Reset();
 
@@ -40,10 +45,15 @@ class Call final : private Control {
     std::unique_ptr<Call> body;
   };
 
+  absl::Status BindWeights();
+  absl::Status PlaceUpdates(bool scope_is_free);
+  absl::Status Collect(absl::Span<Tensor> results, bool late);
   absl::Status RunUntil(int end);
   absl::Status RunStep(const Step& step);
   absl::Status Begin(int segment);
   absl::Status Infer(const Launch& launch, BoundLaunch& bound);
+  absl::Status AllocateOutputs(const BoundLaunch& bound);
+  absl::Status RunOnGpu(const Step& step, const BoundLaunch& bound);
   absl::Status RunOnHost(const Launch& launch, BoundLaunch& bound);
 
   absl::StatusOr<Tensor> Hold(const Operand& input) override;
@@ -52,14 +62,14 @@ class Call final : private Control {
 
   const Routine& routine_;
   const Schedule& schedule_;
+  RunContext own_context_;
+  RunContext& context_;
   std::shared_ptr<const PreparedWeights> weights_;
   Workspace workspace_;
   Scratch scratch_;
   std::vector<BoundLaunch> launches_;
   std::unique_ptr<GpuQueues> queues_;  // Goes first, as it waits for work on the memory above.
 
-  const Scope* scope_ = nullptr;
-  RunOptions options_;
   int next_step_ = 0;
 };
 

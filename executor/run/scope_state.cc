@@ -37,4 +37,9 @@ void ScopeState::Writer::Set(const std::string& name, Tensor tensor) {
   latest->variables.insert_or_assign(name, Scope::Variable{std::move(tensor), latest->version});
 }
 
+void ScopeState::Writer::MarkChanged(const std::string& name) {
+  const auto found = state_.latest_->variables.find(name);
+  if (found != state_.latest_->variables.end()) Set(name, found->second.tensor);
+}
+
 }  // namespace lode::internal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <unordered_map>
 
 #include "absl/strings/str_join.h"
 #include "executor/compile/uses.h"
@@ -11,29 +12,113 @@
 namespace lode::internal {
 namespace {
 
-// Fills in the constants and the scope's variables, by value.
-absl::Status ReadSources(const Graph& graph, const Scope& scope, std::vector<Tensor>& tensors,
-                         std::vector<uint64_t>& versions) {
-  std::vector<std::string> missing;
+// The tensors of prepared values, while some of them are being made.
+class Preparation {
+ public:
+  explicit Preparation(absl::Span<const Scope::Variable* const> variables)
+      : variables_(variables) {}
+
+  // Runs the nodes that lead to a value with `uses`. Drops each value after its last use, so that a
+  // chain of foldings does not hold a copy of the weights for each link.
+  absl::Status Run(absl::Span<const Node* const> nodes, std::vector<int> uses) {
+    std::vector<const Node*> needed;
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      bool used = false;
+      ForEachOutput(**node, [&](const Value& output) { used |= uses[output.id] > 0; });
+      if (!used) continue;
+      needed.push_back(*node);
+      ForEachInput(**node, [&](const Value& input, Use) { ++uses[input.id]; });
+    }
+    std::reverse(needed.begin(), needed.end());
+    for (const Node* node : needed) {
+      LODE_RETURN_IF_ERROR(node->Explain(RunNode(*node)));
+      ForEachInput(*node, [&](const Value& input, Use) {
+        if (--uses[input.id] == 0) made_.erase(input.id);
+      });
+    }
+    return absl::OkStatus();
+  }
+
+  const Tensor& Get(const Value& value) const {
+    if (value.source == Value::Source::kConstant) return value.constant;
+    const auto made = made_.find(value.id);
+    return made != made_.end() ? made->second : variables_[value.id]->tensor;
+  }
+
+ private:
+  absl::Status RunNode(const Node& node) {
+    for (const std::vector<Value*>& slot : node.inputs) {
+      for (const Value* input : slot) {
+        // A view reads no elements, so it can stay where its variable lives.
+        if (Get(*input).place().is_host()) continue;
+        if (node.def->traits.view && &slot == &node.inputs[0]) continue;
+        LODE_ASSIGN_OR_RETURN(Tensor on_host, Get(*input).To(CPUPlace()));
+        made_[input->id] = std::move(on_host);
+      }
+    }
+    LODE_ASSIGN_OR_RETURN(std::vector<Tensor> results,
+                          Evaluate(node, [&](const Value& input) { return Get(input); }));
+    auto result = results.begin();
+    ForEachOutput(node, [&](const Value& output) { made_[output.id] = std::move(*result++); });
+    return absl::OkStatus();
+  }
+
+  absl::Span<const Scope::Variable* const> variables_;
+  std::unordered_map<int, Tensor> made_;
+};
+
+const Value& BehindViews(const Value& value) {
+  const Value* viewed = &value;
+  while (viewed->producer != nullptr && viewed->producer->def->traits.view) {
+    viewed = viewed->producer->inputs[0][0];
+  }
+  return *viewed;
+}
+
+PreparedWeights::Weight Borrow(const Tensor& tensor, const Memory& owner) {
+  const Memory unowned = {{std::shared_ptr<std::byte>(), owner.bytes.get()}, owner.place};
+  return {Tensor::FromMemory(tensor.dtype(), tensor.shape(), unowned, tensor.lod()), &owner};
+}
+
+}  // namespace
+
+WeightCache::WeightCache(const Graph& graph, const Schedule& schedule)
+    : graph_(graph), schedule_(schedule) {
   for (const Value& value : graph.values()) {
-    if (value.readers.empty() && value.exports == 0) continue;
-    if (value.source == Value::Source::kConstant) tensors[value.id] = value.constant;
-    if (value.source != Value::Source::kScope) continue;
-    const std::optional<Scope::Variable> found = scope.Find(value.name);
-    if (!found) {
-      missing.push_back(value.name);
+    const bool read = !value.readers.empty() || value.exports > 0;
+    if (read && value.source == Value::Source::kScope) variables_.push_back(&value);
+  }
+  for (const Node& node : graph.nodes()) {
+    if (node.stable) stable_nodes_.push_back(&node);
+  }
+}
+
+absl::StatusOr<std::shared_ptr<const PreparedWeights>> WeightCache::Get(const Snapshot& scope) {
+  const std::lock_guard lock(mutex_);
+  if (latest_ != nullptr && latest_->scope_version == scope.version) return latest_;
+  auto next = std::make_shared<PreparedWeights>(PreparedWeights{scope.version});
+  LODE_RETURN_IF_ERROR(Prepare(scope, *next));
+  return latest_ = std::move(next);
+}
+
+absl::StatusOr<WeightCache::Variables> WeightCache::FindVariables(const Snapshot& scope) const {
+  Variables variables(graph_.values().size());
+  std::vector<std::string> missing;
+  for (const Value* value : variables_) {
+    const auto found = scope.variables.find(value->name);
+    if (found == scope.variables.end()) {
+      missing.push_back(value->name);
       continue;
     }
-    const Tensor& tensor = found->tensor;
-    LODE_REQUIRE(tensor.dtype() == value.type.dtype && Compatible(tensor.shape(), value.type.shape),
-                 "variable '", value.name, "' is ", tensor.dtype(), " ", tensor.shape(),
-                 " in the scope, but the program declares ", value.type.dtype, " ",
-                 value.type.shape, "; use this program's weights");
-    LODE_ASSIGN_OR_RETURN(tensors[value.id],
-                          tensor.place().is_gpu() ? tensor.To(CPUPlace()) : tensor);
-    versions[value.id] = found->version;
+    const Tensor& tensor = found->second.tensor;
+    const Operand& type = value->type;
+    LODE_REQUIRE(tensor.dtype() == type.dtype && Compatible(tensor.shape(), type.shape),
+                 "variable '", value->name, "' is ", tensor.dtype(), " ", tensor.shape(),
+                 " in the scope, but the program declares ", type.dtype, " ", type.shape,
+                 "; use this program's weights");
+    variables[value->id] = &found->second;
   }
-  if (missing.empty()) return absl::OkStatus();
+  if (missing.empty()) return variables;
   constexpr size_t kMaxListed = 20;
   const size_t listed = std::min(missing.size(), kMaxListed);
   return Error(absl::StatusCode::kFailedPrecondition, "the scope has no value for '",
@@ -42,73 +127,50 @@ absl::Status ReadSources(const Graph& graph, const Scope& scope, std::vector<Ten
                "; run the startup program or load the weights first");
 }
 
-// Runs the stable nodes that lead to a value with `uses`. Drops each value after its last use, so
-// that a chain of foldings does not hold a copy of the weights for each link.
-absl::Status RunStableNodes(const Graph& graph, std::vector<int> uses,
-                            std::vector<Tensor>& tensors) {
-  std::vector<const Node*> needed;
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    bool used = false;
-    ForEachOutput(*node, [&](const Value& output) { used |= uses[output.id] > 0; });
-    if (!used) continue;
-    needed.push_back(&*node);
-    ForEachInput(*node, [&](const Value& input, Use) { ++uses[input.id]; });
+std::vector<bool> WeightCache::FindStale(const std::vector<uint64_t>& versions) const {
+  std::vector<bool> stale(graph_.values().size(), latest_ == nullptr);
+  if (latest_ == nullptr) return stale;
+  for (size_t i = 0; i < variables_.size(); ++i) {
+    stale[variables_[i]->id] = versions[i] != latest_->versions[i];
   }
-  std::reverse(needed.begin(), needed.end());
-  for (const Node* node : needed) {
-    const auto results = Evaluate(*node, [&](const Value& input) { return tensors[input.id]; });
-    LODE_RETURN_IF_ERROR(node->Explain(results.status()));
-    auto result = results->begin();
-    ForEachOutput(*node, [&](const Value& output) { tensors[output.id] = *result++; });
-    ForEachInput(*node, [&](const Value& input, Use) {
-      if (--uses[input.id] == 0) tensors[input.id] = {};
-    });
+  for (const Node* node : stable_nodes_) {
+    bool changed = false;
+    ForEachInput(*node, [&](const Value& input, Use) { changed |= stale[input.id]; });
+    ForEachOutput(*node, [&](const Value& output) { stale[output.id] = changed; });
   }
-  return absl::OkStatus();
+  return stale;
 }
 
-}  // namespace
+absl::Status WeightCache::Prepare(const Snapshot& scope, PreparedWeights& next) const {
+  LODE_ASSIGN_OR_RETURN(const Variables variables, FindVariables(scope));
+  next.versions.reserve(variables_.size());
+  for (const Value* value : variables_) next.versions.push_back(variables[value->id]->version);
+  const std::vector<bool> stale = FindStale(next.versions);
 
-absl::StatusOr<std::shared_ptr<const PreparedWeights>> WeightCache::Get(const Scope& scope) {
-  const std::lock_guard lock(mutex_);
-  const uint64_t scope_version = scope.version();
-  if (latest_ != nullptr && latest_->scope_version == scope_version) return latest_;
-  auto next = std::make_shared<PreparedWeights>(PreparedWeights{scope_version});
-  LODE_RETURN_IF_ERROR(Prepare(scope, *next));
-  return latest_ = std::move(next);
-}
-
-absl::Status WeightCache::Prepare(const Scope& scope, PreparedWeights& next) const {
-  const size_t count = graph_.values().size();
-  std::vector<Tensor> tensors(count);
-  next.versions.resize(count);
-  LODE_RETURN_IF_ERROR(ReadSources(graph_, scope, tensors, next.versions));
-
-  std::vector<bool> stale(count, true);
-  if (latest_ != nullptr) {
-    for (size_t id = 0; id < count; ++id) stale[id] = next.versions[id] != latest_->versions[id];
-    for (const Node& node : graph_.nodes()) {
-      bool changed = false;
-      ForEachInput(node, [&](const Value& input, Use) { changed |= stale[input.id]; });
-      ForEachOutput(node, [&](const Value& output) { stale[output.id] = changed; });
-    }
-  }
-
-  std::vector<int> uses(count);
+  std::vector<int> uses(stale.size());
   for (const int slot : schedule_.prepared) {
     const int id = schedule_.slots[slot].value->id;
     uses[id] = stale[id];
   }
-  LODE_RETURN_IF_ERROR(RunStableNodes(graph_, std::move(uses), tensors));
+  Preparation preparation(variables);
+  LODE_RETURN_IF_ERROR(preparation.Run(stable_nodes_, std::move(uses)));
 
+  next.weights.reserve(schedule_.prepared.size());
   for (const int slot : schedule_.prepared) {
     const Value& value = *schedule_.slots[slot].value;
     const Place place = schedule_.BufferOf(slot).place;
     absl::StatusOr<Tensor> tensor =
-        stale[value.id] ? tensors[value.id] : latest_->tensors[next.tensors.size()];
-    if (place.is_gpu()) tensor = tensor->To(place);
-    LODE_RETURN_IF_ERROR(InContext(tensor.status(), "cannot upload '", value.name, "'"));
-    next.tensors.push_back(*std::move(tensor));
+        stale[value.id] ? preparation.Get(value) : latest_->weights[next.weights.size()].tensor;
+    if ((place.is_gpu() || tensor->place().is_gpu()) && !schedule_.slots[slot].shape_only) {
+      tensor = tensor->To(place);
+    }
+    LODE_RETURN_IF_ERROR(InContext(tensor.status(),
+                                   place.is_gpu() ? "cannot upload '" : "cannot download '",
+                                   value.name, "'"));
+    const Scope::Variable* source = variables[BehindViews(value).id];
+    next.weights.push_back(source != nullptr && source->tensor.data() == tensor->data()
+                               ? Borrow(*tensor, source->tensor.memory())
+                               : PreparedWeights::Weight{*std::move(tensor)});
   }
   return absl::OkStatus();
 }

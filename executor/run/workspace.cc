@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "framework/base/parallel.h"
 #include "framework/base/status.h"
+#include "framework/device/memory_use.h"
 
 namespace lode::internal {
 namespace {
@@ -24,7 +26,8 @@ Workspace::Workspace(const Schedule& schedule)
     : schedule_(schedule),
       operands_(schedule.slots.size()),
       layout_(schedule, operands_),
-      blocks_(schedule.buffers.size()) {
+      blocks_(schedule.buffers.size()),
+      borrowed_(schedule.buffers.size()) {
   std::vector<bool> prepared(operands_.size());
   for (const int slot : schedule.prepared) prepared[slot] = true;
   for (int slot = 0; slot < std::ssize(operands_); ++slot) {
@@ -37,12 +40,19 @@ void Workspace::Give(int slot, const Tensor& tensor) {
   operands_[slot].View(tensor);
 }
 
+void Workspace::Give(int slot, const PreparedWeights::Weight& weight) {
+  Give(slot, weight.tensor);
+  borrowed_[schedule_.slots[slot].buffer] = weight.borrowed;
+}
+
 absl::StatusOr<Tensor> Workspace::Hold(int slot) const {
   const Operand& type = operands_[schedule_.slots[slot].home];
   const Storage storage = schedule_.BufferOf(slot).storage;
   if (storage == Storage::kGiven || storage == Storage::kFresh) {
-    return Tensor::FromMemory(type.dtype, type.shape, blocks_[schedule_.slots[slot].buffer].memory,
-                              type.lod);
+    const int buffer = schedule_.slots[slot].buffer;
+    return Tensor::FromMemory(
+        type.dtype, type.shape,
+        borrowed_[buffer] != nullptr ? *borrowed_[buffer] : blocks_[buffer].memory, type.lod);
   }
   return Tensor::FromBytes(type.dtype, type.shape, operands_[slot].data, type.byte_size(),
                            type.lod);
@@ -85,10 +95,35 @@ absl::Status Workspace::LayOut(int index) {
 }
 
 absl::Status Workspace::Allocate(int slot) {
-  const int buffer = schedule_.slots[slot].buffer;
-  LODE_RETURN_IF_ERROR(Reserve(blocks_[buffer], CPUPlace(), operands_[slot].byte_size()));
-  operands_[slot].data = BlockData(buffer);
+  const Buffer& buffer = schedule_.BufferOf(slot);
+  Block& block = blocks_[schedule_.slots[slot].buffer];
+  if (buffer.recycled && block.memory.bytes == nullptr) {
+    LODE_ASSIGN_OR_RETURN(block, spares_.Take(operands_[slot].byte_size()));
+  }
+  LODE_RETURN_IF_ERROR(Reserve(block, buffer.place, operands_[slot].byte_size()));
+  operands_[slot].data = block.memory.bytes.get();
   return absl::OkStatus();
+}
+
+void Workspace::TryToOverwrite(int old_slot, int new_slot, bool scope_is_free) {
+  const size_t bytes = operands_[new_slot].byte_size();
+  if (bytes != operands_[old_slot].byte_size()) return;
+  const int old = schedule_.slots[old_slot].buffer;
+  Block& block = blocks_[schedule_.slots[new_slot].buffer];
+  if (schedule_.buffers[old].storage == Storage::kFresh) {
+    block = blocks_[old];
+  } else if (const Memory* variable = borrowed_[old]; variable != nullptr && scope_is_free &&
+                                                      HasHolders(variable->bytes, 1) &&
+                                                      IsOwnMemory(*variable)) {
+    block = {*variable, bytes};
+  }
+}
+
+void Workspace::Release(int buffer) {
+  Block block = std::exchange(blocks_[buffer], {});
+  if (schedule_.buffers[buffer].recycled && HasHolders(block.memory.bytes, 1)) {
+    spares_.Keep(std::move(block));
+  }
 }
 
 absl::Status Workspace::Reserve(Block& block, Place place, size_t bytes) {
@@ -128,7 +163,7 @@ void Workspace::EndCall() {
     const Buffer& owner = schedule_.buffers[buffer];
     if (owner.slot == slot &&
         (owner.storage == Storage::kGiven || owner.storage == Storage::kFresh)) {
-      Release(buffer);
+      blocks_[buffer] = {};
     }
   }
   outgrown_.clear();

@@ -8,6 +8,8 @@
 #include "absl/status/statusor.h"
 #include "executor/compile/schedule.h"
 #include "executor/run/layout.h"
+#include "executor/run/spare_blocks.h"
+#include "executor/run/weight_cache.h"
 #include "framework/tensor/tensor.h"
 
 namespace lode::internal {
@@ -23,14 +25,18 @@ class Workspace {
 
   // Makes a tensor the value of a slot whose buffer is given.
   void Give(int slot, const Tensor& tensor);
-  // A host slot's value as a tensor that outlives the call.
+  void Give(int slot, const PreparedWeights::Weight& weight);
+  // A slot's value as a tensor that outlives the call. On a GPU it must be given or fresh.
   absl::StatusOr<Tensor> Hold(int slot) const;
 
   // Finds memory for a segment that has been inferred, and points its operands at that.
   absl::Status LayOut(int segment);
   // Allocates a slot that LayOut leaves out: a fresh one, or the output of an early launch.
   absl::Status Allocate(int slot);
-  void Release(int buffer) { blocks_[buffer] = {}; }
+  // Gives a new value the old one's bytes, if those are the same size and have no other holder.
+  // `scope_is_free` says that no other call may be reading the scope's.
+  void TryToOverwrite(int old_slot, int new_slot, bool scope_is_free);
+  void Release(int buffer);
 
   // Copies into a pack's pinned block what no kernel has written there.
   void Stage(const Pack& pack) const;
@@ -39,18 +45,17 @@ class Workspace {
   void EndCall();
 
  private:
-  struct Block {
-    Memory memory;
-    size_t capacity = 0;
-  };
+  using Block = MemoryBlock;
 
   absl::Status Reserve(Block& block, Place place, size_t bytes);
 
   const Schedule& schedule_;
   std::vector<Operand> operands_;  // By slot.
   Layout layout_;
-  std::vector<Block> blocks_;  // By buffer.
+  std::vector<Block> blocks_;            // By buffer.
+  std::vector<const Memory*> borrowed_;  // By buffer: a variable's, in place of a block.
   std::map<Place, Block> arenas_;
+  SpareBlocks spares_;
   std::vector<Memory> outgrown_;     // GPU arenas that queued kernels may still be using.
   std::vector<int> per_call_slots_;  // All but the prepared ones.
 };

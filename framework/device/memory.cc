@@ -9,6 +9,7 @@
 
 #include "framework/base/status.h"
 #include "framework/device/backend.h"
+#include "framework/device/memory_use.h"
 #include "framework/device/pinned_pool.h"
 
 namespace lode {
@@ -26,6 +27,7 @@ void AskForHugePages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes
 }
 
 absl::StatusOr<Memory> AllocateOnCpu(size_t bytes) {
+  LODE_RETURN_IF_ERROR(internal::CheckBudget(bytes));
   void* block =
       std::aligned_alloc(kMemoryAlignment, RoundUp(bytes + (bytes == 0), kMemoryAlignment));
   if (block == nullptr) {
@@ -33,14 +35,16 @@ absl::StatusOr<Memory> AllocateOnCpu(size_t bytes) {
                  " bytes; use a smaller batch");
   }
   AskForHugePages(block, bytes);
-  return Memory{{static_cast<std::byte*>(block), std::free}, CPUPlace()};
+  return internal::CountedMemory(block, bytes, CPUPlace(),
+                                 [](void* freed, Place) { std::free(freed); });
 }
 
 absl::StatusOr<Memory> AllocateOnGpu(int device, size_t bytes) {
   LODE_ASSIGN_OR_RETURN(Backend * backend, GpuBackend(device));
   LODE_ASSIGN_OR_RETURN(void* block, backend->Allocate(device, std::max<size_t>(bytes, 1)));
-  const auto free = [backend, device](std::byte* freed) { backend->Free(device, freed); };
-  return Memory{{static_cast<std::byte*>(block), free}, CUDAPlace(device)};
+  return internal::CountedMemory(block, bytes, CUDAPlace(device), [](void* freed, Place gpu) {
+    (*GpuBackend())->Free(gpu.index, freed);
+  });
 }
 
 }  // namespace

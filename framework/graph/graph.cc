@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "framework/base/status.h"
+#include "framework/graph/communication.h"
 #include "framework/graph/evaluate.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
@@ -238,6 +239,7 @@ void Graph::KillIfUnused(Node* node) {
     node = pending.back();
     pending.pop_back();
     if (node == nullptr || node->dead || !AllValues(node->outputs, IsUnused)) continue;
+    if (Communicates(*node)) continue;  // Another rank may fetch what this one does not.
     node->dead = true;
     for (const std::vector<Value*>& slot : node->inputs) {
       for (Value* value : slot) {

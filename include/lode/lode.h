@@ -6,6 +6,7 @@
 #include "executor/scope.h"
 #include "framework/base/status.h"
 #include "framework/builder/program_builder.h"
+#include "framework/device/memory_use.h"
 #include "framework/device/pinned_pool.h"
 #include "framework/graph/export.h"
 #include "framework/io/model.h"

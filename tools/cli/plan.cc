@@ -13,17 +13,21 @@ void WriteSteps(const std::vector<StepReport>& steps, JsonLine& json);
 
 void WriteStep(const StepReport& step, JsonLine& json) {
   json.BeginObject().Key("kind").String(StepKindName(step.kind));
-  if (step.kind == StepReport::Kind::kLaunch) {
+  const bool communicates = step.kind == StepReport::Kind::kCommunicate;
+  if (step.kind == StepReport::Kind::kLaunch || communicates) {
     json.Key("ops").Strings(step.ops).Key("kernel").String(step.kernel);
     json.Key("place").String(Cat(step.place)).Key("reason").String(step.reason);
     json.Key("view").Bool(step.view);
     json.Key("inputs").Strings(step.inputs).Key("outputs").Strings(step.values);
+    if (communicates) json.Key("bytes").Integer(step.bytes);
     if (!step.body.empty()) WriteSteps(step.body, json.Key("body"));
   } else if (step.kind == StepReport::Kind::kCopy) {
     json.Key("value").String(step.values.empty() ? "" : step.values.front());
     json.Key("values").Strings(step.values);
     json.Key("from").String(Cat(step.from)).Key("to").String(Cat(step.to));
     json.Key("bytes").Integer(step.bytes);
+  } else if (step.kind == StepReport::Kind::kLock) {
+    json.Key("values").Strings(step.values);
   } else {
     json.Key("event").Integer(step.event);
   }
