@@ -16,6 +16,7 @@ find_package(hwy REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 
 add_subdirectory(proto)

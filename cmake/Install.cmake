@@ -15,7 +15,7 @@ install(FILES "${LODE_GENERATED_DIR}/ops/ops.h" DESTINATION include/lode/ops)
 install(FILES ops/autodiff/backward.h DESTINATION include/lode/ops/autodiff)
 install(FILES ops/control/control_flow.h DESTINATION include/lode/ops/control)
 install(DIRECTORY framework executor DESTINATION include/lode FILES_MATCHING PATTERN "*.h"
-  REGEX "executor/(compile|describe|run)|io/pir" EXCLUDE)
+  REGEX "executor/(compile|describe|run)|io/(checkpoint|pir)" EXCLUDE)
 install(DIRECTORY ops/layers DESTINATION include/lode/ops FILES_MATCHING PATTERN "*.h")
 
 install(EXPORT lode NAMESPACE lode:: FILE lode-targets.cmake DESTINATION lib/cmake/lode)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/base/status.h"
+#include "framework/io/checkpoint/files.h"
 #include "framework/io/file.h"
 
 namespace lode {
@@ -22,7 +23,8 @@ constexpr std::string_view kUnpack = "unpack it first";
 constexpr std::string_view kConvert = "Lode reads Paddle's formats, so convert it (X2Paddle can)";
 constexpr std::string_view kCheckName = "check the file's name";
 
-constexpr Likeness kPickle = {"a Python pickle, such as paddle.save writes", kExport};
+constexpr Likeness kPickle = {"a Python pickle, such as paddle.save writes", kExport,
+                              Content::kPickle};
 constexpr Likeness kBinaryProgram = {"a program", kCheckName, Content::kBinaryProgram};
 
 struct Magic {
@@ -33,6 +35,7 @@ struct Magic {
 
 constexpr Magic kMagics[] = {
     {0, "\x93NUMPY", {"a NumPy array", kCheckName, Content::kNpy}},
+    {0, internal::kCheckpointMagic, {"a checkpoint", kCheckName, Content::kCheckpoint}},
     {0, "version https://git-lfs", {"a Git LFS pointer", "fetch the real file with git lfs pull"}},
     {0, "/annex/objects/", {"a git-annex pointer", "fetch the real file with git annex get"}},
     {0, "PK\x03\x04", {"a zip archive (as .npz and PyTorch files are too)", kUnpack}},

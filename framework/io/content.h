@@ -9,7 +9,16 @@
 
 namespace lode {
 
-enum class Content { kBinaryProgram, kTextProgram, kPirProgram, kWeights, kNpy, kOther };
+enum class Content {
+  kBinaryProgram,
+  kTextProgram,
+  kPirProgram,
+  kWeights,
+  kCheckpoint,
+  kPickle,
+  kNpy,
+  kOther
+};
 
 // Enough for the functions below.
 inline constexpr size_t kHeadBytes = 4096;

@@ -35,6 +35,15 @@ absl::Status InputFile::Expect(uint64_t bytes) const {
                "; copy or download it again");
 }
 
+absl::Status InputFile::Seek(uint64_t offset) {
+  remaining_ = size_;
+  LODE_RETURN_IF_ERROR(Expect(offset));
+  LODE_REQUIRE(fseeko(file_.get(), static_cast<off_t>(offset), SEEK_SET) == 0,
+               "cannot read it: ", LastError().message());
+  remaining_ -= offset;
+  return absl::OkStatus();
+}
+
 absl::Status InputFile::Read(void* to, uint64_t bytes) {
   LODE_RETURN_IF_ERROR(Expect(bytes));
   LODE_REQUIRE(bytes == 0 || std::fread(to, bytes, 1, file_.get()) == 1, "cannot read it: ",
@@ -55,7 +64,8 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, uint64_t
   return file.ReadString(std::min(limit, file.size()));
 }
 
-OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
+OutputFile::OutputFile(std::filesystem::path path, const std::filesystem::path& temporary)
+    : path_(std::move(path)) {
   static std::atomic<int> count = 0;
   if (path_.has_parent_path()) std::filesystem::create_directories(path_.parent_path(), error_);
   // Renaming would find this out too, but after other files of a set have been replaced.
@@ -63,7 +73,9 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
     error_ = std::make_error_code(std::errc::is_a_directory);
   }
   if (error_) return;
-  temporary_ = path_.parent_path() / Cat(".lode-", getpid(), "-", count++, ".tmp");
+  temporary_ = !temporary.empty()
+                   ? temporary
+                   : path_.parent_path() / Cat(".lode-", getpid(), "-", count++, ".tmp");
   file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
   Check(file_ != nullptr);
   if (error_) temporary_.clear();

@@ -28,6 +28,7 @@ class InputFile {
 
   // Fails with DataLoss unless `bytes` more are there.
   absl::Status Expect(uint64_t bytes) const;
+  absl::Status Seek(uint64_t offset);
   absl::Status Read(void* to, uint64_t bytes);
   absl::StatusOr<std::string> ReadString(uint64_t bytes);
   template <class T>
@@ -52,8 +53,8 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
 // Written under a temporary name, so that `path` never holds a part of it.
 class OutputFile {
  public:
-  // Makes missing folders. Close reports any failure.
-  explicit OutputFile(std::filesystem::path path);
+  // Makes missing folders. Close reports any failure. The temporary name is made up if empty.
+  explicit OutputFile(std::filesystem::path path, const std::filesystem::path& temporary = {});
   ~OutputFile();  // Removes what was not committed.
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/str_join.h"
 #include "framework/base/status.h"
+#include "framework/io/checkpoint/reader.h"
 #include "framework/io/content.h"
 #include "framework/io/file.h"
 #include "framework/io/model_files.h"
@@ -15,6 +15,10 @@
 
 namespace lode {
 namespace {
+
+bool IsCheckpoint(const std::filesystem::path& file) {
+  return file.extension() == internal::kCheckpointSuffix;
+}
 
 absl::StatusOr<Program> ReadProgramFile(const std::filesystem::path& file) {
   // The head comes first, so that a huge file of another kind is never read.
@@ -45,12 +49,6 @@ bool FillsItsOwnWeights(const Program& program) {
     }
   }
   return unfilled.empty();
-}
-
-std::string QuoteSome(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 5;
-  return Cat("'", absl::StrJoin(absl::MakeConstSpan(names).subspan(0, kShown), "', '"), "'",
-             names.size() > kShown ? Cat(" and ", names.size() - kShown, " more") : "");
 }
 
 absl::Status NoWeightsFound(std::filesystem::path program_file,
@@ -124,6 +122,7 @@ absl::Status SaveFiles(const std::filesystem::path& prefix, const Program& progr
 
 absl::StatusOr<Program> LoadProgram(const std::filesystem::path& path) {
   LODE_ASSIGN_OR_RETURN(const std::filesystem::path file, FindProgramFile(path));
+  if (IsCheckpoint(file)) return internal::ReadCheckpointProgram(file);
   absl::StatusOr<Program> program = ReadProgramFile(file);
   LODE_RETURN_IF_ERROR(InContext(program.status(), file.string()));
   return program;
@@ -134,6 +133,10 @@ absl::StatusOr<TensorMap> LoadWeights(const std::filesystem::path& path, const P
   TensorMap weights;
   if (vars.empty()) return weights;
   LODE_ASSIGN_OR_RETURN(const std::filesystem::path program_file, FindProgramFile(path));
+  if (IsCheckpoint(program_file)) {
+    LODE_ASSIGN_OR_RETURN(auto reader, internal::CheckpointReader::Open(program_file));
+    return reader.ReadAll(vars);
+  }
   const std::optional<std::filesystem::path> combined = FindCombinedWeights(program_file, program);
   if (!combined) return ReadSeparateWeights(program_file, program);
   LODE_RETURN_IF_ERROR(InContext(ReadWeightsFile(*combined, vars, weights), combined->string()));

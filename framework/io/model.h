@@ -16,7 +16,7 @@ struct Model {
 
 // `path` is a folder, a program file, or the prefix of "<path>.pdmodel". Weights are beside the
 // program, in one combined file or in one file each. Nothing is read from disk afterwards. Fails
-// with a list of all the ops that Lode lacks, if there are any.
+// with a list of all the ops that Lode lacks, if there are any. A checkpoint is a model too.
 absl::StatusOr<Model> LoadModel(const std::filesystem::path& path);
 
 // With a combined weights file of any name.

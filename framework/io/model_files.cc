@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "framework/base/status.h"
+#include "framework/io/checkpoint/files.h"
 #include "framework/io/content.h"
 
 namespace lode {
@@ -13,7 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // In order of preference, for a model that was saved in several forms.
-constexpr const char* kProgramSuffixes[] = {kBinaryProgramSuffix, ".json", kTextProgramSuffix};
+constexpr const char* kProgramSuffixes[] = {kBinaryProgramSuffix, ".json", kTextProgramSuffix,
+                                            internal::kCheckpointSuffix};
 
 bool IsFolder(const fs::path& path) {
   std::error_code ignored;
@@ -91,9 +93,9 @@ absl::StatusOr<fs::path> FindProgramFile(const fs::path& path) {
   if (IsFolder(path)) return ProgramInFolder(path);
   if (PathExists(path)) return path;
   if (std::optional<fs::path> file = ProgramWithPrefix(path)) return *file;
-  return Error(
-      absl::StatusCode::kNotFound, "there is no model at '", path.string(),
-      "': expected a folder, a program file, or the prefix of a .pdmodel, .json or .pbtxt");
+  return Error(absl::StatusCode::kNotFound, "there is no model at '", path.string(),
+               "': expected a folder, a program file, or the prefix of a .pdmodel, .json, .pbtxt "
+               "or .lodeckpt");
 }
 
 std::optional<fs::path> FindCombinedWeights(const fs::path& program_file, const Program& program) {

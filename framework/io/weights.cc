@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "absl/strings/str_join.h"
 #include "framework/base/status.h"
 #include "framework/io/content.h"
 #include "proto/program.pb.h"
@@ -13,12 +14,6 @@ static_assert(std::endian::native == std::endian::little, "weights files are lit
 
 constexpr uint32_t kRecordVersion = 0;
 constexpr char kForeignWeights[] = "the file is damaged, or was saved for another program";
-
-// Paddle 2.5 turned many shapes [1] into [], so the two pass for each other.
-bool FitsDeclaration(const VarDesc& var, DType dtype, const Shape& shape) {
-  return dtype == var.dtype &&
-         (Compatible(shape, var.shape) || (shape.numel() == 1 && var.shape.numel() == 1));
-}
 
 absl::Status ReadRecordVersion(InputFile& file) {
   LODE_ASSIGN_OR_RETURN(const auto version, file.ReadNumber<uint32_t>());
@@ -65,6 +60,23 @@ absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var) {
 
 }  // namespace
 
+bool FitsDeclaration(const VarDesc& var, DType dtype, const Shape& shape) {
+  return dtype == var.dtype &&
+         (Compatible(shape, var.shape) || (shape.numel() == 1 && var.shape.numel() == 1));
+}
+
+absl::Status CheckWeight(const VarDesc& var, const Tensor& tensor) {
+  LODE_REQUIRE(FitsDeclaration(var, tensor.dtype(), tensor.shape()), "weight '", var.name, "' is ",
+               tensor, ", but the program declares ", var);
+  return absl::OkStatus();
+}
+
+std::string QuoteSome(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 5;
+  return Cat("'", absl::StrJoin(absl::MakeConstSpan(names).subspan(0, kShown), "', '"), "'",
+             names.size() > kShown ? Cat(" and ", names.size() - kShown, " more") : "");
+}
+
 absl::Status ReadWeightsFile(const std::filesystem::path& path,
                              absl::Span<const VarDesc* const> vars, TensorMap& weights) {
   LODE_RETURN_IF_ERROR(CheckContent(path, Content::kWeights, "Paddle weights"));
@@ -84,8 +96,7 @@ absl::Status ReadWeightsFile(const std::filesystem::path& path,
 }
 
 absl::Status WriteWeight(const VarDesc& var, const Tensor& tensor, OutputFile& file) {
-  LODE_REQUIRE(FitsDeclaration(var, tensor.dtype(), tensor.shape()), "weight '", var.name, "' is ",
-               tensor, ", but the program declares ", var);
+  LODE_RETURN_IF_ERROR(CheckWeight(var, tensor));
   LODE_ASSIGN_OR_RETURN(const Tensor host,
                         tensor.place().is_host() ? tensor : tensor.To(CPUPlace()));
   file.WriteNumber(kRecordVersion);

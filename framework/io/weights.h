@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
@@ -10,6 +12,13 @@
 #include "framework/tensor/tensor.h"
 
 namespace lode {
+
+// Paddle 2.5 turned many shapes [1] into [], so the two pass for each other.
+bool FitsDeclaration(const VarDesc& var, DType dtype, const Shape& shape);
+absl::Status CheckWeight(const VarDesc& var, const Tensor& tensor);
+
+// Such as "'a', 'b' and 7 more".
+std::string QuoteSome(const std::vector<std::string>& names);
 
 // Adds to `weights` the tensors of a file that must hold `vars`, in that order, and no more.
 absl::Status ReadWeightsFile(const std::filesystem::path& path,

@@ -1,6 +1,7 @@
 // Lode's public C++ API is what these headers declare, outside namespace `internal`.
 #pragma once
 
+#include "executor/checkpoint.h"
 #include "executor/compare.h"
 #include "executor/plan.h"
 #include "executor/scope.h"

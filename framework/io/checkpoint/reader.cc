@@ -1,0 +1,144 @@
+#include "framework/io/checkpoint/reader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "framework/base/status.h"
+#include "framework/io/checkpoint/manifest.h"
+#include "framework/io/program_desc.h"
+#include "framework/io/weights.h"
+
+namespace lode::internal {
+namespace {
+
+absl::StatusOr<Program> ProgramOf(const Manifest& manifest, const std::filesystem::path& prefix) {
+  absl::StatusOr<Program> program = ParseProgram(manifest.program(), ProgramFormat::kBinary);
+  LODE_RETURN_IF_ERROR(InContext(program.status(), ManifestPath(prefix).string()));
+  auto& vars = program->blocks[0].vars;
+  for (const std::string& name : manifest.exact_feed()) {
+    if (const auto var = vars.find(name); var != vars.end()) var->second.exact = true;
+  }
+  return program;
+}
+
+// `chunk` lies at `position` in a piece that holds the rows `from`. Copies what belongs to `to`.
+void DealRows(absl::Span<const std::byte> chunk, size_t position, size_t row_bytes, RowShare from,
+              RowShare to, std::byte* into) {
+  while (!chunk.empty()) {
+    const auto row = static_cast<int64_t>(position / row_bytes) * from.count + from.index;
+    const size_t column = position % row_bytes;
+    const size_t bytes = std::min(chunk.size(), row_bytes - column);
+    if (row % to.count == to.index) {
+      std::memcpy(into + row / to.count * row_bytes + column, chunk.data(), bytes);
+    }
+    chunk.remove_prefix(bytes);
+    position += bytes;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Program> ReadCheckpointProgram(const std::filesystem::path& prefix) {
+  LODE_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(prefix));
+  return ProgramOf(manifest, prefix);
+}
+
+absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::filesystem::path& prefix) {
+  LODE_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(prefix));
+  absl::StatusOr<CheckpointContents> contents = OpenContents(prefix, manifest);
+  while (!contents.ok()) {  // A save may have replaced that generation just now.
+    const uint64_t tried = manifest.generation();
+    LODE_ASSIGN_OR_RETURN(manifest, ReadManifest(prefix));
+    if (manifest.generation() == tried) return contents.status();
+    contents = OpenContents(prefix, manifest);
+  }
+  CheckpointReader reader;
+  reader.manifest_path_ = ManifestPath(prefix);
+  reader.contents_ = *std::move(contents);
+  LODE_ASSIGN_OR_RETURN(reader.program_, ProgramOf(manifest, prefix));
+  for (const auto& note : manifest.note()) reader.notes_[note.key()] = note.value();
+  return reader;
+}
+
+absl::Status CheckpointReader::CheckHolds(const std::vector<const VarDesc*>& vars) const {
+  std::vector<std::string> missing;
+  bool only_state = true;
+  for (const VarDesc* var : vars) {
+    const auto found = tensors().find(var->name);
+    if (found == tensors().end()) {
+      missing.push_back(var->name);
+      only_state &= !var->is_parameter;
+      continue;
+    }
+    const StoredTensor& stored = found->second;
+    LODE_REQUIRE(FitsDeclaration(*var, stored.dtype, stored.shape), manifest_path_, " has '",
+                 var->name, "' as ", stored.dtype, " ", stored.shape, ", but the program declares ",
+                 *var, "; it was saved for another program");
+  }
+  LODE_REQUIRE(missing.empty(), manifest_path_, " lacks ", QuoteSome(missing), "; ",
+               only_state ? "if the optimizer or its schedule has changed, load with weights_only"
+                          : "it was saved for another program, or with other names");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> CheckpointReader::Read(const std::string& name, RowShare share) {
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, Allocate(name, share));
+  LODE_RETURN_IF_ERROR(Fill(name, share, &tensor));
+  return tensor;
+}
+
+absl::StatusOr<TensorMap> CheckpointReader::ReadAll(const std::vector<const VarDesc*>& vars) {
+  LODE_RETURN_IF_ERROR(CheckHolds(vars));
+  TensorMap values;
+  for (const VarDesc* var : vars) {
+    LODE_ASSIGN_OR_RETURN(values[var->name], Read(var->name));
+  }
+  return values;
+}
+
+absl::StatusOr<Tensor> CheckpointReader::Allocate(const std::string& name, RowShare share) const {
+  const auto found = tensors().find(name);
+  LODE_REQUIRE(found != tensors().end(), manifest_path_, " lacks '", name, "'");
+  const StoredTensor& stored = found->second;
+  LODE_REQUIRE(share.Suits(stored.shape), "'", name, "' of shape ", stored.shape, " has no share ",
+               share.index, " of ", share.count);
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(share.Of(stored.shape), stored.dtype));
+  if (share.whole()) LODE_RETURN_IF_ERROR(tensor.SetLoD(stored.lod));
+  return tensor;
+}
+
+absl::Status CheckpointReader::Fill(const std::string& name, RowShare share, Tensor* into) {
+  const StoredTensor& stored = tensors().at(name);
+  auto* bytes = into != nullptr ? static_cast<std::byte*>(into->mutable_data()) : nullptr;
+  for (const StoredPiece& piece : stored.pieces) {
+    if ((piece.share.index - share.index) % std::gcd(piece.share.count, share.count) != 0) continue;
+    LODE_RETURN_IF_ERROR(InContext(ReadPiece(stored, piece, share, bytes),
+                                   contents_.files[piece.file].first.string(), ": tensor '", name,
+                                   "'"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckpointReader::ReadPiece(const StoredTensor& tensor, const StoredPiece& piece,
+                                         RowShare share, std::byte* into) {
+  InputFile& file = contents_.files[piece.file].second;
+  LODE_RETURN_IF_ERROR(file.Seek(piece.offset));
+  const size_t total = piece.share.Of(tensor.shape).numel() * SizeOf(tensor.dtype);
+  const bool direct = into != nullptr && piece.share.count == share.count;
+  std::vector<std::byte> buffer(direct ? 0 : std::min(total, kCheckpointChunk));
+  const size_t row_bytes = tensor.shape.Product(1, tensor.shape.rank()) * SizeOf(tensor.dtype);
+  uint32_t crc = 0;
+  for (size_t done = 0; done < total; done += kCheckpointChunk) {
+    const size_t bytes = std::min(total - done, kCheckpointChunk);
+    std::byte* chunk = direct ? into + done : buffer.data();
+    LODE_RETURN_IF_ERROR(file.Read(chunk, bytes));
+    crc = ExtendCrc(crc, chunk, bytes);
+    if (into != nullptr && !direct) {
+      DealRows({chunk, bytes}, done, row_bytes, piece.share, share, into);
+    }
+  }
+  return crc == piece.crc ? absl::OkStatus() : Damaged("its values do not match their checksum");
+}
+
+}  // namespace lode::internal
