@@ -45,7 +45,8 @@ absl::Status CheckOpsSupported(const Program& program) {
   }
   return Error(absl::StatusCode::kUnimplemented, "the program uses ", missing.size(),
                missing.size() == 1 ? " op" : " ops", " that Lode lacks: ", list, ". ",
-               training ? "It is a training program; export it with save_inference_model"
+               training ? "It is a training program of Paddle's; export it with "
+                          "save_inference_model, and give that an optimizer of Lode's to train it"
                         : "docs/ops.md lists the ops that Lode has");
 }
 

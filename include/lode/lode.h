@@ -18,3 +18,5 @@
 #include "ops/layers/layers.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"
+#include "ops/optimizer/optimizer.h"
+#include "ops/optimizer/schedules.h"

@@ -89,7 +89,7 @@ Var Embedding(Var ids, int64_t rows, int64_t width, const EmbeddingOptions& opti
   const bool column =
       !options.keep_column && ids.lod_level() > 0 && ids.shape().rank() == 2 && ids.shape()[1] == 1;
   return ops::LookupTable(table, column ? ops::Reshape(ids, {0}, {}, where) : ids,
-                          {.padding_idx = padding}, where);
+                          {.padding_idx = padding, .is_sparse = options.is_sparse}, where);
 }
 
 Var Linear(Var x, int64_t width, const LinearOptions& options, SourceLocation where) {

@@ -20,6 +20,7 @@ struct EmbeddingOptions {
   DType dtype = DType::kFloat32;
   ParameterOptions weight = {};
   bool keep_column = false;  // Sequences of ids give [n, 1, width], as in Paddle 2.
+  bool is_sparse = false;    // Lets an optimizer update only the rows that were looked up.
 };
 // A vector for each id, along a new last axis. Sequences of ids of shape [n, 1] give [n, width].
 Var Embedding(Var ids, int64_t rows, int64_t width, const EmbeddingOptions& options = {},

@@ -59,7 +59,8 @@ absl::Status TranslateLookupTable(Translation& translation) {
     ids = translation.Emit("squeeze2", {{"X", {ids}}}, {{"axes", std::vector<int32_t>{-1}}});
   }
   translation.Emit("lookup_table_v2", {{"W", {translation.Input("W")}}, {"Ids", {ids}}},
-                   {{"padding_idx", translation.Integer("padding_idx", -1)}},
+                   {{"padding_idx", translation.Integer("padding_idx", -1)},
+                    {"is_sparse", translation.Integer("is_sparse", 0) != 0}},
                    translation.Output("Out"));
   return absl::OkStatus();
 }

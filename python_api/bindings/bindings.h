@@ -47,10 +47,13 @@ auto CheckWithoutGil(const Work& work) {
 DType DTypeNamed(const std::string& name);
 // Raises if there is no such variable.
 Var Named(ProgramBuilder& builder, const std::string& name);
+Vars VarsOf(ProgramBuilder& builder, const Names& names);
+Names NamesOf(const Vars& vars);
 
 void BindTensors(nb::module_& module);
 void BindBuilder(nb::module_& module);
 void BindLayers(nb::module_& module);
 void BindRuntime(nb::module_& module);
+void BindTraining(nb::module_& module);
 
 }  // namespace lode::python

@@ -10,18 +10,6 @@ namespace {
 
 using Slots = std::map<std::string, Names>;
 
-Names NamesOf(const Vars& vars) {
-  Names names;
-  for (const Var& var : vars) names.push_back(var.name());
-  return names;
-}
-
-Vars VarsOf(ProgramBuilder& builder, const Names& names) {
-  Vars vars;
-  for (const std::string& name : names) vars.push_back(Named(builder, name));
-  return vars;
-}
-
 // As the type that program files give it, so that Paddle can run what is saved.
 Attribute ToAttribute(const std::string& op_type, const std::string& name, nb::handle value) {
   const auto* row =

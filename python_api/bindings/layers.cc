@@ -32,7 +32,8 @@ void BindParameters(nb::module_& module) {
                   })
       .def_static("values", &Initializer::Values);
   nb::class_<ParameterOptions>(module, "Param")
-      .def(nb::init<std::string, std::optional<Initializer>>(), nb::arg(), nb::arg().none());
+      .def(nb::init<std::string, std::optional<Initializer>, bool>(), nb::arg(), nb::arg().none(),
+           nb::arg());
 
   module.def("parameter", [](ProgramBuilder& b, const Sizes& shape, Name dtype, Param options) {
     return b.Parameter(Shape(shape), DTypeNamed(dtype), options).name();
@@ -49,11 +50,13 @@ void BindParameters(nb::module_& module) {
 }
 
 void BindDenseLayers(nb::module_& module) {
-  module.def("embedding", [](ProgramBuilder& b, Name ids, int64_t rows, int64_t width,
-                             std::optional<int64_t> padding, Name dtype, Param weight) {
-    const nn::EmbeddingOptions options = {padding, DTypeNamed(dtype), weight, /*keep_column=*/true};
-    return nn::Embedding(Named(b, ids), rows, width, options).name();
-  });
+  module.def("embedding",
+             [](ProgramBuilder& b, Name ids, int64_t rows, int64_t width,
+                std::optional<int64_t> padding, Name dtype, Param weight, bool sparse) {
+               const nn::EmbeddingOptions options = {padding, DTypeNamed(dtype), weight,
+                                                     /*keep_column=*/true, sparse};
+               return nn::Embedding(Named(b, ids), rows, width, options).name();
+             });
   module.def(
       "linear", [](ProgramBuilder& b, Name x, int64_t width, Param weight, OptionalParam bias) {
         return nn::Linear(Named(b, x), width, {bias.has_value(), weight, OrDefault(bias)}).name();

@@ -29,6 +29,18 @@ Var Named(ProgramBuilder& builder, const std::string& name) {
   return var;
 }
 
+Names NamesOf(const Vars& vars) {
+  Names names;
+  for (const Var& var : vars) names.push_back(var.name());
+  return names;
+}
+
+Vars VarsOf(ProgramBuilder& builder, const Names& names) {
+  Vars vars;
+  for (const std::string& name : names) vars.push_back(Named(builder, name));
+  return vars;
+}
+
 }  // namespace lode::python
 
 NB_MODULE(_core, module) {
@@ -36,4 +48,5 @@ NB_MODULE(_core, module) {
   lode::python::BindBuilder(module);
   lode::python::BindLayers(module);
   lode::python::BindRuntime(module);
+  lode::python::BindTraining(module);
 }

@@ -7,14 +7,18 @@ from typing import Any
 from lode import _core
 from lode._dtypes import dtype_name
 from lode._ops import layer
-from lode._variable import Variable
+from lode._program import declare_training
+from lode._variable import Training, Variable
 from lode.nn.initializer import Constant, Initializer
 from lode.utils import unique_name
 
 
 @dataclass
 class ParamAttr:
-    """Using a name again shares the parameter. The fields after `initializer` concern training."""
+    """Using a name again shares the parameter, which keeps what its first ParamAttr said.
+
+    `learning_rate` multiplies the optimizer's, and `regularizer` replaces its `weight_decay`.
+    """
 
     name: str | None = None
     initializer: Initializer | None = None
@@ -56,7 +60,9 @@ class Namer:
             )
         initializer = attr.initializer or default
         name = attr.name or unique_name.generate(f"{self._prefix}.{letter}")
-        return _core.Param(name, initializer._native if initializer else None)
+        rate = {"learning_rate": attr.learning_rate}
+        declare_training(name, Training(rate, attr.regularizer, attr.need_clip))
+        return _core.Param(name, initializer._native if initializer else None, bool(attr.trainable))
 
 
 def create_parameter(
@@ -80,5 +86,6 @@ def create_global_var(
     force_cpu: bool = False,
     name: str | None = None,
 ) -> Variable:
-    """A variable that the startup program fills, and that always lasts from run to run."""
-    return create_parameter(shape, dtype, name, default_initializer=Constant(value))
+    """A variable that the startup program fills and no optimizer trains. It always lasts."""
+    named = name or unique_name.generate("generated_var")
+    return layer([], lambda builder: _core.state(builder, named, shape, dtype_name(dtype), value))

@@ -3,12 +3,13 @@
 import inspect
 import random
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from lode import _core
-from lode._variable import Variable
+from lode._variable import Training, Variable
 
 T = TypeVar("T")
 
@@ -82,12 +83,19 @@ class Program:
         self._family = object()  # Shared with clones, which have the same variables.
         self._initialises: list[Program] = []  # Those whose parameters this one fills in.
         self._plans: dict[tuple[Any, ...], Any] = {}
+        self._training: dict[str, Training] = defaultdict(Training)  # Shared with clones.
+        # What each run writes to a variable of the scope first, unless that is None.
+        self._rates: dict[str, Callable[[], float | None]] = {}
+        self.lr_scheduler: Any = None
         self.random_seed = 0
 
     def clone(self, for_test: bool = False) -> "Program":
         twin = Program()
         twin._builder = self._builder.clone(for_test)
         twin._family, twin._initialises = self._family, list(self._initialises)
+        twin._training = self._training
+        if not for_test:
+            twin._rates, twin.lr_scheduler = dict(self._rates), self.lr_scheduler
         return twin
 
     @property
@@ -129,6 +137,8 @@ class Program:
         startup = _thread.startup
         if self not in startup._initialises:
             startup._initialises.append(self)
+        while _thread.declared:
+            self._training.setdefault(*_thread.declared.pop(0))
         fixed = startup.random_seed or self.random_seed
         count = len(self._builder.var_names(0)) if fixed else 0
         self._builder.reseed(fixed % 2**30 + count if fixed else next_seed())
@@ -147,6 +157,7 @@ class _ThreadState(threading.local):
         self.main, self.startup = Program(), Program()
         self.device = ""
         self.guarded = False  # Inside a program_guard.
+        self.declared: list[tuple[str, Training]] = []  # For the layer that is about to be built.
 
 
 _thread = _ThreadState()
@@ -175,6 +186,10 @@ def seed(seed: int) -> None:
 
 def next_seed() -> int:
     return _seeds.randrange(1, 2**30)
+
+
+def declare_training(parameter: str, training: Training) -> None:
+    _thread.declared.append((parameter, training))
 
 
 def default_main_program() -> Program:

@@ -1,10 +1,12 @@
 """Graph variables."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from lode import _core
 from lode._tensor import NO_EAGER
 
 if TYPE_CHECKING:
@@ -22,6 +24,22 @@ def _operator(name: str, swapped: bool = False) -> Callable[..., Any]:
     return apply
 
 
+@dataclass
+class Training:
+    """What a ParamAttr tells optimizers."""
+
+    optimize_attr: dict[str, float] = field(default_factory=lambda: {"learning_rate": 1.0})
+    regularizer: Any = None
+    need_clip: bool = True
+
+
+def _training_field(name: str) -> Any:
+    return property(
+        lambda self: getattr(self._program._training[self.name], name),
+        lambda self, value: setattr(self._program._training[self.name], name, value),
+    )
+
+
 class Variable:
     """A value of a program. The functions of `lode.tensor` are also its methods."""
 
@@ -30,7 +48,6 @@ class Variable:
     def __init__(self, program: "Program", name: str) -> None:
         self._program = program
         self.name = name
-        self.stop_gradient = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -56,6 +73,27 @@ class Variable:
     @property
     def is_parameter(self) -> bool:
         return self._program._builder.describe(self.name).is_parameter
+
+    @property
+    def stop_gradient(self) -> bool:
+        """Whether gradients treat it as a constant, as they do a feed at first."""
+        return _core.stops_gradient(self._program._builder, self.name)
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop: bool) -> None:
+        _core.stop_gradient(self._program._builder, self.name, bool(stop))
+
+    @property
+    def trainable(self) -> bool:
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        self.stop_gradient = not trainable
+
+    optimize_attr = _training_field("optimize_attr")
+    regularizer = _training_field("regularizer")
+    need_clip = _training_field("need_clip")
 
     @property
     def block(self) -> "Block":

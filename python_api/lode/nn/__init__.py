@@ -1,9 +1,13 @@
 from typing import Any
 
 from lode._tensor import NO_EAGER
-from lode.nn import functional, initializer
+from lode.nn import clip, functional, initializer
+from lode.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
-__all__ = ["functional", "initializer"]
+__all__ = [
+    "ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue", "clip", "functional",
+    "initializer",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

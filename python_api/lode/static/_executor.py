@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lode import _core
 from lode._feeds import feed_tensor
 from lode._ops import as_list
@@ -32,6 +34,16 @@ def _names(variables: Variables, program: Program) -> list[str]:
         else:
             raise TypeError(f"expected a Variable or its name, but got {item!r:.80}")
     return names
+
+
+def _set_rates(program: Program, scope: Scope) -> None:
+    for name, current in program._rates.items():
+        rate, stored = current(), scope.find_var(name)
+        if rate is None or stored is None:
+            continue
+        old = np.array(stored.get_tensor())
+        if old != (new := np.full_like(old, rate)):
+            stored.get_tensor().set(new)
 
 
 class Executor:
@@ -79,6 +91,7 @@ class Executor:
                 feeds[name] = feed_tensor(data, needed[name])
             elif name not in known:
                 warnings.warn(f"the program has no feed '{name}', so it is ignored", stacklevel=2)
+        _set_rates(program, scope or global_scope())
         results = plan.run(weights, feeds)[: len(fetches)]
         if return_numpy:
             return [result.take_numpy() for result in results]

@@ -30,7 +30,7 @@ def embedding(
 ) -> Variable:
     if padding_idx is not None and padding_idx < 0:
         padding_idx += weight.shape[0]
-    return op("lookup_table_v2", {"W": weight, "Ids": x}, padding_idx=padding_idx)
+    return op("lookup_table_v2", {"W": weight, "Ids": x}, padding_idx=padding_idx, is_sparse=sparse)
 
 
 def one_hot(x: Variable, num_classes: int, name: Name = None) -> Variable:

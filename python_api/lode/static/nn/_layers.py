@@ -59,7 +59,7 @@ def embedding(
     return layer(
         [input],
         lambda b: _core.embedding(
-            b, input.name, rows, width, padding_idx, dtype_name(dtype), table
+            b, input.name, rows, width, padding_idx, dtype_name(dtype), table, bool(is_sparse)
         ),
     )
 

@@ -1,0 +1,129 @@
+// The gradient of a table, as a whole table. ops/optimizer/merge_rows.cc gives it as rows.
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "framework/graph/graph.h"
+#include "ops/nn/args.h"
+#include "ops/nn/embedding.h"
+#include "ops/simd/update.h"
+
+namespace lode::kernels {
+namespace {
+
+absl::Status ScatterLookups(InputList ids, InputList gradients,
+                            absl::Span<const int64_t> padding_ids, Operand& table, Scratch& scratch,
+                            bool tuned) {
+  std::fill_n(table.as<std::byte>(), table.byte_size(), std::byte{0});
+  for (size_t i = 0; i < ids.size(); ++i) {
+    LODE_ASSIGN_OR_RETURN(const int64_t* rows,
+                          RowsOfIds(*ids[i], padding_ids[i], table.rows(), scratch));
+    AddToRows(*gradients[i], absl::MakeSpan(rows, ids[i]->numel()), table, tuned);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ScatterLookup(const LookupTableBackwardArgs& op, bool tuned) {
+  if (op.d_w == nullptr) return absl::OkStatus();
+  return ScatterLookups({&op.ids}, {&op.d_out}, {op.attrs.padding_idx}, *op.d_w, op.scratch, tuned);
+}
+
+}  // namespace
+
+absl::Status CheckLookupGradients(const Operand& table, InputList ids, InputList gradients,
+                                  const std::vector<int64_t>& padding_ids) {
+  LODE_RETURN_IF_ERROR(CheckRank("W", table, 2));
+  LODE_REQUIRE(gradients.size() == ids.size() && padding_ids.size() == ids.size(), "there are ",
+               ids.size(), " tensors of ids, ", gradients.size(), " gradients and ",
+               padding_ids.size(), " values of padding_idx, but each lookup needs one of each");
+  for (size_t i = 0; i < ids.size(); ++i) {
+    Shape vectors = ids[i]->shape;
+    vectors.Append(table.shape[1]);
+    LODE_REQUIRE(!vectors.too_deep(), "the ids have too many dimensions");
+    LODE_RETURN_IF_ERROR(CheckShape("Grad", *gradients[i], vectors));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t*> RowsOfIds(const Operand& ids, int64_t padding_idx, int64_t table_rows,
+                                   Scratch& scratch) {
+  const int64_t count = ids.numel();
+  auto* rows = scratch.Take<int64_t>(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t id = ids.IndexAt(i);
+    const bool padding = IsPaddingId(id, padding_idx);
+    if (!padding && (id < 0 || id >= table_rows)) {
+      return IdOutsideTable(id, i / IdsPerRow(ids), table_rows);
+    }
+    rows[i] = padding ? -1 : id;
+  }
+  return rows;
+}
+
+void AddToRows(const Operand& gradient, absl::Span<const int64_t> rows, Operand& sums, bool tuned) {
+  const int64_t width = sums.row_size();
+  const int64_t count = std::ssize(rows);
+  if (tuned) {
+    return simd::AddToRows(gradient.as<float>(), rows.data(), count, width, sums.as<float>());
+  }
+  VisitFloat(sums.dtype, [&]<class T>(T) {
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t column = 0; rows[i] >= 0 && column < width; ++column) {
+        sums.as<T>()[rows[i] * width + column] += gradient.as<T>()[i * width + column];
+      }
+    }
+  });
+}
+
+absl::Status RunCpu(const LookupTableBackwardArgs& op) { return ScatterLookup(op, false); }
+absl::Status RunTuned(const LookupTableBackwardArgs& op) { return ScatterLookup(op, true); }
+
+absl::Status Infer(const ScatterRowsArgs& op) {
+  op.out.shape = op.w.shape;
+  return CheckLookupGradients(op.w, op.ids, op.grad, op.attrs.padding_idx);
+}
+
+absl::Status RunCpu(const ScatterRowsArgs& op) {
+  return ScatterLookups(op.ids, op.grad, op.attrs.padding_idx, op.out, op.scratch, false);
+}
+
+absl::Status RunTuned(const ScatterRowsArgs& op) {
+  return ScatterLookups(op.ids, op.grad, op.attrs.padding_idx, op.out, op.scratch, true);
+}
+
+// A table that many lookups share would otherwise have a gradient of its own size for each.
+void JoinTableGradients(Graph& graph) {
+  graph.ForEach("sum", [&](Node& sum) {
+    std::vector<Node*> chain;
+    std::vector<Value*> ids;
+    std::vector<Value*> gradients;
+    std::vector<int64_t> padding_ids;
+    std::vector<Value*> terms;
+    for (Value* term : sum.inputs[0]) {
+      Node* lookup = term->producer;
+      if (lookup == nullptr || !lookup->Is("lookup_table_v2_backward") ||
+          Graph::SoleReader(*lookup) != &sum ||
+          (!chain.empty() && lookup->input("W") != chain[0]->input("W"))) {
+        terms.push_back(term);
+        continue;
+      }
+      chain.push_back(lookup);
+      ids.push_back(lookup->input("Ids"));
+      gradients.push_back(lookup->input("Out@GRAD"));
+      padding_ids.push_back(lookup->attrs_as<LookupTableAttrs>().padding_idx);
+    }
+    if (chain.size() < 2) return;
+    const Graph::NamedInputs inputs = {
+        {"W", {chain[0]->input("W")}}, {"Ids", ids}, {"Grad", gradients}};
+    const AttrMap attrs = {{"padding_idx", padding_ids}};
+    chain.push_back(&sum);
+    if (terms.empty()) {
+      graph.Fuse(chain, "scatter_rows", inputs, attrs);
+    } else {
+      terms.push_back(graph.Insert(sum, "scatter_rows", inputs, attrs));
+      graph.Fuse(chain, "sum", {{"X", terms}});
+    }
+  });
+}
+
+}  // namespace lode::kernels

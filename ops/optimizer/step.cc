@@ -1,0 +1,109 @@
+// What the optimizer reads off the program.
+#include "ops/optimizer/step.h"
+
+#include <algorithm>
+
+#include "framework/base/status.h"
+#include "framework/op/attrs.h"
+#include "framework/op/registry.h"
+#include "ops/nn/args.h"
+#include "ops/ops.h"
+#include "ops/optimizer/gradients.h"
+
+namespace lode::optimizer::internal {
+namespace {
+
+bool Mentions(const SlotMap& slots, const std::string& name) {
+  return std::ranges::any_of(
+      slots, [&](const auto& slot) { return std::ranges::count(slot.second, name) > 0; });
+}
+
+// The inputs of the lookups whose gradients add up to a table's.
+class SparseLookups {
+ public:
+  explicit SparseLookups(const Var& table)
+      : table_(table), ops_(table.builder()->program().blocks[0].ops) {}
+
+  // Returns whether the last value of the variable is such a sum.
+  bool Add(const std::string& gradient) { return Add(gradient, std::ssize(ops_)); }
+
+  std::vector<Var> ids;
+  std::vector<Var> gradients;
+  std::vector<int64_t> padding_ids;
+
+ private:
+  int LastWriter(const std::string& name) const {
+    int position = static_cast<int>(ops_.size()) - 1;
+    while (position >= 0 && !Mentions(ops_[position].outputs, name)) --position;
+    return position;
+  }
+
+  bool Add(const std::string& gradient, int reader) {
+    const int position = LastWriter(gradient);
+    if (position < 0 || position >= reader) return false;
+    const OpDesc& op = ops_[position];
+    if (op.type == "lookup_table_v2_backward") return AddLookup(op, position);
+    const auto terms = op.inputs.find("X");
+    return (op.type == "reshape_like" || op.type == "sum") && terms != op.inputs.end() &&
+           std::ranges::all_of(terms->second, [&](auto& term) { return Add(term, position); });
+  }
+
+  // Not valid() unless the variable in the slot still holds what the op read.
+  Var Input(const OpDesc& op, int position, const char* slot) const {
+    const auto names = op.inputs.find(slot);
+    const bool kept = names != op.inputs.end() && names->second.size() == 1 &&
+                      LastWriter(names->second[0]) < position;
+    return kept ? table_.builder()->Find(names->second[0]) : Var();
+  }
+
+  bool AddLookup(const OpDesc& op, int position) {
+    const auto bound = BindAttrs(*FindOp(op.type), op.attrs);
+    if (!bound.ok()) return false;
+    const auto& attrs = *static_cast<const kernels::LookupTableAttrs*>(bound->get());
+    ids.push_back(Input(op, position, "Ids"));
+    gradients.push_back(Input(op, position, "Out@GRAD"));
+    padding_ids.push_back(attrs.padding_idx);
+    return attrs.is_sparse && ids.back().valid() && gradients.back().valid();
+  }
+
+  Var table_;
+  const std::vector<OpDesc>& ops_;
+};
+
+}  // namespace
+
+std::string DeviceOf(const Var& parameter) {
+  const ProgramBuilder& builder = *parameter.builder();
+  for (const Block& block : builder.program().blocks) {
+    for (const OpDesc& op : block.ops) {
+      if (op.device().empty() || op.attrs.contains("sub_block")) continue;
+      if (Mentions(op.inputs, parameter.name())) return std::string(op.device());
+    }
+  }
+  for (const OpDesc& op : builder.startup().blocks[0].ops) {
+    if (Mentions(op.outputs, parameter.name())) return std::string(op.device());
+  }
+  return "";
+}
+
+void TakeRowsIfSparse(Step& step, SourceLocation where) {
+  SparseLookups lookups(step.parameter);
+  if (!lookups.Add(step.gradient.name())) return;
+  const DeviceGuard on_host(*step.parameter.builder(), "cpu");
+  const auto [rows, values] =
+      ops::MergeRows(step.parameter, lookups.ids, lookups.gradients, lookups.padding_ids, where);
+  step.rows = rows;
+  step.gradient = values;
+}
+
+Var AsDType(const Var& x, DType dtype, SourceLocation where) {
+  return x.dtype() == dtype ? x : ops::Cast(x, dtype, {.in_dtype = x.dtype()}, where);
+}
+
+std::string FreeName(ProgramBuilder& builder, const std::string& stem) {
+  int number = 0;
+  while (builder.Find(Cat(stem, "_", number)).valid()) ++number;
+  return Cat(stem, "_", number);
+}
+
+}  // namespace lode::optimizer::internal

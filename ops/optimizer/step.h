@@ -1,0 +1,35 @@
+// One parameter's part of a training step, while that is being built.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ops/optimizer/optimizer.h"
+
+namespace lode::optimizer::internal {
+
+struct Step {
+  Var parameter;
+  Var gradient;
+  Var rows;  // If valid, `gradient` has only these rows of the parameter.
+  std::string device;
+  Rule rule;
+  Decay decay;
+  float rate_factor;
+  bool clip;
+};
+
+// The guard of the first op that reads the parameter under one, or else that of its initializer.
+std::string DeviceOf(const Var& parameter);
+
+// Sets `rows` and `gradient` from merge_rows, if only sparse lookups make up the gradient.
+void TakeRowsIfSparse(Step& step, SourceLocation where);
+
+void ClipGradients(std::vector<Step>& steps, const Clip& clip, SourceLocation where);
+
+Var AsDType(const Var& x, DType dtype, SourceLocation where);
+
+// The first of stem_0, stem_1 and so on that the program lacks.
+std::string FreeName(ProgramBuilder& builder, const std::string& stem);
+
+}  // namespace lode::optimizer::internal

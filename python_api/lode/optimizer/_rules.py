@@ -1,0 +1,120 @@
+"""The optimizers. `multi_precision` and `use_multi_tensor` have no effect."""
+
+from collections.abc import Callable
+
+from lode import _core
+from lode._variable import Variable
+from lode.nn.clip import ClipGradBase
+from lode.optimizer._base import Decay, Optimizer, Rate, Rule
+from lode.static._gradients import Named
+
+
+class SGD(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        parameters: Named = None,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return _core.Sgd()
+
+
+class Momentum(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        momentum: float = 0.9,
+        parameters: Named = None,
+        use_nesterov: bool = False,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        multi_precision: bool = False,
+        rescale_grad: float = 1.0,
+        use_multi_tensor: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
+        self._momentum = _core.Momentum(momentum, bool(use_nesterov), rescale_grad)
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return self._momentum
+
+
+class Adagrad(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Rate,
+        epsilon: float = 1e-6,
+        parameters: Named = None,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+        initial_accumulator_value: float = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
+        self._adagrad = _core.Adagrad(epsilon, initial_accumulator_value)
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return self._adagrad
+
+
+class Adam(Optimizer):
+    """With `lazy_mode`, the rows of a sparse table that a step does not use stay as they are."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Named = None,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        use_multi_tensor: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
+        self._adam = _core.Adam(beta1, beta2, epsilon, bool(lazy_mode))
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return self._adam
+
+
+class AdamW(Adam):
+    """`apply_decay_param_fun` takes a parameter's name, and `lr_ratio` the parameter."""
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Named = None,
+        weight_decay: float = 0.01,
+        lr_ratio: Callable[[Variable], float] | None = None,
+        apply_decay_param_fun: Callable[[str], bool] | None = None,
+        grad_clip: ClipGradBase | None = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate, beta1, beta2, epsilon, parameters, None, grad_clip, lazy_mode
+        )
+        self._weight_decay = float(weight_decay)
+        self._ratio, self._decays = lr_ratio, apply_decay_param_fun
+
+    def _rule(self, parameter: Variable) -> Rule:
+        decays = self._decays is None or self._decays(parameter.name)
+        return _core.AdamW(self._adam, self._weight_decay if decays else 0.0)
+
+    def _rate_factor(self, parameter: Variable) -> float:
+        return super()._rate_factor(parameter) * (self._ratio(parameter) if self._ratio else 1.0)
