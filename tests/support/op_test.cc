@@ -233,7 +233,14 @@ void OpTest::CheckGradients(const std::vector<std::string>& slots,
   for (size_t i = 0; i < results.size(); ++i) {
     test.program.blocks[0].vars[test.program.fetches[i]].dtype = results[i].dtype();
   }
-  ExpectGradients(test);
+  // The next value of a piece of state is by definition a constant to gradients.
+  for (size_t i = slots.size(); def != nullptr && i-- > 0;) {
+    const int index = def->OutputIndex(slots[i]);
+    if (index >= 0 && def->outputs[index].updates >= 0) {
+      test.program.fetches.erase(test.program.fetches.begin() + i);
+    }
+  }
+  if (!test.program.fetches.empty()) ExpectGradients(test);
 }
 
 }  // namespace lode::test
