@@ -15,8 +15,13 @@ struct RecurrentCell {
   LODE_HOST_DEVICE bool is_lstm() const { return kind == Kind::kLstm || kind == Kind::kRnnLstm; }
   LODE_HOST_DEVICE bool is_of_rnn() const { return kind != Kind::kGru && kind != Kind::kLstm; }
   LODE_HOST_DEVICE int gates() const { return kind == Kind::kRnnSimple ? 1 : is_lstm() ? 4 : 3; }
+  // Of an LSTM. The forget gate follows the input gate, and the output gate is last.
+  LODE_HOST_DEVICE int input_gate() const { return is_of_rnn() ? 0 : 1; }
+  LODE_HOST_DEVICE int candidate_gate() const { return is_of_rnn() ? 2 : 0; }
   // Those that the hidden state feeds directly. A kGru feeds its last from the reset state.
   LODE_HOST_DEVICE int direct_gates() const { return kind == Kind::kGru ? 2 : gates(); }
+
+  friend bool operator==(const RecurrentCell&, const RecurrentCell&) = default;
 
   Kind kind = {};
   GateFunction gate = {};

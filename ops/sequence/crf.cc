@@ -1,9 +1,9 @@
 #include "ops/sequence/crf.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "framework/base/parallel.h"
+#include "ops/sequence/tag_paths.h"
 #include "ops/simd/sequence.h"
 
 namespace lode::kernels {
@@ -49,43 +49,6 @@ absl::Status DecodeWithVectors(const Viterbi<float>& viterbi, int64_t emissions)
     }
   });
   return absl::OkStatus();
-}
-
-double LogSumOfExps(const double* values, int64_t count) {
-  const double largest = *std::max_element(values, values + count);
-  if (std::isinf(largest)) return largest;
-  double sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += std::exp(values[i] - largest);
-  return largest + std::log(sum);
-}
-
-// Of rows [begin, end), which are not none. `work` has room for three values for each tag.
-template <class T>
-double NegativeLogLikelihood(const LinearChainCrfArgs& op, int64_t begin, int64_t end,
-                             double* work) {
-  const int64_t tags = op.emission.shape.back();
-  const T* starts = op.transition.as<T>();
-  const T* ends = starts + tags;
-  const T* transitions = ends + tags;
-  double* all_paths = work;  // To each tag, as the log of a sum of exponentials.
-  double* next = work + tags;
-  double* terms = work + 2 * tags;
-  double labelled = starts[op.label.IndexAt(begin)];
-  for (int64_t row = begin; row < end; ++row) {
-    const T* emission = op.emission.as<T>() + row * tags;
-    for (int64_t to = 0; to < tags; ++to) {
-      for (int64_t from = 0; row > begin && from < tags; ++from) {
-        terms[from] = all_paths[from] + transitions[from * tags + to];
-      }
-      next[to] = emission[to] + (row > begin ? LogSumOfExps(terms, tags) : starts[to]);
-    }
-    std::swap(all_paths, next);
-    const int64_t tag = op.label.IndexAt(row);
-    labelled += emission[tag];
-    labelled += row + 1 < end ? transitions[tag * tags + op.label.IndexAt(row + 1)] : ends[tag];
-  }
-  for (int64_t tag = 0; tag < tags; ++tag) all_paths[tag] += ends[tag];
-  return LogSumOfExps(all_paths, tags) - labelled;
 }
 
 }  // namespace
@@ -145,22 +108,14 @@ absl::Status Infer(const LinearChainCrfArgs& op) {
 
 absl::Status RunCpu(const LinearChainCrfArgs& op) {
   const Sequences sequences = Sequences::Of(op.emission, op.length);
-  LODE_RETURN_IF_ERROR(sequences.CheckLengths());
-  const int64_t tags = op.emission.shape.back();
-  auto* work = op.scratch.Take<double>(3 * tags);
-  for (int64_t s = 0; s < sequences.count; ++s) {
-    const int64_t begin = sequences.Row(s, 0);
-    const int64_t end = begin + sequences.Length(s);
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t tag = op.label.IndexAt(row);
-      LODE_REQUIRE(tag >= 0 && tag < tags, "label ", tag, " at row ", row, " is outside the ", tags,
-                   " tags");
-    }
-    VisitFloat(op.emission.dtype, [&]<class T>(T) {
+  LODE_RETURN_IF_ERROR(CheckTags("label", op.label, sequences, op.emission.shape.back()));
+  TagPaths paths(op.emission, op.transition, op.label, op.scratch);
+  VisitFloat(op.emission.dtype, [&]<class T>(T) {
+    for (int64_t s = 0; s < sequences.count; ++s) {
       op.log_likelihood.as<T>()[s] =
-          begin < end ? static_cast<T>(NegativeLogLikelihood<T>(op, begin, end, work)) : 0;
-    });
-  }
+          static_cast<T>(paths.Loss(sequences.Row(s, 0), sequences.Length(s)));
+    }
+  });
   return absl::OkStatus();
 }
 

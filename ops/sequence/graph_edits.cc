@@ -35,13 +35,16 @@ Value* InsertFor(Graph& graph, Node& anchor, const std::vector<Node*>& replaced,
   return value;
 }
 
-void ReplaceWithStates(Graph& graph, Node& node, std::string_view type,
-                       const Graph::NamedInputs& inputs, AttrMap attrs, bool has_states) {
-  std::vector<Value*> states;
-  if (has_states) states = std::exchange(node.outputs[1], {});
+Node& ReplaceWithStates(Graph& graph, Node& node, std::string_view type,
+                        const Graph::NamedInputs& inputs, AttrMap attrs, bool has_states) {
+  Node::Slots states(has_states ? node.outputs.size() : 0);
+  for (size_t i = 1; i < states.size(); ++i) states[i].swap(node.outputs[i]);
   Node* fused = graph.Fuse({&node}, type, inputs, std::move(attrs))->producer;
-  for (Value* state : states) state->producer = fused;
-  fused->outputs[1] = std::move(states);
+  for (size_t i = 1; i < states.size(); ++i) {
+    for (Value* state : states[i]) state->producer = fused;
+    fused->outputs[i] = std::move(states[i]);
+  }
+  return *fused;
 }
 
 void JoinSideBySide(

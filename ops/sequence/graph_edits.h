@@ -15,9 +15,9 @@ Graph::NamedInputs InputsEndToEnd(const std::vector<Node*>& nodes);
 Value* InsertFor(Graph& graph, Node& anchor, const std::vector<Node*>& replaced,
                  std::string_view type, const Graph::NamedInputs& inputs, AttrMap attrs);
 
-// Graph::Fuse of one node, for an op that may also take over its second output slot.
-void ReplaceWithStates(Graph& graph, Node& node, std::string_view type,
-                       const Graph::NamedInputs& inputs, AttrMap attrs, bool has_states);
+// Graph::Fuse of one node, for an op that may also take over its other output slots.
+Node& ReplaceWithStates(Graph& graph, Node& node, std::string_view type,
+                        const Graph::NamedInputs& inputs, AttrMap attrs, bool has_states);
 
 // Looks at each concat of matrices along their columns for runs of neighbouring inputs that nothing
 // else reads. The producers of a run, all of one type, become a single op of that type whose input

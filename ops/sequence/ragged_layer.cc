@@ -9,6 +9,13 @@ absl::Status RunLayerPlainly(const RaggedLayer& layer, Scratch& scratch) {
   return absl::OkStatus();
 }
 
+RaggedLayer PackedLayer(const TracedLayerArgs& op) {
+  RaggedLayer layer = {op.attrs.cell, op.input, op.weight, op.hidden,
+                       op.bias,       op.h0,    op.c0,     op.cell};
+  layer.packed = true;
+  return layer;
+}
+
 }  // namespace
 
 RecurrentCell CellOf(const GruAttrs& attrs) {
@@ -125,6 +132,22 @@ absl::Status RunCpu(const RecurrentLayersArgs& op) {
   for (size_t i = 0; i < op.input.size(); ++i) {
     RecurWithVectors(RaggedLayer::Of(op, i).On<float>(Side::kHost), op.scratch);
   }
+  return absl::OkStatus();
+}
+
+absl::Status Infer(const TracedLayerArgs& op) {
+  LODE_RETURN_IF_ERROR(PackedLayer(op).Infer());
+  const int64_t size = op.hidden.shape[1];
+  op.trace.shape = {op.hidden.rows(),
+                    Known(size) ? simd::TraceStride(op.attrs.cell.gates(), size) : kUnknown};
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const TracedLayerArgs& op) {
+  Recurrence<float> layer = PackedLayer(op).On<float>(Side::kHost);
+  layer.trace = op.trace.as<float>();
+  layer.trace_stride = op.trace.shape[1];
+  RecurWithVectors(layer, op.scratch);
   return absl::OkStatus();
 }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/simd/recurrent.h"
-
 namespace lode::kernels {
 namespace {
 
@@ -58,37 +56,51 @@ void RecurPlainly(const Recurrence<T>& layer, Scratch& scratch) {
 template void RecurPlainly(const Recurrence<float>&, Scratch&);
 template void RecurPlainly(const Recurrence<double>&, Scratch&);
 
+simd::RecurrentBatch TunedBatch(const Recurrence<float>& layer, Scratch& scratch) {
+  return {.size = layer.size,
+          .offsets = OffsetsOfLengths(layer.sequences, scratch),
+          .sequences = layer.sequences.count,
+          .time_major = layer.sequences.time_major,
+          .reverse = layer.cell.reverse,
+          .input = layer.input,
+          .input_stride = layer.columns(),
+          .row_index = layer.input_rows,
+          .packed_weights = layer.weights,
+          .bias = layer.bias,
+          .initial_hidden = layer.initial_hidden,
+          .gate = TunedSquash(layer.cell.gate),
+          .candidate = TunedSquash(layer.cell.candidate),
+          .hidden = layer.hidden,
+          .hidden_stride = layer.hidden_stride,
+          .last_hidden = layer.last_hidden,
+          .trace = layer.trace,
+          .trace_stride = layer.trace_stride};
+}
+
+simd::LstmCells TunedCells(const Recurrence<float>& layer) {
+  return {.peepholes = layer.cell.peepholes ? layer.bias + layer.columns() : nullptr,
+          .initial = layer.initial_cell,
+          .out = layer.cells,
+          .out_stride = layer.size,
+          .last = layer.last_cell,
+          .squash = TunedSquash(layer.cell.cell),
+          .candidate_first = !layer.cell.is_of_rnn()};
+}
+
 void RecurWithVectors(const Recurrence<float>& layer, Scratch& scratch) {
   using Kind = RecurrentCell::Kind;
   const RecurrentCell& cell = layer.cell;
-  const simd::RecurrentBatch batch = {.size = layer.size,
-                                      .offsets = OffsetsOfLengths(layer.sequences, scratch),
-                                      .sequences = layer.sequences.count,
-                                      .time_major = layer.sequences.time_major,
-                                      .reverse = cell.reverse,
-                                      .input = layer.input,
-                                      .input_stride = layer.columns(),
-                                      .row_index = layer.input_rows,
-                                      .packed_weights = layer.weights,
-                                      .bias = layer.bias,
-                                      .initial_hidden = layer.initial_hidden,
-                                      .gate = TunedSquash(cell.gate),
-                                      .candidate = TunedSquash(cell.candidate),
-                                      .hidden = layer.hidden,
-                                      .hidden_stride = layer.hidden_stride,
-                                      .last_hidden = layer.last_hidden};
+  const simd::RecurrentBatch batch = TunedBatch(layer, scratch);
   if (cell.kind == Kind::kGru) return simd::Gru(batch, cell.origin_mode, scratch);
   if (cell.kind == Kind::kRnnGru) return simd::LateResetGru(batch, scratch);
   if (cell.kind == Kind::kRnnSimple) return simd::SimpleRecurrence(batch, scratch);
-  simd::Lstm(batch,
-             {.peepholes = cell.peepholes ? layer.bias + layer.columns() : nullptr,
-              .initial = layer.initial_cell,
-              .out = layer.cells,
-              .out_stride = layer.size,
-              .last = layer.last_cell,
-              .squash = TunedSquash(cell.cell),
-              .candidate_first = !cell.is_of_rnn()},
-             scratch);
+  simd::Lstm(batch, TunedCells(layer), scratch);
+}
+
+void PackStateWeights(const RecurrentCell& cell, const float* weights, int64_t size,
+                      float* packed) {
+  if (cell.is_of_rnn()) return simd::PackGates({weights, 1, size}, size, cell.gates(), packed);
+  (cell.is_lstm() ? simd::PackLstm : simd::PackGru)(weights, size, packed);
 }
 
 absl::Status Infer(const PackStateWeightsArgs& op) {
@@ -102,13 +114,7 @@ absl::Status Infer(const PackStateWeightsArgs& op) {
 }
 
 absl::Status RunCpu(const PackStateWeightsArgs& op) {
-  const RecurrentCell& cell = op.attrs.cell;
-  const int64_t size = op.out.shape[1];
-  if (cell.is_of_rnn()) {
-    simd::PackGates({op.x.as<float>(), 1, size}, size, cell.gates(), op.out.as<float>());
-  } else {
-    (cell.is_lstm() ? simd::PackLstm : simd::PackGru)(op.x.as<float>(), size, op.out.as<float>());
-  }
+  PackStateWeights(op.attrs.cell, op.x.as<float>(), op.out.shape[1], op.out.as<float>());
   return absl::OkStatus();
 }
 

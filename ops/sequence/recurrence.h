@@ -6,6 +6,7 @@
 
 #include "ops/sequence/args.h"
 #include "ops/sequence/sequences.h"
+#include "ops/simd/recurrent.h"
 
 namespace lode::kernels {
 
@@ -47,25 +48,27 @@ struct Recurrence {
 
   // For a kGru: the state that feeds its last gate.
   LODE_HOST_DEVICE T ResetState(const Unit& unit, T state) const {
-    const T reset = Squashed(cell.gate, Sum(unit, 1));
+    const T reset = Traced(unit, 1, Squashed(cell.gate, Sum(unit, 1)));
     if (gates != nullptr) gates[unit.row * columns() + size + unit.j] = reset;
     if (reset_states != nullptr) reset_states[unit.row * size + unit.j] = reset * state;
-    return reset * state;
+    return Traced(unit, 3 + simd::kTracedInner, reset * state);
   }
 
   // Takes one step, and writes its outputs. Only an LSTM has `memory`.
   LODE_HOST_DEVICE void Update(const Unit& unit, T& state, T& memory) const {
+    Traced(unit, cell.gates() + simd::kTracedState, state);
     if (cell.is_lstm()) {
       state = StepLstm(unit, memory);
     } else if (cell.kind == Kind::kGru) {
       state = StepGru(unit, state);
     } else if (cell.kind == Kind::kRnnGru) {
-      const T reset = Squashed(cell.gate, Sum(unit, 0));
-      const T kept = Squashed(cell.gate, Sum(unit, 1));
-      const T x = unit.x[2 * size + unit.j] + reset * Projected(unit, 2);
-      state = kept * state + (1 - kept) * Squashed(cell.candidate, x);
+      const T reset = Traced(unit, 0, Squashed(cell.gate, Sum(unit, 0)));
+      const T kept = Traced(unit, 1, Squashed(cell.gate, Sum(unit, 1)));
+      const T projected = Traced(unit, 3 + simd::kTracedInner, Projected(unit, 2));
+      const T x = unit.x[2 * size + unit.j] + reset * projected;
+      state = kept * state + (1 - kept) * Traced(unit, 2, Squashed(cell.candidate, x));
     } else {
-      state = Squashed(cell.candidate, Sum(unit, 0));
+      state = Traced(unit, 0, Squashed(cell.candidate, Sum(unit, 0)));
     }
     hidden[unit.row * hidden_stride + unit.j] = state;
   }
@@ -101,8 +104,15 @@ struct Recurrence {
   T* gates = nullptr;         // [rows, columns], for gru_unit.
   // For RecurWithVectors alone: the row of `input` that serves each row of the sequences.
   const int64_t* input_rows = nullptr;
+  T* trace = nullptr;  // For the backward pass; see simd::TraceSlot.
+  int64_t trace_stride = 0;
 
  private:
+  LODE_HOST_DEVICE T Traced(const Unit& unit, int slot, T value) const {
+    if (trace != nullptr) trace[unit.row * trace_stride + slot * size + unit.j] = value;
+    return value;
+  }
+
   LODE_HOST_DEVICE T Projected(const Unit& unit, int gate) const {
     const int64_t column = gate * size + unit.j;
     return unit.sums[column] + (unit.bias != nullptr ? unit.bias[column] : 0);
@@ -112,8 +122,8 @@ struct Recurrence {
   }
 
   LODE_HOST_DEVICE T StepGru(const Unit& unit, T state) const {
-    const T update = Squashed(cell.gate, Sum(unit, 0));
-    const T proposal = Squashed(cell.candidate, Sum(unit, 2));
+    const T update = Traced(unit, 0, Squashed(cell.gate, Sum(unit, 0)));
+    const T proposal = Traced(unit, 2, Squashed(cell.candidate, Sum(unit, 2)));
     if (gates != nullptr) {
       gates[unit.row * columns() + unit.j] = update;
       gates[unit.row * columns() + 2 * size + unit.j] = proposal;
@@ -124,16 +134,19 @@ struct Recurrence {
 
   LODE_HOST_DEVICE T LstmGate(const Unit& unit, int gate, int peephole, T memory) const {
     const T peeped = cell.peepholes ? bias[(4 + peephole) * size + unit.j] * memory : 0;
-    return Squashed(cell.gate, Sum(unit, gate) + peeped);
+    return Traced(unit, gate, Squashed(cell.gate, Sum(unit, gate) + peeped));
   }
 
   LODE_HOST_DEVICE T StepLstm(const Unit& unit, T& memory) const {
-    const int input_gate = cell.is_of_rnn() ? 0 : 1;
-    const T candidate = Squashed(cell.candidate, Sum(unit, cell.is_of_rnn() ? 2 : 0));
+    const int input_gate = cell.input_gate();
+    const T candidate = Squashed(cell.candidate, Sum(unit, cell.candidate_gate()));
+    Traced(unit, cell.candidate_gate(), candidate);
+    Traced(unit, 4 + simd::kTracedInner, memory);
     memory = LstmGate(unit, input_gate, 0, memory) * candidate +
              LstmGate(unit, input_gate + 1, 1, memory) * memory;
     if (cells != nullptr) cells[unit.row * size + unit.j] = memory;
-    return LstmGate(unit, 3, 2, memory) * Squashed(cell.cell, memory);
+    return LstmGate(unit, 3, 2, memory) *
+           Traced(unit, 4 + simd::kTracedSquashedCell, Squashed(cell.cell, memory));
   }
 };
 
@@ -143,6 +156,13 @@ void RecurPlainly(const Recurrence<T>& layer, Scratch& scratch);
 
 // Batched by time step, over the result of pack_state_weights.
 void RecurWithVectors(const Recurrence<float>& layer, Scratch& scratch);
+
+// The layer as the vector kernels take it.
+simd::RecurrentBatch TunedBatch(const Recurrence<float>& layer, Scratch& scratch);
+simd::LstmCells TunedCells(const Recurrence<float>& layer);
+
+// The kernel of pack_state_weights.
+void PackStateWeights(const RecurrentCell& cell, const float* weights, int64_t size, float* packed);
 
 template <class T>
 const T* DataOrNull(const Operand* operand) {

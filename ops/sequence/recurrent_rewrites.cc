@@ -22,6 +22,38 @@ Value* PackedStateWeights(Graph& graph, Node& node, Value* weights, const Recurr
                       {{"cell", Attribute::Opaque(cell)}});
 }
 
+bool IsLayerOnCpu(const Node& node, std::string_view suffix) {
+  return (node.Is(Cat("gru", suffix)) || node.Is(Cat("lstm", suffix))) &&
+         node.place == CPUPlace() && node.output() != nullptr && WorthPacking(node);
+}
+
+// Of gru, lstm or the backward op of either.
+RecurrentCell CellOfLayer(const Node& node) {
+  return node.def->type.starts_with("gru") ? CellOf(node.attrs_as<GruAttrs>())
+                                           : CellOf(node.attrs_as<LstmAttrs>());
+}
+
+// The layer among `earlier` whose steps `backward` would run again, or null.
+Node* LayerBehind(const Node& backward, const std::vector<Node*>& earlier) {
+  const auto found = std::ranges::find_if(earlier, [&](const Node* layer) {
+    return !layer->dead && CellOfLayer(*layer) == CellOfLayer(backward) &&
+           std::equal(layer->inputs.begin(), layer->inputs.end(), backward.inputs.begin());
+  });
+  return found != earlier.end() ? *found : nullptr;
+}
+
+void ShareTrace(Graph& graph, Node& layer, Node& backward) {
+  const RecurrentCell cell = CellOfLayer(layer);
+  const AttrMap attrs = {{"cell", Attribute::Opaque(cell)}};
+  Graph::NamedInputs inputs = InputsEndToEnd({&layer});
+  inputs[1].second = {PackedStateWeights(graph, layer, layer.input("Weight"), cell)};
+  const Node& traced =
+      ReplaceWithStates(graph, layer, "traced_layer", inputs, attrs, /*has_states=*/true);
+  inputs = InputsEndToEnd({&backward});
+  inputs.emplace_back("Trace", traced.outputs.back());
+  ReplaceWithStates(graph, backward, "gradients_from_trace", inputs, attrs, /*has_states=*/true);
+}
+
 void LowerRaggedLayer(Graph& graph, Node& node, const RecurrentCell& cell) {
   if (!WorthPacking(node) || (cell.single_step && !OnlyFirstOutputIsUsed(node))) return;
   const bool packed = node.place == CPUPlace();
@@ -74,6 +106,15 @@ AttrMap JoinedLayerAttrs(const std::vector<Node*>& run) {
 }
 
 }  // namespace
+
+void TraceRecurrentLayers(Graph& graph) {
+  std::vector<Node*> layers;
+  graph.ForEach([&](Node& node) {
+    if (IsLayerOnCpu(node, "")) layers.push_back(&node);
+    if (!IsLayerOnCpu(node, "_backward")) return;
+    if (Node* layer = LayerBehind(node, layers)) ShareTrace(graph, *layer, node);
+  });
+}
 
 void PackRecurrentWeights(Graph& graph) {
   graph.ForEach([&](Node& node) {

@@ -74,17 +74,8 @@ absl::Status RunCpu(const SequenceWindowsArgs& op) {
   const WindowReader<float> windows(op.x, SequenceWindow::Of(op), Side::kHost);
   const Sequences& sequences = windows.sequences;
   if (op.out.numel() == 0) return absl::OkStatus();
-  ParallelRanges(sequences.count, op.out.numel() / sequences.count, [&](int64_t s, int64_t end) {
-    float* out = op.out.as<float>() + sequences.Row(s, 0) * op.out.shape[1];
-    for (; s < end; ++s) {
-      for (int64_t step = 0; step < sequences.Length(s); ++step) {
-        for (int64_t k = 0; k < op.attrs.length; ++k) {
-          const float* row = windows.Row(s, step, k);
-          out = row ? std::copy_n(row, windows.width, out) : std::fill_n(out, windows.width, 0.0F);
-        }
-      }
-    }
-  });
+  ParallelRanges(sequences.count, op.out.numel() / sequences.count,
+                 [&](int64_t s, int64_t end) { windows.Gather(s, end, op.out.as<float>()); });
   return absl::OkStatus();
 }
 

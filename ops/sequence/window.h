@@ -10,7 +10,9 @@ namespace lode::kernels {
 
 // Row t's window is rows t + start to t + start + length - 1 of its sequence.
 struct SequenceWindow {
-  static SequenceWindow Of(const SequenceConvArgs& op) {
+  // Of sequence_conv or its backward op.
+  template <class Args>
+  static SequenceWindow Of(const Args& op) {
     return {op.attrs.context_length, op.attrs.context_start,
             op.attrs.padding_trainable ? op.padding_data : nullptr};
   }
@@ -34,6 +36,7 @@ struct WindowReader {
         rows(x.as<T>()),
         padding(window.padding != nullptr ? window.padding->as<T>() : nullptr),
         width(x.row_size()),
+        taps(window.length),
         start(window.start),
         rows_before(window.rows_before()) {}
 
@@ -46,10 +49,42 @@ struct WindowReader {
     return padding + (rows_before + (position < 0 ? position : position - length)) * width;
   }
 
+  // Adds to `sums` the gradient of some columns at a position of sequence s, which may be in its
+  // padding. `d_windows` points to the first of those columns.
+  LODE_HOST_DEVICE void AddGradientAt(int64_t s, int64_t position, const T* d_windows,
+                                      int64_t columns, T* sums) const {
+    for (int64_t k = 0; k < taps; ++k) {
+      const int64_t step = position - start - k;
+      if (step < 0 || step >= sequences.Length(s)) continue;
+      const T* terms = d_windows + (sequences.Row(s, step) * taps + k) * width;
+      for (int64_t i = 0; i < columns; ++i) sums[i] += terms[i];
+    }
+  }
+  LODE_HOST_DEVICE void AddGradientOfPadding(int64_t row, const T* d_windows, int64_t columns,
+                                             T* sums) const {
+    for (int64_t s = 0; s < sequences.count; ++s) {
+      const int64_t position = row - rows_before + (row < rows_before ? 0 : sequences.Length(s));
+      AddGradientAt(s, position, d_windows, columns, sums);
+    }
+  }
+
+  // Copies out the windows of sequences [s, end), on the host. `all` has a row for each step.
+  void Gather(int64_t s, int64_t end, T* all) const {
+    for (T* out = all + sequences.Row(s, 0) * taps * width; s < end; ++s) {
+      for (int64_t step = 0; step < sequences.Length(s); ++step) {
+        for (int64_t k = 0; k < taps; ++k) {
+          const T* row = Row(s, step, k);
+          out = row != nullptr ? std::copy_n(row, width, out) : std::fill_n(out, width, T{});
+        }
+      }
+    }
+  }
+
   Sequences sequences;
   const T* rows;
   const T* padding;
   int64_t width;
+  int64_t taps;
   int64_t start;
   int64_t rows_before;
 };
@@ -77,15 +112,19 @@ struct PatchReader {
         stride{op.attrs.strides[0], op.attrs.strides[1]},
         before{op.attrs.paddings[0], op.attrs.paddings[1]} {}
 
-  // Value i of a patch, in an image that is `across` patches wide.
-  template <class T>
-  LODE_HOST_DEVICE T Value(const T* x, int64_t image, int64_t patch, int64_t across,
-                           int64_t i) const {
+  // Where value i of a patch is, in an image that is `across` patches wide. -1 in the padding.
+  LODE_HOST_DEVICE int64_t Index(int64_t image, int64_t patch, int64_t across, int64_t i) const {
     const int64_t channel = i / (kernel[0] * kernel[1]);
     const int64_t row = patch / across * stride[0] - before[0] + i / kernel[1] % kernel[0];
     const int64_t column = patch % across * stride[1] - before[1] + i % kernel[1];
-    if (row < 0 || row >= images[2] || column < 0 || column >= images[3]) return 0;
-    return x[((image * images[1] + channel) * images[2] + row) * images[3] + column];
+    if (row < 0 || row >= images[2] || column < 0 || column >= images[3]) return -1;
+    return ((image * images[1] + channel) * images[2] + row) * images[3] + column;
+  }
+  template <class T>
+  LODE_HOST_DEVICE T Value(const T* x, int64_t image, int64_t patch, int64_t across,
+                           int64_t i) const {
+    const int64_t index = Index(image, patch, across, i);
+    return index >= 0 ? x[index] : 0;
   }
 
   Shape images;

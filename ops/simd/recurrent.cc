@@ -63,6 +63,14 @@ struct Gates {
     Store(hidden, Slot(slot) + i);
     Store(hidden, member.output + i, n);
   }
+  HWY_INLINE Vec Traced(int slot, Vec value, int64_t i, int64_t n) const {
+    if (member.trace != nullptr) Store(value, member.trace + slot * size + i, n);
+    return value;
+  }
+  HWY_INLINE Fraction Traced(int slot, Fraction value, int64_t i, int64_t n) const {
+    if (member.trace != nullptr) Traced(slot, Quotient(value), i, n);
+    return value;
+  }
 
   StepGroup::Member member;
   int64_t size;
@@ -84,7 +92,8 @@ HWY_NOINLINE HWY_FLATTEN void UpdateSimple(const StepGroup::Member& member, int6
                                            Squash squash) {
   const Gates gates = {member, size};
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
-    gates.SetHidden(1, Squashed(squash, gates.Sum(0, i, n)), i, n);
+    gates.Traced(1 + kTracedState, Load(gates.Slot(1) + i), i, n);
+    gates.SetHidden(1, gates.Traced(0, Squashed(squash, gates.Sum(0, i, n)), i, n), i, n);
   });
 }
 
@@ -104,7 +113,9 @@ HWY_NOINLINE HWY_FLATTEN void ResetGru(const StepGroup::Member& member, int64_t 
   const Gates gates = {member, size};
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
     const Vec reset = Quotient(squashes.Gate(gates.Sum(kReset, i, n)));
-    Store(reset * Load(gates.Slot(kGruHidden) + i), gates.Slot(kReset) + i);
+    const Vec hidden = gates.Traced(3 + kTracedState, Load(gates.Slot(kGruHidden) + i), i, n);
+    gates.Traced(kReset, reset, i, n);
+    Store(gates.Traced(3 + kTracedInner, reset * hidden, i, n), gates.Slot(kReset) + i);
   });
 }
 
@@ -116,6 +127,8 @@ HWY_NOINLINE HWY_FLATTEN void UpdateGru(const StepGroup::Member& member, int64_t
     const Vec update = Quotient(squashes.Gate(gates.Sum(kUpdate, i, n)));
     const Vec proposal = Quotient(squashes.Candidate(gates.Sum(kProposal, i, n)));
     const Vec hidden = Load(gates.Slot(kGruHidden) + i);
+    gates.Traced(kUpdate, update, i, n);
+    gates.Traced(kProposal, proposal, i, n);
     const Vec from = origin_mode ? proposal : hidden;
     const Vec to = origin_mode ? hidden : proposal;
     gates.SetHidden(kGruHidden, hn::MulAdd(update, to - from, from), i, n);
@@ -142,13 +155,14 @@ HWY_NOINLINE HWY_FLATTEN void UpdateLateResetGru(const StepGroup::Member& member
   const Gates gates = {member, size};
   float* proposals = gates.Slot(kProposal);
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
-    const Vec reset = Quotient(Sigmoid(gates.Sum(0, i, n)));
-    Store(hn::MulAdd(reset, Load(proposals + i), gates.Input(kProposal, i, n)), proposals + i);
+    const Vec reset = gates.Traced(0, Quotient(Sigmoid(gates.Sum(0, i, n))), i, n);
+    const Vec projected = gates.Traced(3 + kTracedInner, Load(proposals + i), i, n);
+    Store(hn::MulAdd(reset, projected, gates.Input(kProposal, i, n)), proposals + i);
   });
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
-    const Vec update = Quotient(Sigmoid(gates.Sum(1, i, n)));
-    const Vec proposal = Quotient(Tanh(Load(proposals + i)));
-    const Vec hidden = Load(gates.Slot(kGruHidden) + i);
+    const Vec update = gates.Traced(1, Quotient(Sigmoid(gates.Sum(1, i, n))), i, n);
+    const Vec proposal = gates.Traced(kProposal, Quotient(Tanh(Load(proposals + i))), i, n);
+    const Vec hidden = gates.Traced(3 + kTracedState, Load(gates.Slot(kGruHidden) + i), i, n);
     gates.SetHidden(kGruHidden, hn::MulAdd(update, hidden - proposal, proposal), i, n);
   });
 }
@@ -171,19 +185,21 @@ HWY_NOINLINE HWY_FLATTEN void UpdateLstm(const StepGroup::Member& member, int64_
   const int input = candidate_first ? 1 : 0;
   float* cells = gates.Slot(kCell);
   const auto gate = [&](int slot, int peephole, Vec cell, int64_t i, int64_t n) {
-    const Vec x = gates.Sum(slot, i, n);
-    if (peepholes == nullptr) return squashes.Gate(x);
-    return squashes.Gate(hn::MulAdd(Load(peepholes + peephole * gates.width + i), cell, x));
+    Vec x = gates.Sum(slot, i, n);
+    if (peepholes != nullptr) x = hn::MulAdd(Load(peepholes + peephole * gates.width + i), cell, x);
+    return gates.Traced(slot, squashes.Gate(x), i, n);
   };
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
-    const Vec cell = Load(cells + i);
-    const Vec added =
-        Product(gate(input, 0, cell, i, n), squashes.Candidate(gates.Sum(candidate, i, n)));
+    const Vec cell = gates.Traced(4 + kTracedInner, Load(cells + i), i, n);
+    const Fraction proposal = squashes.Candidate(gates.Sum(candidate, i, n));
+    const Vec added = Product(gate(input, 0, cell, i, n), gates.Traced(candidate, proposal, i, n));
     Store(hn::MulAdd(Quotient(gate(input + 1, 1, cell, i, n)), cell, added), cells + i);
   });
   ForEachVector(gates.size, [&](int64_t i, int64_t n) {
     const Vec cell = Load(cells + i);
-    gates.SetHidden(kLstmHidden, Product(gate(kOutput, 2, cell, i, n), squashes.Cell(cell)), i, n);
+    const Fraction squashed = gates.Traced(4 + kTracedSquashedCell, squashes.Cell(cell), i, n);
+    gates.Traced(4 + kTracedState, Load(gates.Slot(kLstmHidden) + i), i, n);
+    gates.SetHidden(kLstmHidden, Product(gate(kOutput, 2, cell, i, n), squashed), i, n);
   });
 }
 
@@ -215,6 +231,11 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace lode::simd {
+
+int64_t TraceStride(int gates, int64_t size) {
+  const int last = gates == 4 ? kTracedSquashedCell : gates == 3 ? kTracedInner : kTracedState;
+  return SkewedStride((gates + last + 1) * size);
+}
 
 // Gate by gate, so that each starts at a whole vector.
 void PackGates(const MatrixView& weights, int64_t size, int64_t gates, float* packed) {

@@ -11,6 +11,18 @@ namespace lode::simd {
 // The cells below are written with sigmoid and tanh, which these replace.
 enum class Squash : uint8_t { kIdentity, kSigmoid, kTanh, kRelu };
 
+// A trace keeps, for each row, what the backward pass needs, in slots of D floats. First come the G
+// gates after their functions, in the order of the input, and then these.
+enum TraceSlot {
+  kTracedState,  // The hidden state before the step.
+  // A GRU's r * h, a late-reset GRU's h W_c + bias_c, or an LSTM's cell before the step.
+  kTracedInner,
+  kTracedSquashedCell,  // An LSTM's tanh(c).
+};
+
+// How far apart the rows of a trace are best kept.
+int64_t TraceStride(int gates, int64_t size);
+
 // What all layers take. D is `size`, and G is 3 for a GRU, 4 for an LSTM and 1 for a simple layer.
 struct RecurrentBatch {
   int64_t size = 0;
@@ -38,6 +50,8 @@ struct RecurrentBatch {
   float* hidden = nullptr;
   int64_t hidden_stride = 0;
   float* last_hidden = nullptr;  // If not null, [sequences, D] for each sequence's final state.
+  float* trace = nullptr;        // If not null, row r's goes to trace[r * trace_stride].
+  int64_t trace_stride = 0;
 };
 
 // Packs the G gates of a [D, G * D] matrix, each into PackedMatrixSize(D, D) floats.

@@ -56,8 +56,13 @@ bool StepGroup::Advance() {
     const int64_t s = sequences_[i];
     const int64_t row = Row(batch_, s, step_);
     const int64_t next = Row(batch_, s, std::min(step_ + 1, Length(batch_, s) - 1));
-    members_[i] = {memory_ + i * stride_, Input(batch_, row), Input(batch_, next),
-                   batch_.hidden + row * batch_.hidden_stride, row};
+    members_[i] = {memory_ + i * stride_,
+                   Input(batch_, row),
+                   Input(batch_, next),
+                   batch_.hidden + row * batch_.hidden_stride,
+                   batch_.trace ? batch_.trace + row * batch_.trace_stride : nullptr,
+                   row,
+                   next};
   }
   return running_ > 0;
 }
@@ -76,6 +81,26 @@ void StepGroup::Project(int64_t from, int64_t first_gate, int64_t gates, const f
             .c = memory_ + first_gate * width_,
             .c_stride = stride_,
             .epilogue = {.bias = bias ? bias + first_gate * width_ : nullptr}});
+}
+
+void StepGroup::ProjectBack(int64_t first_gate, int64_t gates, int64_t to, bool accumulate) const {
+  Tap taps[4];
+  for (int64_t i = 0; i < gates; ++i) {
+    const int64_t first_column = (first_gate + i) * width_;
+    taps[i] = {first_column, first_column / lanes_ * batch_.size};
+  }
+  Multiply({.rows = static_cast<int64_t>(running_),
+            .columns = width_,
+            .depth = batch_.size,
+            .taps = {taps, static_cast<size_t>(gates)},
+            .a = memory_,
+            .a_stride = stride_,
+            .b = batch_.packed_weights,
+            .b_panel_stride = PanelSize(batch_.size, lanes_),
+            .b_step = lanes_,
+            .c = memory_ + to * width_,
+            .c_stride = stride_,
+            .epilogue = {.accumulate = accumulate}});
 }
 
 void ForEachGroup(const RecurrentBatch& batch, int64_t slots, Scratch& scratch,

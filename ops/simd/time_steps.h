@@ -22,7 +22,9 @@ class StepGroup {
     const float* input;
     const float* next_input;  // Worth prefetching: the hardware cannot follow this many streams.
     float* output;
+    float* trace;  // Null if none is kept.
     int64_t row;
+    int64_t next_row;
   };
 
   StepGroup(const RecurrentBatch& batch, std::span<const int64_t> sequences, float* memory,
@@ -39,6 +41,9 @@ class StepGroup {
 
   // Fills the slots of some gates with slot `from` times their weights, plus their padded bias.
   void Project(int64_t from, int64_t first_gate, int64_t gates, const float* bias) const;
+  // Fills slot `to` with the sum of the slots of some gates times their weights, or adds that to
+  // it.
+  void ProjectBack(int64_t first_gate, int64_t gates, int64_t to, bool accumulate) const;
 
  private:
   const RecurrentBatch& batch_;

@@ -18,6 +18,22 @@ absl::Status GatherWindows(const Operand& x, const SequenceWindow& window, float
   });
 }
 
+absl::Status FoldWindows(const WindowReader<float>& windows, const float* d_windows,
+                         bool into_padding, Operand& gradient, cuda::Context& gpu) {
+  auto* out = gradient.as<float>();
+  return gpu.ForEach(gradient.numel(), [=] __device__(int64_t i) {
+    const auto [row, column] = cuda::Divide(i, windows.width);
+    float sum = 0;
+    if (into_padding) {
+      windows.AddGradientOfPadding(row, d_windows + column, 1, &sum);
+    } else {
+      const int64_t s = SequenceHolding(row, windows.sequences.offsets, windows.sequences.count);
+      windows.AddGradientAt(s, row - windows.sequences.offsets[s], d_windows + column, 1, &sum);
+    }
+    out[i] = sum;
+  });
+}
+
 template <class T>
 absl::Status EnumerateIds(const SequenceEnumerateArgs& op, cuda::Context& gpu) {
   const Sequences sequences = Sequences::Ragged(op.x, Side::kDevice);
@@ -49,6 +65,37 @@ absl::Status RunCuda(const SequenceConvArgs& op, cuda::Context& gpu) {
                        .a = {windows, depth},
                        .b = {op.filter.as<float>(), columns},
                        .out = {op.out.as<float>(), columns}});
+}
+
+absl::Status RunCuda(const SequenceConvBackwardArgs& op, cuda::Context& gpu) {
+  const SequenceWindow window = SequenceWindow::Of(op);
+  const int64_t depth = op.filter.shape[0];
+  const int64_t columns = op.filter.shape[1];
+  const auto* d_out = op.d_out.as<float>();
+  auto* windows = op.scratch.Take<float>(MultiplySizes(op.x.rows(), depth));
+  if (op.d_filter != nullptr) {
+    LODE_RETURN_IF_ERROR(GatherWindows(op.x, window, windows, gpu));
+    LODE_RETURN_IF_ERROR(gpu.Multiply({.rows = depth,
+                                       .columns = columns,
+                                       .depth = op.x.rows(),
+                                       .a = {windows, depth, 0, /*transposed=*/true},
+                                       .b = {d_out, columns},
+                                       .out = {op.d_filter->as<float>(), columns}}));
+  }
+  if (op.d_x == nullptr && op.d_padding_data == nullptr) return absl::OkStatus();
+  LODE_RETURN_IF_ERROR(gpu.Multiply({.rows = op.x.rows(),
+                                     .columns = depth,
+                                     .depth = columns,
+                                     .a = {d_out, columns},
+                                     .b = {op.filter.as<float>(), columns, 0, /*transposed=*/true},
+                                     .out = {windows, depth}}));
+  const WindowReader<float> reader(op.x, window, Side::kDevice);
+  if (op.d_x != nullptr)
+    LODE_RETURN_IF_ERROR(FoldWindows(reader, windows, /*into_padding=*/false, *op.d_x, gpu));
+  if (op.d_padding_data == nullptr) return absl::OkStatus();
+  return window.padding != nullptr
+             ? FoldWindows(reader, windows, /*into_padding=*/true, *op.d_padding_data, gpu)
+             : gpu.Zero(op.d_padding_data->data, op.d_padding_data->byte_size());
 }
 
 absl::Status RunCuda(const RowConvArgs& op, cuda::Context& gpu) {
