@@ -7,6 +7,7 @@
 #include "ops/autodiff/commit.h"
 #include "ops/autodiff/gradients.h"
 #include "ops/autodiff/reverse_sweep.h"
+#include "ops/autodiff/roles.h"
 #include "ops/ops.h"
 
 namespace lode {
@@ -27,7 +28,8 @@ absl::StatusOr<Names> NamesOf(BlockWriter& writer, const std::vector<Var>& vars)
 }
 
 absl::Status SeedTargets(internal::ReverseSweep& sweep, const std::vector<Var>& targets,
-                         const std::vector<Var>& given, const internal::ForwardPass& pass) {
+                         const std::vector<Var>& given, const internal::ForwardPass& pass,
+                         const Names& stopped) {
   LODE_REQUIRE(given.empty() || given.size() == targets.size(), "there are ", targets.size(),
                " targets, but ", given.size(), " target gradients");
   for (size_t i = 0; i < targets.size(); ++i) {
@@ -44,11 +46,16 @@ absl::Status SeedTargets(internal::ReverseSweep& sweep, const std::vector<Var>& 
     const DeviceGuard guard(*target.builder(),
                             std::string(writer == pass.ops[0].rend() ? "" : writer->device()));
     sweep.Seed(target.name(), has_start ? given[i] : ops::FillAnyLike(target, {.value = 1}));
+    if (has_start || !target.builder()->status().ok()) continue;
+    AttrMap& attrs = BlockWriter(*target.builder()).LastOp().attrs;
+    attrs[internal::kRoleAttr] = internal::kSeedRole;
+    attrs[internal::kStoppedAttr].type = AttrType::kStrings;
+    attrs[internal::kStoppedAttr].strings.assign(stopped.begin(), stopped.end());
   }
   return absl::OkStatus();
 }
 
-// Gives the result of the last op that wrote `gradient` its lasting name.
+// `gradient` is the result of a reshape_like that nothing reads.
 Var NameGradient(BlockWriter& writer, const Var& input, const Var& gradient) {
   const Var named = writer.DeclareAs(Cat(input.name(), kGradientSuffix), input.desc());
   std::vector<OpDesc>& ops = writer.program().blocks[0].ops;
@@ -89,7 +96,7 @@ absl::StatusOr<std::vector<Var>> TryGradients(ProgramBuilder& builder,
   }
   internal::Tape tape(builder, pass, 0, nullptr, 0, job.recordings);
   internal::ReverseSweep sweep(job, tape);
-  LODE_RETURN_IF_ERROR(SeedTargets(sweep, targets, options.target_gradients, pass));
+  LODE_RETURN_IF_ERROR(SeedTargets(sweep, targets, options.target_gradients, pass, stopped));
   sweep.Run();
 
   std::map<std::string, Var> found;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/builder/block_writer.h"
+#include "ops/autodiff/roles.h"
 
 namespace lode::internal {
 namespace {
@@ -76,6 +77,8 @@ void CommitBackwardPass(Program& program, ForwardPass forward, std::vector<Recor
     for (const Recording& recording : recordings) liveness.Visit(recording.op);
   }
   liveness.Sweep(backward);
+  for (OpDesc& op : backward) op.attrs.emplace(kRoleAttr, kBackwardRole);
+  for (Recording& recording : recordings) recording.op.attrs[kRoleAttr] = kBackwardRole;
 
   std::ranges::stable_sort(recordings, {}, [](auto& r) { return std::pair(r.block, r.position); });
   auto next = recordings.begin();

@@ -4,6 +4,7 @@
 
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
+#include "ops/autodiff/roles.h"
 #include "ops/ops.h"
 
 namespace lode {
@@ -42,6 +43,7 @@ void GradientCall::AppendBackwardOp() const {
   const OpDef& backward = *def.backward;
   OpDesc desc = {std::string(backward.type), {}, {}, op.attrs};
   desc.attrs.erase("op_callstack");
+  desc.attrs.erase(kRoleAttr);
   for (const SlotDef& slot : backward.inputs) {
     const auto attr = desc.attrs.find(slot.name);
     const bool in_attr = attr != desc.attrs.end() && attr->second.names_variables();
