@@ -24,7 +24,8 @@ void ApplyToPairs(const Args& op) {
 }
 
 // The shape, of X's rank, that Alpha stands for.
-Shape SlopeShape(const PreluArgs& op) {
+template <class Args>
+Shape SlopeShape(const Args& op) {
   const int rank = op.x.rank();
   const int channels = op.attrs.data_format == PreluFormat::kNchw ? 1 : rank - 1;
   Shape shape;
@@ -73,6 +74,38 @@ absl::Status RunTuned(const BinaryArgs& op) {
   return absl::OkStatus();
 }
 
+PairGradients GradientsOf(const BinaryBackwardArgs& op) {
+  const auto side = [&](const Operand& input, Operand* gradient) {
+    return PairGradients::Side{input.data, AlignedTo(op.d_out.rank(), input.shape, op.attrs.axis),
+                               gradient};
+  };
+  return {side(op.x, op.d_x), side(op.y, op.d_y), op.d_out, op.scratch};
+}
+
+absl::Status RunCpu(const BinaryBackwardArgs& op) {
+  return Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+    if constexpr (HasBinarySlopes<Kind>) {
+      return ChainPairs(GradientsOf(op), BinarySlopes<Kind>{});
+    } else {
+      return absl::InternalError("the schema gives a gradient to an op that has no slopes");
+    }
+  });
+}
+
+absl::Status RunTuned(const BinaryBackwardArgs& op) {
+  if (op.attrs.kind != BinaryKind::kElementwiseMul) return RunCpu(op);
+  const PairGradients pair = GradientsOf(op);
+  for (const auto& [side, other] : {std::pair(&pair.x, &pair.y), {&pair.y, &pair.x}}) {
+    if (side->gradient == nullptr) continue;
+    auto* terms = pair.TakeTerms<float>(*side);
+    CombinePairs(simd::Arithmetic::kChain, {op.d_out.shape, other->shape}, op.d_out.as<float>(),
+                 static_cast<const float*>(other->values), terms);
+    if (!pair.IsBroadcast(*side)) continue;
+    SumFloats(ReduceLayout::Onto(side->shape, op.d_out.shape), terms, *side->gradient, op.scratch);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Infer(const CompareArgs& op) {
   op.out.dtype = DType::kBool;
   return InferPairs(op);
@@ -107,6 +140,17 @@ absl::Status RunTuned(const PreluArgs& op) {
   CombinePairs(simd::Arithmetic::kScaleNegative, PreluLayout(op), op.x.as<float>(),
                op.alpha.as<float>(), op.out.as<float>());
   return absl::OkStatus();
+}
+
+PairGradients GradientsOf(const PreluBackwardArgs& op) {
+  return {{op.x.data, op.x.shape, op.d_x},
+          {op.alpha.data, SlopeShape(op), op.d_alpha},
+          op.d_out,
+          op.scratch};
+}
+
+absl::Status RunCpu(const PreluBackwardArgs& op) {
+  return ChainPairs(GradientsOf(op), PreluSlopes{});
 }
 
 }  // namespace lode::kernels

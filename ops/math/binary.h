@@ -7,6 +7,7 @@
 
 #include "ops/math/args.h"
 #include "ops/math/broadcast.h"
+#include "ops/math/pair_gradients.h"
 #include "ops/math/scalar.h"
 
 namespace lode::kernels {
@@ -50,6 +51,33 @@ LODE_BINARY(std::signed_integral, kElementwiseMod) {
   return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
+// The derivatives by x and by y. At a tie they are Paddle's.
+#define LODE_BINARY_SLOPES(kind)                                                  \
+  template <Real T>                                                               \
+  LODE_HOST_DEVICE Slopes<T> SlopesAt(Is<BinaryKind::kind>, [[maybe_unused]] T x, \
+                                      [[maybe_unused]] T y)
+
+// Of a function that gives either x or y.
+template <class T>
+LODE_HOST_DEVICE Slopes<T> SlopesOfChoice(bool gives_x) {
+  return {static_cast<T>(gives_x), static_cast<T>(!gives_x)};
+}
+
+LODE_BINARY_SLOPES(kElementwiseAdd) { return {1, 1}; }
+LODE_BINARY_SLOPES(kElementwiseSub) { return {1, -1}; }
+LODE_BINARY_SLOPES(kElementwiseMul) { return {y, x}; }
+LODE_BINARY_SLOPES(kElementwiseDiv) { return {1 / y, -x / y / y}; }
+LODE_BINARY_SLOPES(kElementwiseMod) {
+  return {1, -Apply(Is<BinaryKind::kElementwiseFloordiv>{}, x, y)};
+}
+LODE_BINARY_SLOPES(kElementwiseMax) { return SlopesOfChoice<T>(x > y); }
+LODE_BINARY_SLOPES(kElementwiseMin) { return SlopesOfChoice<T>(x < y); }
+LODE_BINARY_SLOPES(kElementwiseFmax) { return SlopesOfChoice<T>(x >= y || IsNaN(y)); }
+LODE_BINARY_SLOPES(kElementwiseFmin) { return SlopesOfChoice<T>(x <= y || IsNaN(y)); }
+LODE_BINARY_SLOPES(kElementwisePow) {
+  return {PowerSlope(x, y), x == 0 ? 0 : Power(x, y) * std::log(x)};
+}
+
 #define LODE_COMPARE(kind) \
   template <class T>       \
   LODE_HOST_DEVICE bool Apply(Is<CompareKind::kind>, T x, T y)
@@ -71,11 +99,32 @@ LODE_COMPARE(kLogicalOr) { return x != 0 || y != 0; }
 LODE_COMPARE(kLogicalXor) { return (x != 0) != (y != 0); }
 
 #undef LODE_COMPARE
+#undef LODE_BINARY_SLOPES
 #undef LODE_BINARY
 
 template <class Kind, class T>
 concept HasBinaryFunctor = requires(Kind kind, T x) {
   Apply(kind, x, x);
+};
+
+template <class Kind>
+concept HasBinarySlopes = requires(Kind kind) {
+  SlopesAt(kind, 0.0, 0.0);
+};
+
+template <class Kind>
+struct BinarySlopes {
+  template <class T>
+  LODE_HOST_DEVICE Slopes<T> operator()(T x, T y) const {
+    return SlopesAt(Kind{}, x, y);
+  }
+};
+
+struct PreluSlopes {
+  template <class T>
+  LODE_HOST_DEVICE Slopes<T> operator()(T x, T alpha) const {
+    return x > 0 ? Slopes<T>{1, 0} : Slopes<T>{alpha, x};
+  }
 };
 
 LODE_HOST_DEVICE constexpr bool IsDivision(CompareKind /*kind*/) { return false; }
@@ -94,5 +143,8 @@ std::optional<simd::Arithmetic> ArithmeticOf(BinaryKind kind);
 
 // How X and the slopes of a prelu pair up.
 Broadcast PreluLayout(const PreluArgs& op);
+
+PairGradients GradientsOf(const BinaryBackwardArgs& op);
+PairGradients GradientsOf(const PreluBackwardArgs& op);
 
 }  // namespace lode::kernels

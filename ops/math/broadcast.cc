@@ -46,6 +46,13 @@ int BroadcastStart(int rank, int lower_rank, int64_t axis) {
   return static_cast<int>(axis < 0 ? rank - lower_rank + axis + 1 : axis);
 }
 
+Shape AlignedTo(int rank, const Shape& input, int64_t axis) {
+  const AlignedShape sizes(input, rank, axis);
+  Shape aligned;
+  for (int i = 0; i < rank; ++i) aligned.Append(sizes[i]);
+  return aligned;
+}
+
 absl::Status InferBroadcast(const Shape& x, const Shape& y, int64_t axis, Shape& out) {
   if (axis != -1) LODE_RETURN_IF_ERROR(CheckBroadcastAxis(x, y, axis));
   const int rank = std::max(x.rank(), y.rank());

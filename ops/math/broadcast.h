@@ -15,6 +15,9 @@ absl::Status InferBroadcast(const Shape& x, const Shape& y, int64_t axis, Shape&
 // The axis of a tensor of `rank` at which one of `lower_rank` starts.
 int BroadcastStart(int rank, int lower_rank, int64_t axis);
 
+// An input's sizes along the `rank` axes of the result.
+Shape AlignedTo(int rank, const Shape& input, int64_t axis);
+
 // The result's axes, innermost first, with neighbours joined wherever both inputs allow it. So an
 // input's stride along axis 0 is 0 or 1.
 struct Broadcast {
@@ -63,20 +66,28 @@ struct BroadcastBlock {
 // Covers the result with blocks, in parallel.
 void ForEachBlock(const Broadcast& layout, absl::FunctionRef<void(const BroadcastBlock&)> visit);
 
-// out = function(x, y), with plain loops.
-template <class T, class Result, class Function>
-void MapPairs(const Broadcast& layout, const T* x, const T* y, Result* out, Function function) {
+// Calls visit(index, offsets) for each element of the result, with plain loops.
+template <class Visitor>
+void ForEachPair(const Broadcast& layout, const Visitor& visit) {
   ForEachBlock(layout, [&](const BroadcastBlock& block) {
     const Broadcast::Axis column = layout.axes[0];
-    Result* to = out + block.out;
+    const Visitor own = visit;  // A copy, which stores to an output cannot change.
+    int64_t index = block.out;
     for (int64_t row = 0; row < block.rows; ++row) {
-      const T* x_row = x + block.inputs.x + row * layout.axes[1].x_stride;
-      const T* y_row = y + block.inputs.y + row * layout.axes[1].y_stride;
+      const int64_t x = block.inputs.x + row * layout.axes[1].x_stride;
+      const int64_t y = block.inputs.y + row * layout.axes[1].y_stride;
       for (int64_t i = 0, columns = block.columns; i < columns; ++i) {
-        *to++ = function(x_row[i * column.x_stride], y_row[i * column.y_stride]);
+        own(index++, Broadcast::Offsets{x + i * column.x_stride, y + i * column.y_stride});
       }
     }
   });
+}
+
+// out = function(x, y).
+template <class T, class Result, class Function>
+void MapPairs(const Broadcast& layout, const T* x, const T* y, Result* out, Function function) {
+  ForEachPair(layout,
+              [=](int64_t i, Broadcast::Offsets at) { out[i] = function(x[at.x], y[at.y]); });
 }
 
 // out = activation(x op y), with the vector kernels.

@@ -53,6 +53,26 @@ void SortLines(const Operand& x, int64_t axis, int64_t k, bool descending, Opera
   });
 }
 
+// Sends each gradient back to where its value came from.
+absl::Status UnsortLines(const Operand& d_out, const Operand& indices, int64_t axis, Operand* d_x) {
+  if (d_x == nullptr || d_x->numel() == 0) return absl::OkStatus();
+  const AxisSplit from = LinesOf(d_out, axis);
+  const AxisSplit to = LinesOf(*d_x, axis);
+  return VisitFloat(d_out.dtype, [&]<class T>(T) {
+    std::fill_n(d_x->as<T>(), d_x->numel(), 0);
+    for (int64_t line = 0; line < to.outer * to.inner; ++line) {
+      T* gradients = d_x->as<T>() + LineStart(to, line);
+      for (int64_t i = 0, at = LineStart(from, line); i < from.size; ++i, at += from.inner) {
+        const int64_t index = indices.as<int64_t>()[at];
+        LODE_REQUIRE(index >= 0 && index < to.size, "index ", index, " at position ", at,
+                     " is outside an axis of size ", to.size);
+        gradients[index * to.inner] += d_out.as<T>()[at];
+      }
+    }
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 absl::Status Infer(const ArgExtremeArgs& op) {
@@ -139,6 +159,14 @@ absl::Status Infer(const TopKArgs& op) {
 absl::Status RunCpu(const TopKArgs& op) {
   SortLines(op.x, op.attrs.axis, op.attrs.k, op.attrs.largest, op.out, op.indices, op.scratch);
   return absl::OkStatus();
+}
+
+absl::Status RunCpu(const ArgsortBackwardArgs& op) {
+  return UnsortLines(op.d_out, op.indices, op.attrs.axis, op.d_x);
+}
+
+absl::Status RunCpu(const TopKBackwardArgs& op) {
+  return UnsortLines(op.d_out, op.indices, op.attrs.axis, op.d_x);
 }
 
 }  // namespace lode::kernels

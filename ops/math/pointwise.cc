@@ -5,6 +5,7 @@
 
 #include "framework/base/parallel.h"
 #include "ops/simd/elementwise.h"
+#include "ops/simd/gradients.h"
 
 namespace lode::kernels {
 namespace {
@@ -56,6 +57,23 @@ absl::Status RunTuned(const ClipArgs& op) {
   LODE_RETURN_IF_ERROR(CheckClipBounds(op.attrs));
   simd::Activate(simd::Activation::Clip(op.attrs.min, op.attrs.max), op.x.as<float>(),
                  op.out.as<float>(), op.x.numel());
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const ClipBackwardArgs& op) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  VisitFloat(op.out.dtype, [&]<class T>(T) {
+    const Clipper<T> clipper(op.attrs);
+    std::transform(op.out.as<T>(), op.out.as<T>() + op.out.numel(), op.d_out.as<T>(),
+                   op.d_x->as<T>(), [&](T y, T d_y) { return clipper.Chain(y, d_y); });
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const ClipBackwardArgs& op) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  simd::ActivationGradient(simd::Activation::Clip(op.attrs.min, op.attrs.max), op.out.as<float>(),
+                           op.d_out.as<float>(), op.d_x->as<float>(), op.out.numel());
   return absl::OkStatus();
 }
 

@@ -29,6 +29,9 @@ struct Clipper {
 
   LODE_HOST_DEVICE T operator()(T x) const { return Clamp(x, low, high); }
 
+  // The gradient of x, given the result y and its gradient.
+  LODE_HOST_DEVICE T Chain(T y, T d_y) const { return y > low && y < high ? d_y : 0; }
+
   // An absent bound is saved as a huge float.
   static T Bound(float bound) {
     constexpr T kMost = std::numeric_limits<T>::max();

@@ -6,6 +6,8 @@
 #include <cstddef>
 
 #include "framework/base/parallel.h"
+#include "ops/math/broadcast.h"
+#include "ops/math/lines.h"
 #include "ops/math/pointwise.h"
 #include "ops/simd/elementwise.h"
 #include "ops/simd/reduce.h"
@@ -35,18 +37,6 @@ absl::Status InferReduction(const Operand& x, absl::Span<const int64_t> axes, bo
   return absl::OkStatus();
 }
 
-// Joins the elements that make up result `index` into `total`.
-template <class T, class Total, class Function>
-Total Fold(const ReduceLayout& layout, const T* x, int64_t index, Total total, Function join) {
-  const StridedAxes& reduced = layout.reduced;
-  const int64_t start = layout.kept.Offset(index);
-  for (int64_t first = 0; first < reduced.count; first += reduced.sizes[0]) {
-    const T* run = x + start + reduced.Offset(first);
-    for (int64_t i = 0; i < reduced.sizes[0]; ++i) total = join(total, run[i * reduced.strides[0]]);
-  }
-  return total;
-}
-
 // Sets each element of `out` to result(index).
 template <class T, class Function>
 void FillResults(const ReduceLayout& layout, Operand& out, Function result) {
@@ -60,8 +50,9 @@ void ReduceElements(ReduceKind kind, const ReduceLayout& layout, const void* x, 
   VisitNumberOrBool(out.dtype, [&]<class T>(T) {
     using Total = Accumulator<T>;
     FillResults<T>(layout, out, [&](int64_t i) -> Total {
-      const Total total = Fold(layout, static_cast<const T*>(x), i, JoinIdentity<Total>(kind),
-                               [&](Total a, Total b) { return Join(kind, a, b); });
+      const Total total =
+          Fold(layout, static_cast<const T*>(x), i, Alone{}, JoinIdentity<Total>(kind),
+               [&](Total a, Total b) { return Join(kind, a, b); });
       return kind == ReduceKind::kReduceMean ? total / layout.reduced.count : total;
     });
   });
@@ -71,22 +62,56 @@ std::optional<simd::Reduction> VectorReduction(ReduceKind kind) {
   if (kind == ReduceKind::kReduceSum || kind == ReduceKind::kReduceMean) {
     return simd::Reduction::kSum;
   }
-  if (kind == ReduceKind::kReduceMax) return simd::Reduction::kMaximum;
-  if (kind == ReduceKind::kReduceMin) return simd::Reduction::kMinimum;
+  if (IsMaximum(kind)) return simd::Reduction::kMaximum;
+  if (IsMinimum(kind)) return simd::Reduction::kMinimum;
   return std::nullopt;
 }
 
-template <class T>
-double NormOf(const ReduceLayout& layout, const T* x, int64_t index, double order) {
-  const auto fold = [&](double start, auto join) {
-    return Fold(layout, x, index, start,
-                [&](double total, double value) { return join(total, std::abs(value)); });
-  };
-  if (order == 0) return fold(0, [](double count, double size) { return count + (size != 0); });
-  if (order == INFINITY) return fold(0, Maximum<double>);
-  if (order == -INFINITY) return fold(INFINITY, Minimum<double>);
-  return std::pow(fold(0, [&](double sum, double size) { return sum + Power(size, order); }),
-                  1 / order);
+// Takes one run of neighbouring axes at a time, innermost first.
+void ReduceFloats(ReduceKind kind, const ReduceLayout& layout, const float* x, Operand& result,
+                  Scratch& scratch) {
+  const StridedAxes& reduced = layout.reduced;
+  const std::optional<simd::Reduction> reduction = VectorReduction(kind);
+  int64_t count = layout.kept.count * reduced.count;
+  if (!reduction || reduced.rank == 0 || count == 0) return ReduceElements(kind, layout, x, result);
+  float* out = nullptr;
+  int64_t shrunk = 1;
+  for (int run = 0; run < reduced.rank; x = out, shrunk *= reduced.sizes[run++]) {
+    const int64_t size = reduced.sizes[run];
+    const int64_t inner = reduced.strides[run] / shrunk;
+    count /= size;
+    out = run + 1 < reduced.rank ? scratch.Take<float>(count) : result.as<float>();
+    ParallelRanges(count, size, [&](int64_t i, int64_t end) {
+      if (inner == 1) return simd::ReduceRows(*reduction, x + i * size, out + i, end - i, size);
+      while (i < end) {
+        const int64_t columns = std::min(end - i, inner - i % inner);
+        simd::ReduceColumns(*reduction, x + i / inner * size * inner + i % inner, out + i, size,
+                            columns, inner);
+        i += columns;
+      }
+    });
+  }
+  if (kind == ReduceKind::kReduceMean) {
+    const auto divisor = static_cast<float>(reduced.count);
+    simd::Combine(simd::Arithmetic::kDivide, {out}, {&divisor, /*scalar=*/true}, out, count);
+  }
+}
+
+template <template <class> class Functor, class Args>
+absl::Status ReduceWith(const Args& op) {
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    const Functor<T> functor(op);
+    ForEachLine(functor.layout.kept.count, functor.layout.reduced.count, functor);
+  });
+  return absl::OkStatus();
+}
+
+// Returns whether there was nothing to sum.
+bool CopyIfNotBroadcast(const UnbroadcastArgs& op) {
+  if (op.x.numel() != op.out.numel()) return false;
+  if (op.x.data != op.out.data)
+    std::copy_n(op.x.as<std::byte>(), op.x.byte_size(), op.out.as<std::byte>());
+  return true;
 }
 
 }  // namespace
@@ -102,12 +127,33 @@ void StridedAxes::Add(int64_t size, int64_t stride) {
   }
 }
 
-ReduceLayout::ReduceLayout(const Shape& shape, absl::Span<const int64_t> axes, bool all) {
+Shape ReducedShape(const Shape& shape, absl::Span<const int64_t> axes, bool all) {
   const auto is_reduced = ReducedAxes(shape.rank(), axes, all);
+  Shape result = shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (is_reduced[axis]) result[axis] = 1;
+  }
+  return result;
+}
+
+ReduceLayout::ReduceLayout(const Shape& shape, absl::Span<const int64_t> axes, bool all)
+    : ReduceLayout(Onto(ReducedShape(shape, axes, all), shape)) {}
+
+ReduceLayout ReduceLayout::Onto(const Shape& result, const Shape& shape) {
+  ReduceLayout layout;
   int64_t stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; stride *= shape[axis--]) {
-    (is_reduced[axis] ? reduced : kept).Add(shape[axis], stride);
+    (result[axis] == 1 ? layout.reduced : layout.kept).Add(shape[axis], stride);
   }
+  return layout;
+}
+
+void SumElements(const ReduceLayout& layout, const void* x, Operand& out) {
+  ReduceElements(ReduceKind::kReduceSum, layout, x, out);
+}
+
+void SumFloats(const ReduceLayout& layout, const float* x, Operand& out, Scratch& scratch) {
+  ReduceFloats(ReduceKind::kReduceSum, layout, x, out, scratch);
 }
 
 absl::Status Infer(const ReduceArgs& op) {
@@ -140,29 +186,9 @@ absl::Status RunCpu(const ReduceArgs& op) {
 }
 
 absl::Status RunTuned(const ReduceArgs& op) {
-  const ReduceLayout layout(op.x.shape, op.attrs.dim, op.attrs.reduce_all);
-  const std::optional<simd::Reduction> reduction = VectorReduction(op.attrs.kind);
-  if (!reduction || op.out.dtype != DType::kFloat32 || layout.reduced.rank != 1 ||
-      op.x.numel() == 0) {
-    return RunCpu(op);
-  }
-  const float* x = op.x.as<float>();
-  float* out = op.out.as<float>();
-  const int64_t size = layout.reduced.count;
-  const int64_t inner = layout.reduced.strides[0];
-  ParallelRanges(layout.kept.count, size, [&](int64_t i, int64_t end) {
-    if (inner == 1) return simd::ReduceRows(*reduction, x + i * size, out + i, end - i, size);
-    while (i < end) {
-      const int64_t columns = std::min(end - i, inner - i % inner);
-      simd::ReduceColumns(*reduction, x + layout.kept.Offset(i), out + i, size, columns, inner);
-      i += columns;
-    }
-  });
-  if (op.attrs.kind == ReduceKind::kReduceMean) {
-    const auto divisor = static_cast<float>(size);
-    simd::Combine(simd::Arithmetic::kDivide, {out}, {&divisor, /*scalar=*/true}, out,
-                  layout.kept.count);
-  }
+  if (op.out.dtype != DType::kFloat32) return RunCpu(op);
+  ReduceFloats(op.attrs.kind, {op.x.shape, op.attrs.dim, op.attrs.reduce_all}, op.x.as<float>(),
+               op.out, op.scratch);
   return absl::OkStatus();
 }
 
@@ -176,32 +202,44 @@ absl::Status RunCpu(const MeanArgs& op) {
   return absl::OkStatus();
 }
 
+absl::Status RunTuned(const MeanArgs& op) {
+  ReduceFloats(ReduceKind::kReduceMean, {op.x.shape, {}, /*all=*/true}, op.x.as<float>(), op.out,
+               op.scratch);
+  return absl::OkStatus();
+}
+
 absl::Status Infer(const PNormArgs& op) {
   return InferReduction(op.x, {op.attrs.axis}, op.attrs.asvector, op.attrs.keepdim, op.out);
 }
 
-absl::Status RunCpu(const PNormArgs& op) {
-  const ReduceLayout layout(op.x.shape, {op.attrs.axis}, op.attrs.asvector);
-  VisitFloat(op.x.dtype, [&]<class T>(T) {
-    FillResults<T>(layout, op.out,
-                   [&](int64_t i) { return NormOf(layout, op.x.as<T>(), i, op.attrs.porder); });
-  });
-  return absl::OkStatus();
-}
+absl::Status RunCpu(const PNormArgs& op) { return ReduceWith<NormOf>(op); }
 
 absl::Status Infer(const LogsumexpArgs& op) {
   return InferReduction(op.x, op.attrs.axis, op.attrs.reduce_all, op.attrs.keepdim, op.out);
 }
 
-absl::Status RunCpu(const LogsumexpArgs& op) {
-  const ReduceLayout layout(op.x.shape, op.attrs.axis, op.attrs.reduce_all);
-  VisitFloat(op.x.dtype, [&]<class T>(T) {
-    FillResults<T>(layout, op.out, [&](int64_t i) {
-      const double most = Fold(layout, op.x.as<T>(), i, -HUGE_VAL, Maximum<double>);
-      const auto add = [&](double sum, double x) { return sum + std::exp(x - most); };
-      return std::isinf(most) ? most : most + std::log(Fold(layout, op.x.as<T>(), i, 0.0, add));
-    });
-  });
+absl::Status RunCpu(const LogsumexpArgs& op) { return ReduceWith<LogsumexpOf>(op); }
+
+absl::Status Infer(const UnbroadcastArgs& op) {
+  Shape stretched;
+  LODE_RETURN_IF_ERROR(InferBroadcast(op.x.shape, op.like.shape, op.attrs.axis, stretched));
+  LODE_REQUIRE(Compatible(stretched, op.x.shape), "Like has shape ", op.like.shape,
+               ", but must broadcast to that of X, ", op.x.shape);
+  op.out.ShapeLike(op.like);
+  return absl::OkStatus();
+}
+
+ReduceLayout LayoutOf(const UnbroadcastArgs& op) {
+  return ReduceLayout::Onto(AlignedTo(op.x.rank(), op.like.shape, op.attrs.axis), op.x.shape);
+}
+
+absl::Status RunCpu(const UnbroadcastArgs& op) {
+  if (!CopyIfNotBroadcast(op)) SumElements(LayoutOf(op), op.x.data, op.out);
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const UnbroadcastArgs& op) {
+  if (!CopyIfNotBroadcast(op)) SumFloats(LayoutOf(op), op.x.as<float>(), op.out, op.scratch);
   return absl::OkStatus();
 }
 

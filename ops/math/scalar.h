@@ -108,14 +108,72 @@ LODE_HOST_DEVICE T LogOnePlusExp(T x) {
 }
 
 template <Real T>
-LODE_HOST_DEVICE T GeluByErf(T x) {
-  return x / 2 * std::erfc(x * static_cast<T>(-0.7071067811865476));
+LODE_HOST_DEVICE T NormalDistribution(T x) {
+  return std::erfc(x * static_cast<T>(-0.7071067811865476)) / 2;
 }
 
 template <Real T>
+LODE_HOST_DEVICE T GeluByErf(T x) {
+  return x * NormalDistribution(x);
+}
+
+inline constexpr double kGeluSteepness = 1.5957691216057308;  // 2 sqrt(2 / pi)
+inline constexpr double kGeluCubic = 0.044715;
+
+template <Real T>
 LODE_HOST_DEVICE T GeluByTanh(T x) {
-  constexpr T kSlope = 1.5957691216057308;  // 2 sqrt(2 / pi)
-  return x * Logistic(kSlope * (x + static_cast<T>(0.044715) * x * x * x));
+  return x *
+         Logistic(static_cast<T>(kGeluSteepness) * (x + static_cast<T>(kGeluCubic) * x * x * x));
+}
+
+template <Real T>
+LODE_HOST_DEVICE T Square(T x) {
+  return x * x;
+}
+
+template <Number T>
+LODE_HOST_DEVICE T Sign(T x) {
+  return (x > 0) - (x < 0);
+}
+
+// The chain rule. Where a function is level, not even an infinite gradient passes.
+template <Real T>
+LODE_HOST_DEVICE T Chain(T gradient, T slope) {
+  return slope == 0 ? 0 : gradient * slope;
+}
+
+// The derivatives of a function of two numbers.
+template <class T>
+struct Slopes {
+  T x;
+  T y;
+};
+
+// The derivative by the base.
+template <Real T>
+LODE_HOST_DEVICE T PowerSlope(T base, T exponent) {
+  if (exponent == 0) return 0;
+  return exponent * (exponent == 2 ? base : Power(base, exponent - 1));
+}
+
+// The derivative of x * Logistic(u), for a function u of x.
+template <Real T>
+LODE_HOST_DEVICE T GatedSlope(T x, T u, T slope_of_u) {
+  const T gate = Logistic(u);
+  return gate + x * gate * (1 - gate) * slope_of_u;
+}
+
+template <Real T>
+LODE_HOST_DEVICE T GeluByErfSlope(T x) {
+  constexpr T kDensityAtZero = 0.3989422804014327;
+  return NormalDistribution(x) + x * kDensityAtZero * std::exp(-x * x / 2);
+}
+
+template <Real T>
+LODE_HOST_DEVICE T GeluByTanhSlope(T x) {
+  constexpr T kSteepness = kGeluSteepness;
+  const T bend = static_cast<T>(kGeluCubic) * x * x;
+  return GatedSlope(x, kSteepness * x * (1 + bend), kSteepness * (1 + 3 * bend));
 }
 
 }  // namespace lode::kernels

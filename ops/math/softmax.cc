@@ -7,6 +7,7 @@
 #include "ops/math/args.h"
 #include "ops/math/lines.h"
 #include "ops/simd/elementwise.h"
+#include "ops/simd/gradients.h"
 #include "ops/simd/reduce.h"
 
 namespace lode::kernels {
@@ -18,20 +19,9 @@ using simd::Arithmetic;
 constexpr int64_t kSoftmaxPiece = 512;
 
 void LogSoftmaxOfRow(const float* x, float* out, int64_t count) {
-  float most = 0;
-  simd::ReduceRows(simd::Reduction::kMaximum, x, &most, 1, count);
-  simd::Combine(Arithmetic::kSubtract, {x}, {&most, true}, out, count);
-  double sum = 0;
-  for (int64_t i = 0; i < count; i += kSoftmaxPiece) {
-    const int64_t size = std::min(kSoftmaxPiece, count - i);
-    float powers[kSoftmaxPiece];
-    float part = 0;
-    simd::Activate(simd::Activation::Exp(), out + i, powers, size);
-    simd::ReduceRows(simd::Reduction::kSum, powers, &part, 1, size);
-    sum += part;
-  }
-  const auto log_sum = static_cast<float>(std::log(sum));
-  simd::Combine(Arithmetic::kSubtract, {out}, {&log_sum, true}, out, count);
+  const auto [most, log_sum] = SoftmaxOfRow(x, count);
+  simd::Combine(Arithmetic::kSubtract, {x}, {&most, true}, out, count,
+                simd::Activation::Affine(1, -log_sum));
 }
 
 // Normalises down each of up to kSoftmaxPiece columns, whose rows lie `stride` apart.
@@ -59,6 +49,22 @@ void NormalizeColumns(const float* x, float* out, int64_t rows, int64_t columns,
 
 }  // namespace
 
+SoftmaxNormalizer<float> SoftmaxOfRow(const float* x, int64_t count) {
+  float most = 0;
+  simd::ReduceRows(simd::Reduction::kMaximum, x, &most, 1, count);
+  double sum = 0;
+  for (int64_t i = 0; i < count; i += kSoftmaxPiece) {
+    const int64_t size = std::min(kSoftmaxPiece, count - i);
+    float powers[kSoftmaxPiece];
+    float part = 0;
+    simd::CombineRows(Arithmetic::kSubtract, {x + i}, {&most, true}, powers, 1, size,
+                      simd::Activation::Exp());
+    simd::ReduceRows(simd::Reduction::kSum, powers, &part, 1, size);
+    sum += part;
+  }
+  return {most, static_cast<float>(std::log(sum))};
+}
+
 absl::Status Infer(const NormalizeArgs& op) {
   op.out.ShapeLike(op.x);
   return CheckAxis(op.attrs.axis, op.x.rank()).status();
@@ -70,13 +76,11 @@ absl::Status RunCpu(const NormalizeArgs& op) {
   const bool logarithm = op.attrs.kind == NormalizeKind::kLogSoftmax;
   VisitFloat(op.x.dtype, [&]<class T>(T) {
     for (int64_t line = 0; line < split.outer * split.inner; ++line) {
-      const int64_t start = LineStart(split, line);
-      const T* x = op.x.as<T>() + start;
-      T* out = op.out.as<T>() + start;
-      const SoftmaxOf softmax(x, split.size, split.inner);
-      for (int64_t i = 0; i < split.size * split.inner; i += split.inner) {
-        out[i] = logarithm ? softmax.Log(x[i]) : softmax(x[i]);
-      }
+      const T* x = op.x.as<T>();
+      const auto softmax = SoftmaxOf(x, split, line, Alone{});
+      ForEachOnLine(split, line, Alone{}, [&](int64_t at) {
+        op.out.as<T>()[at] = logarithm ? softmax.Log(x[at]) : softmax(x[at]);
+      });
     }
   });
   return absl::OkStatus();
@@ -106,6 +110,24 @@ absl::Status RunTuned(const NormalizeArgs& op) {
       }
     }
   });
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const NormalizeBackwardArgs& op) {
+  if (op.d_x == nullptr || op.out.numel() == 0) return absl::OkStatus();
+  VisitFloat(op.out.dtype, [&]<class T>(T) {
+    const SoftmaxChain<T> chain(op);
+    ForEachLine(chain.split.outer * chain.split.inner, chain.split.size, chain);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const NormalizeBackwardArgs& op) {
+  const AxisSplit split = LinesOf(op.out, op.attrs.axis);
+  if (op.d_x == nullptr || op.out.numel() == 0 || split.inner != 1) return RunCpu(op);
+  simd::SoftmaxGradient(op.out.as<float>(), op.d_out.as<float>(), op.d_x->as<float>(), split.outer,
+                        split.size,
+                        /*logarithm=*/op.attrs.kind == NormalizeKind::kLogSoftmax);
   return absl::OkStatus();
 }
 

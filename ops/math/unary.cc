@@ -3,13 +3,15 @@
 #include "framework/base/parallel.h"
 #include "ops/math/activation.h"
 #include "ops/simd/elementwise.h"
+#include "ops/simd/gradients.h"
 
 namespace lode::kernels {
 namespace {
 
+constexpr int64_t kCostOfScalarFunction = 8;
+
 template <class Args>
 void MapElements(const Args& op) {
-  constexpr int64_t kCostOfScalarFunction = 8;
   ParallelRanges(op.x.numel(), kCostOfScalarFunction, [&](int64_t begin, int64_t end) {
     const auto attrs = op.attrs;  // A copy, which stores to the output cannot change.
     VisitNumberOrBool(op.x.dtype, [&]<class T>(T) {
@@ -49,6 +51,28 @@ absl::Status RunTuned(const UnaryArgs& op) {
   } else {
     MapElements(op);
   }
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const UnaryBackwardArgs& op) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  ParallelRanges(op.x.numel(), kCostOfScalarFunction, [&](int64_t begin, int64_t end) {
+    VisitFloat(op.x.dtype, [&]<class T>(T) {
+      Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+        const UnaryChain<Kind, T> chain(op);
+        for (int64_t i = begin; i < end; ++i) chain(i);
+      });
+    });
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const UnaryBackwardArgs& op) {
+  const std::optional<simd::Activation> activation = ActivationOf(op.attrs);
+  if (op.d_x == nullptr || !activation || !simd::HasGradient(*activation)) return RunCpu(op);
+  const bool at_y = Visit(op.attrs.kind, []<class Kind>(Kind) { return HasSlopeAtY<Kind>; });
+  simd::ActivationGradient(*activation, (at_y ? op.out : op.x).as<float>(), op.d_out.as<float>(),
+                           op.d_x->as<float>(), op.x.numel());
   return absl::OkStatus();
 }
 

@@ -4,6 +4,7 @@
 
 #include "ops/math/optional.h"
 #include "ops/simd/elementwise.h"
+#include "ops/simd/gradients.h"
 
 namespace lode::kernels {
 
@@ -56,6 +57,26 @@ absl::Status RunTuned(const LayerNormArgs& op) {
                    .shift = ElementsOrNull<float>(op.bias),
                    .means = ElementsOrNull<float>(op.mean),
                    .variances = ElementsOrNull<float>(op.variance)});
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const LayerNormBackwardArgs& op) {
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    const LayerNormChain<T> chain(op);
+    for (int64_t row = 0; row < chain.rows(); ++row) chain.Row(row, Alone{});
+    if (op.d_scale == nullptr && op.d_bias == nullptr) return;
+    for (int64_t column = 0; column < chain.columns(); ++column) chain.Column(column, Alone{});
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const LayerNormBackwardArgs& op) {
+  if (op.d_mean != nullptr || op.d_variance != nullptr) return RunCpu(op);
+  const NormalizedRows matrix(op.x, op.attrs, /*statistics=*/false);
+  simd::LayerNormGradient(op.x.as<float>(), ElementsOrNull<float>(op.scale), op.d_y.as<float>(),
+                          matrix.rows, matrix.columns, op.attrs.epsilon,
+                          {ElementsOrNull<float>(op.d_x), ElementsOrNull<float>(op.d_scale),
+                           ElementsOrNull<float>(op.d_bias)});
   return absl::OkStatus();
 }
 

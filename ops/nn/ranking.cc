@@ -5,6 +5,16 @@
 #include "ops/nn/args.h"
 
 namespace lode::kernels {
+namespace {
+
+// Whether an element lies in a slot of its row that has no shows.
+template <class T>
+bool InAbsentSlot(const T* row, int64_t column, int64_t slot_dim) {
+  constexpr double kNoShows = 1e-7;
+  return slot_dim > 0 && std::abs(row[column - column % slot_dim]) < kNoShows;
+}
+
+}  // namespace
 
 absl::Status Infer(const DataNormArgs& op) {
   LODE_RETURN_IF_ERROR(CheckRank("X", op.x, 2));
@@ -27,10 +37,8 @@ absl::Status Infer(const DataNormArgs& op) {
 
 absl::Status RunCpu(const DataNormArgs& op) {
   if (op.x.numel() == 0) return absl::OkStatus();
-  constexpr double kNoShows = 1e-7;
   const int64_t columns = op.x.shape[1];
-  const bool slotted = op.attrs.slot_dim > 0;
-  const int64_t run = slotted ? op.attrs.slot_dim : columns;
+  const int64_t run = op.attrs.slot_dim > 0 ? op.attrs.slot_dim : columns;
   const bool affine = op.attrs.enable_scale_and_shift;
   VisitFloat(op.x.dtype, [&]<class T>(T) {
     T* means = op.scratch.Take<T>(columns);
@@ -45,11 +53,48 @@ absl::Status RunCpu(const DataNormArgs& op) {
       const T* x = op.x.as<T>() + row * columns;
       T* y = op.y.as<T>() + row * columns;
       for (int64_t first = 0; first < columns; first += run) {
-        const bool absent = slotted && std::abs(x[first]) < kNoShows;
+        const bool absent = InAbsentSlot(x, first, op.attrs.slot_dim);
         for (int64_t i = first; i < first + run; ++i) {
           y[i] = absent ? 0 : (x[i] - means[i]) * factors[i] + (affine ? op.bias->as<T>()[i] : 0);
         }
       }
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const DataNormBackwardArgs& op) {
+  const int64_t columns = op.x.shape[1];
+  const bool affine = op.attrs.enable_scale_and_shift;
+  for (Operand* unused : {op.d_scale_w, op.d_bias}) {
+    if (!affine && unused != nullptr)
+      std::fill_n(unused->as<std::byte>(), unused->byte_size(), std::byte{0});
+  }
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    for (int64_t i = 0; i < columns; ++i) {
+      const double size = op.batch_size.as<T>()[i];
+      const double squares = op.batch_square_sum.as<T>()[i];
+      const double mean = op.batch_sum.as<T>()[i] / size;
+      const double unit = std::sqrt(size / squares);
+      const double factor = unit * (affine ? op.scale_w->as<T>()[i] : 1);
+      double d_shift = 0;
+      double d_factor = 0;
+      for (int64_t row = 0; row < op.x.rows(); ++row) {
+        const T* x = op.x.as<T>() + row * columns;
+        const T d_y = InAbsentSlot(x, i, op.attrs.slot_dim) ? 0 : op.d_y.as<T>()[row * columns + i];
+        if (op.d_x != nullptr) op.d_x->as<T>()[row * columns + i] = d_y * factor;
+        d_shift += d_y;
+        d_factor += d_y * (x[i] - mean);
+      }
+      const auto give = [&](Operand* gradient, double value) {
+        if (gradient != nullptr) gradient->as<T>()[i] = value;
+      };
+      give(op.d_batch_size, (d_shift * mean + d_factor / 2) * factor / size);
+      give(op.d_batch_sum, -d_shift * factor / size);
+      give(op.d_batch_square_sum, -d_factor * factor / (2 * squares));
+      if (!affine) continue;
+      give(op.d_scale_w, d_factor * unit);
+      give(op.d_bias, d_shift);
     }
   });
   return absl::OkStatus();
@@ -76,6 +121,22 @@ absl::Status RunCpu(const CvmArgs& op) {
         *y++ = std::log1p(x[1]) - log_shows;
       }
       y = std::copy(x + 2, x + op.x.shape[1], y);
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const CvmBackwardArgs& op) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  const int64_t columns = op.x.shape[1];
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    for (int64_t row = 0; row < op.x.rows(); ++row) {
+      const T* x = op.x.as<T>() + row * columns;
+      const T* d_y = op.d_y.as<T>() + row * op.d_y.shape[1];
+      T* d_x = op.d_x->as<T>() + row * columns;
+      d_x[0] = op.attrs.use_cvm ? (d_y[0] - d_y[1]) / (1 + x[0]) : 0;
+      d_x[1] = op.attrs.use_cvm ? d_y[1] / (1 + x[1]) : 0;
+      std::copy_n(op.attrs.use_cvm ? d_y + 2 : d_y, columns - 2, d_x + 2);
     }
   });
   return absl::OkStatus();

@@ -10,6 +10,7 @@
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 
 #include "ops/simd/epilogue-inl.h"
+#include "ops/simd/normal-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lode::simd::HWY_NAMESPACE {
@@ -20,21 +21,10 @@ HWY_INLINE void Map(const float* in, float* out, int64_t count, const Function& 
   ForEachVector(count, [&](int64_t i, int64_t n) { Store(function(Load(in + i, n)), out + i, n); });
 }
 
-// x times the normal distribution function, whose tail is Abramowitz and Stegun's 26.2.17.
-HWY_INLINE Vec Gelu(Vec x) {
-  const Vec t = Splat(1) / hn::MulAdd(hn::Abs(x), Splat(0.2316419F), Splat(1));
-  Vec series = hn::MulAdd(t, Splat(0.530702714F), Splat(-0.726576013F));
-  series = hn::MulAdd(series, t, Splat(0.710706871F));
-  series = hn::MulAdd(series, t, Splat(-0.142248368F));
-  series = hn::MulAdd(series, t, Splat(0.127414796F));
-  const Vec tail = series * t * ExpOfNegative(x * x * Splat(-0.5F));
-  return x * hn::IfThenElse(x < Splat(0), tail, Splat(1) - tail);
-}
+HWY_INLINE Vec Gelu(Vec x) { return x * NormalDistribution(x); }
 
-// (1 + tanh(y)) / 2 is sigmoid(2 y).
 HWY_INLINE Vec GeluTanh(Vec x) {
-  constexpr float kSlope = 1.59576912F;  // 2 sqrt(2 / pi)
-  return x * Quotient(Sigmoid(x * hn::MulAdd(x * x, Splat(kSlope * 0.044715F), Splat(kSlope))));
+  return x * Quotient(Sigmoid(x * hn::MulAdd(x * x, Splat(kGeluCubic), Splat(kGeluLinear))));
 }
 
 // exp(x) - 1 is 2 t / (1 - t) for t = tanh(x / 2), in which nothing cancels while x is negative.

@@ -43,6 +43,8 @@ HWY_FLATTEN void CombineBlock(Arithmetic op, Operand a, Operand b, float* out, i
       return apply([](Vec x, Vec y) { return Smaller(x, y); });
     case Arithmetic::kScaleNegative:
       return apply([](Vec x, Vec y) { return hn::IfThenElse(x < Splat(0), x * y, x); });
+    case Arithmetic::kChain:
+      return apply([](Vec x, Vec y) { return hn::IfThenZeroElse(y == Splat(0), x * y); });
   }
 }
 

@@ -15,6 +15,7 @@ enum class Arithmetic : uint8_t {
   kMaximum,  // These two give NaN if either is.
   kMinimum,
   kScaleNegative,  // a < 0 ? a * b : a
+  kChain,          // a * b, but 0 where b is, whatever a is.
 };
 
 // An array, or one value that stands for all of an array's.

@@ -56,4 +56,18 @@ absl::Status RunCuda(const PreluArgs& op, cuda::Context& gpu) {
   });
 }
 
+absl::Status RunCuda(const BinaryBackwardArgs& op, cuda::Context& gpu) {
+  return Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+    if constexpr (HasBinarySlopes<Kind>) {
+      return ChainPairsOnGpu(GradientsOf(op), BinarySlopes<Kind>{}, gpu);
+    } else {
+      return absl::InternalError("the schema gives a gradient to an op that has no slopes");
+    }
+  });
+}
+
+absl::Status RunCuda(const PreluBackwardArgs& op, cuda::Context& gpu) {
+  return ChainPairsOnGpu(GradientsOf(op), PreluSlopes{}, gpu);
+}
+
 }  // namespace lode::kernels

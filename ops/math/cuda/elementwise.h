@@ -5,6 +5,7 @@
 
 #include "ops/cuda/context.h"
 #include "ops/math/broadcast.h"
+#include "ops/math/pair_gradients.h"
 
 namespace lode::kernels {
 
@@ -21,6 +22,27 @@ absl::Status CastOnGpu(const Operand& x, Operand& out, cuda::Context& gpu);
 // Broadcast::At, with 32-bit divisions where they will do.
 __device__ inline Broadcast::Offsets PairAt(const Broadcast& layout, int64_t index) {
   return layout.count <= INT32_MAX ? layout.At(static_cast<uint32_t>(index)) : layout.At(index);
+}
+
+// Calls the functor body(index, offsets) for each element of the result.
+template <class Body>
+absl::Status ForEachPairOnGpu(const Broadcast& layout, const Body& body, cuda::Context& gpu) {
+  return gpu.ForEach(layout.count, [=] __device__(int64_t i) { body(i, PairAt(layout, i)); });
+}
+
+absl::Status SumOnGpu(const ReduceLayout& layout, const float* x, Operand& out, Scratch& scratch,
+                      cuda::Context& gpu);
+
+template <class Function>
+absl::Status ChainPairsOnGpu(const PairGradients& pair, Function slopes, cuda::Context& gpu) {
+  const PairChain<float, Function> chain(pair, slopes);
+  LODE_RETURN_IF_ERROR(ForEachPairOnGpu({pair.x.shape, pair.y.shape}, chain, gpu));
+  for (const auto& [side, terms] : {std::pair(&pair.x, chain.x_terms), {&pair.y, chain.y_terms}}) {
+    if (!pair.IsBroadcast(*side)) continue;
+    LODE_RETURN_IF_ERROR(SumOnGpu(ReduceLayout::Onto(side->shape, pair.d_out.shape), terms,
+                                  *side->gradient, pair.scratch, gpu));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace lode::kernels

@@ -5,6 +5,7 @@
 #include "ops/math/cuda/team.h"
 #include "ops/math/lines.h"
 #include "ops/math/order.h"
+#include "ops/math/softmax.h"
 
 namespace lode::kernels {
 
@@ -31,6 +32,13 @@ absl::Status RunCuda(const NormalizeArgs& op, cuda::Context& gpu) {
     }
   };
   return ForEachRow(gpu, split.outer * split.inner, split.size, split.inner, normalize);
+}
+
+absl::Status RunCuda(const NormalizeBackwardArgs& op, cuda::Context& gpu) {
+  if (op.d_x == nullptr || op.out.numel() == 0) return absl::OkStatus();
+  const SoftmaxChain<float> chain(op);
+  const AxisSplit& split = chain.split;
+  return ForEachRow(gpu, split.outer * split.inner, split.size, split.inner, chain);
 }
 
 absl::Status RunCuda(const ArgExtremeArgs& op, cuda::Context& gpu) {

@@ -86,6 +86,16 @@ absl::Status RunCuda(const ClipArgs& op, cuda::Context& gpu) {
   return MapNumbersOnGpu<Clipper>(op, gpu);
 }
 
+absl::Status RunCuda(const ClipBackwardArgs& op, cuda::Context& gpu) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  const Clipper<float> clipper(op.attrs);
+  const float* y = op.out.as<float>();
+  const float* d_y = op.d_out.as<float>();
+  float* d_x = op.d_x->as<float>();
+  return gpu.ForEach(op.out.numel(),
+                     [=] __device__(int64_t i) { d_x[i] = clipper.Chain(y[i], d_y[i]); });
+}
+
 absl::Status RunCuda(const SumArgs& op, cuda::Context& gpu) {
   return VisitGpuType(op.out.dtype, [&]<class T>(T) { return LaunchSum<T>(op.x, op.out, gpu); });
 }

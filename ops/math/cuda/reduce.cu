@@ -45,7 +45,19 @@ absl::Status ReduceAs(ReduceKind kind, const ReduceLayout& layout, const T* x, T
   return LaunchReduction<T>(kind, {{results, parts}, {1}, false}, 1, divisor, partial, out, gpu);
 }
 
+template <class Functor>
+absl::Status ForEachResult(const Functor& functor, cuda::Context& gpu) {
+  const ReduceLayout& layout = functor.layout;
+  return ForEachRow(gpu, layout.kept.count, layout.reduced.sizes[0], layout.reduced.strides[0],
+                    functor);
+}
+
 }  // namespace
+
+absl::Status SumOnGpu(const ReduceLayout& layout, const float* x, Operand& out, Scratch& scratch,
+                      cuda::Context& gpu) {
+  return ReduceAs(ReduceKind::kReduceSum, layout, x, out.as<float>(), scratch, gpu);
+}
 
 absl::Status RunCuda(const ReduceArgs& op, cuda::Context& gpu) {
   Operand x = {.dtype = op.out.dtype, .shape = op.x.shape, .data = op.x.data};
@@ -62,6 +74,19 @@ absl::Status RunCuda(const ReduceArgs& op, cuda::Context& gpu) {
 absl::Status RunCuda(const MeanArgs& op, cuda::Context& gpu) {
   return ReduceAs(ReduceKind::kReduceMean, {op.x.shape, {}, /*all=*/true}, op.x.as<float>(),
                   op.out.as<float>(), op.scratch, gpu);
+}
+
+absl::Status RunCuda(const PNormArgs& op, cuda::Context& gpu) {
+  return ForEachResult(NormOf<float>(op), gpu);
+}
+
+absl::Status RunCuda(const LogsumexpArgs& op, cuda::Context& gpu) {
+  return ForEachResult(LogsumexpOf<float>(op), gpu);
+}
+
+absl::Status RunCuda(const UnbroadcastArgs& op, cuda::Context& gpu) {
+  if (op.x.numel() == op.out.numel()) return gpu.Copy(op.out.data, op.x.data, op.x.byte_size());
+  return SumOnGpu(LayoutOf(op), op.x.as<float>(), op.out, op.scratch, gpu);
 }
 
 }  // namespace lode::kernels

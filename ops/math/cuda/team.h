@@ -8,6 +8,8 @@ namespace lode::kernels {
 
 // The threads that share a row: one, a warp or a block. All of them must make the same calls.
 struct Team {
+  using Total = float;
+
   // Joins the members' values, and gives each of them the result.
   template <class T, class Join>
   __device__ T Reduce(T value, Join join) const {
@@ -25,6 +27,9 @@ struct Team {
 
   __device__ float Sum(float value) const {
     return Reduce(value, [](float a, float b) { return a + b; });
+  }
+  __device__ float Product(float value) const {
+    return Reduce(value, [](float a, float b) { return a * b; });
   }
   __device__ float Max(float value) const {
     return Reduce(value, [](float a, float b) { return Maximum(a, b); });

@@ -30,6 +30,13 @@ absl::Status RunCuda(const UnaryArgs& op, cuda::Context& gpu) {
   return MapOnGpu(op.x, op.out, op.attrs, gpu);
 }
 
+absl::Status RunCuda(const UnaryBackwardArgs& op, cuda::Context& gpu) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  return Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+    return gpu.ForEach(op.x.numel(), UnaryChain<Kind, float>(op));
+  });
+}
+
 absl::Status RunCuda(const PredicateArgs& op, cuda::Context& gpu) {
   return MapOnGpu(op.x, op.out, op.attrs, gpu);
 }

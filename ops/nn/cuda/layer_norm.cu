@@ -35,4 +35,15 @@ absl::Status RunCuda(const LayerNormArgs& op, cuda::Context& gpu) {
   });
 }
 
+absl::Status RunCuda(const LayerNormBackwardArgs& op, cuda::Context& gpu) {
+  const LayerNormChain<float> chain(op);
+  const auto by_row = [=] __device__(int64_t row, const Team& team) { chain.Row(row, team); };
+  LODE_RETURN_IF_ERROR(ForEachRow(gpu, chain.rows(), chain.columns(), 1, by_row));
+  if (op.d_scale == nullptr && op.d_bias == nullptr) return absl::OkStatus();
+  const auto by_column = [=] __device__(int64_t column, const Team& team) {
+    chain.Column(column, team);
+  };
+  return ForEachRow(gpu, chain.columns(), chain.rows(), chain.columns(), by_column);
+}
+
 }  // namespace lode::kernels
