@@ -43,7 +43,7 @@ void GradientCall::AppendBackwardOp() const {
   const OpDef& backward = *def.backward;
   OpDesc desc = {std::string(backward.type), {}, {}, op.attrs};
   desc.attrs.erase("op_callstack");
-  desc.attrs.erase(kRoleAttr);
+  desc.attrs.erase(internal::kRoleAttr);
   for (const SlotDef& slot : backward.inputs) {
     const auto attr = desc.attrs.find(slot.name);
     const bool in_attr = attr != desc.attrs.end() && attr->second.names_variables();
