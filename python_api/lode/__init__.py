@@ -5,7 +5,19 @@ The public API is what `__all__` lists, here and in each module whose name has n
 
 from typing import Any
 
-from lode import compat, device, inference, io, nn, optimizer, regularizer, static, tensor, utils
+from lode import (
+    compat,
+    device,
+    inference,
+    io,
+    metric,
+    nn,
+    optimizer,
+    regularizer,
+    static,
+    tensor,
+    utils,
+)
 from lode._dtypes import (
     bfloat16,
     float16,
@@ -34,8 +46,8 @@ __all__ = [
     "bfloat16", "bool", "compat", "create_lod_tensor", "create_parameter", "device",
     "disable_static", "enable_static", "float16", "float32", "float64", "from_dlpack",
     "in_dynamic_mode", "inference", "int8", "int16", "int32", "int64", "io",
-    "is_compiled_with_cuda", "load", "nn", "optimizer", "regularizer", "seed", "static", "tensor",
-    "uint8", "uint16", "utils",
+    "is_compiled_with_cuda", "load", "metric", "nn", "optimizer", "regularizer", "seed", "static",
+    "tensor", "uint8", "uint16", "utils",
 ]  # fmt: skip
 __all__ += tensor.__all__
 

@@ -13,6 +13,7 @@ from lode._program import (
     program_guard,
 )
 from lode._variable import Variable
+from lode.metric import accuracy
 from lode.static import nn
 from lode.static._executor import Executor, load_inference_model, save_inference_model
 from lode.static._gradients import append_backward, gradients
@@ -22,7 +23,7 @@ __all__ = [
     "Executor", "Program", "Scope", "Variable", "create_global_var", "create_parameter", "data",
     "default_main_program", "default_startup_program", "device_guard", "global_scope",
     "load_inference_model", "nn", "program_guard", "save_inference_model", "scope_guard",
-    "append_backward", "gradients",
+    "accuracy", "append_backward", "gradients",
 ]  # fmt: skip
 
 

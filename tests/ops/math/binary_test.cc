@@ -162,5 +162,15 @@ TEST(Prelu, Modes) {
   prelu("channel", {1, 2, 3}).ExpectError("needs 2 slopes");
 }
 
+TEST(Binary, BothSidesOfAnyOpMayBeStretched) {
+  for (const char* type : {"elementwise_mul", "elementwise_div", "elementwise_mod",
+                           "elementwise_max", "elementwise_fmin", "elementwise_pow"}) {
+    const Tensor out =
+        Pair(type, Random({2, 1, 5}, 1, 1, 3), Random({3, 1}, 2, 1, 3)).Run({"Out"})[0];
+    EXPECT_EQ(out.shape(), Shape({2, 3, 5}));
+    Pair(type, Random({3}, 1, 1, 3), Random({2, 3, 4}, 2, 1, 3)).Attr("axis", 1).Run({"Out"});
+  }
+}
+
 }  // namespace
 }  // namespace lode::test

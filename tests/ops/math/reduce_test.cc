@@ -114,5 +114,30 @@ TEST(Cumsum, Directions) {
   cumsum().Attr("axis", 2).ExpectError("axis 2 is outside");
 }
 
+TEST(Cumprod, PassesThroughZeros) {
+  const Tensor x = Dense({4, 2}, {2, 0.5, 0, 3, 3, -1, 0.5, 2});
+  for (const int flags : {0, 1, 2, 3}) {
+    OpTest cumprod("cumprod");
+    cumprod.Attr("exclusive", (flags & 1) != 0).Attr("reverse", (flags & 2) != 0);
+    EXPECT_EQ(cumprod.Input("X", x).Attr("dim", 0).Run({"Out"})[0].shape(), x.shape());
+  }
+}
+
+TEST(Reduce, ProductsWithZeros) {
+  Reduce("reduce_prod", Dense({3, 3}, {2, 3, 4, 2, 0, 4, 0, 3, 0}), {1}).Expect(Vector({24, 0, 0}));
+}
+
+TEST(Reduce, AxesThatLieApart) {
+  const Tensor x = Random({3, 2, 4, 2, 12}, 0, 0.9, 1.1);
+  for (const char* type : {"reduce_mean", "reduce_prod", "reduce_amax", "reduce_amin"}) {
+    EXPECT_EQ(Reduce(type, x, {0, 2, 4}).Run({"Out"})[0].shape(), Shape({2, 2}));
+  }
+  Reduce("reduce_sum", x, {1, 3}).Attr("out_dtype", DType::kFloat64).Run({"Out"});
+  OpTest("logsumexp").Input("X", x).Ints("axis", {0, 4}).Run({"Out"});
+  for (const float order : {0.5f, 1.f, 3.f, kInf, -kInf}) {
+    OpTest("p_norm").Input("X", x).Attr("porder", order).Run({"Out"});
+  }
+}
+
 }  // namespace
 }  // namespace lode::test

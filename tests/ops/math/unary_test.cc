@@ -122,5 +122,14 @@ TEST(Predicate, Values) {
   OpTest("logical_not").Input("X", Vector<bool>({true, false})).Expect(Vector<bool>({false, true}));
 }
 
+TEST(Unary, TunedSlopesAgreeOnWholeVectors) {
+  const Tensor x = Random({37}, 0, -7, 7);
+  for (const char* type :
+       {"relu", "relu6", "leaky_relu", "sigmoid", "silu", "tanh", "exp", "gelu"}) {
+    OpTest(type).Input("X", x).Run({"Out"});
+  }
+  OpTest("gelu").Input("X", x).Attr("approximate", true).Run({"Out"});
+}
+
 }  // namespace
 }  // namespace lode::test

@@ -72,5 +72,41 @@ TEST(CosSim, Values) {
   similarity(Iota({3, 2})).ExpectError("input Y has shape [3, 2]");
 }
 
+TEST(SoftmaxWithCrossEntropy, LinesOfAnyLength) {
+  for (const int64_t classes : {1, 19, 600}) {
+    const auto loss = [&](const Tensor& label) {
+      return OpTest("softmax_with_cross_entropy")
+          .Input("Logits", Random({3, classes}, 0, -4, 4))
+          .Input("Label", label);
+    };
+    const Tensor hard = Vector<int32_t>({0, -100, static_cast<int32_t>(classes - 1)});
+    EXPECT_EQ(loss(hard).Run({"Loss"})[0].values<float>()[1], 0);
+    loss(hard).Run({"Loss", "Softmax"});
+    loss(Random({3, classes}, 1, 0, 2.0F / classes)).Attr("soft_label", true).Run({"Loss"});
+    loss(Vector<int64_t>({0, classes, 0})).ExpectError("at position 1 is outside");
+  }
+}
+
+TEST(BceLoss, Values) {
+  OpTest("bce_loss")
+      .Input("X", Vector({0.5, 0.75, 0, 1}))
+      .Input("Label", Vector({0.25, 0, 1, 1}))
+      .Expect(Vector({kLn2, 2 * kLn2, 100, 0}));
+}
+
+TEST(Accuracy, CountsRowsThatHoldTheirLabel) {
+  const auto accuracy = [](const Tensor& label) {
+    return OpTest("accuracy")
+        .Input("Out", Iota({4, 2}))
+        .Input("Indices", Dense<int64_t>({4, 2}, {0, 1, 2, 1, 0, 2, 1, 0}))
+        .Input("Label", label);
+  };
+  accuracy(Dense<int64_t>({4, 1}, {1, 2, 1, 0}))
+      .ExpectOutputs({{"Accuracy", Dense({}, {0.75})},
+                      {"Correct", Dense<int32_t>({}, {3})},
+                      {"Total", Dense<int32_t>({}, {4})}});
+  accuracy(Vector<int32_t>({1, 2, 1})).ExpectError("input Label has shape [3]");
+}
+
 }  // namespace
 }  // namespace lode::test

@@ -62,5 +62,15 @@ TEST(Cvm, Values) {
   cvm(Iota({1, 1})).ExpectError("the shows and the clicks");
 }
 
+TEST(LayerNorm, WeightsOverManyRows) {
+  const Tensor y = OpTest("layer_norm")
+                       .Input("X", Random({5, 8, 21}))
+                       .Weight("Scale", Random({21}, 1))
+                       .Weight("Bias", Random({21}, 2))
+                       .Attr("begin_norm_axis", 2)
+                       .Run({"Y"})[0];
+  EXPECT_EQ(y.shape(), Shape({5, 8, 21}));
+}
+
 }  // namespace
 }  // namespace lode::test

@@ -3,8 +3,9 @@ from lode._ops import op, outputs
 from lode._variable import Variable
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "l1_loss",
-    "log_loss", "mse_loss", "softmax_with_cross_entropy", "square_error_cost",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "kl_div",
+    "l1_loss", "label_smooth", "log_loss", "margin_ranking_loss", "mse_loss", "nll_loss",
+    "smooth_l1_loss", "softmax_with_cross_entropy", "square_error_cost",
 ]  # fmt: skip
 
 Name = str | None
@@ -17,6 +18,23 @@ def _reduced(losses: Variable, reduction: str, weight: Variable | None = None) -
     if reduction == "none":
         return losses
     return tensor.mean(losses) if reduction == "mean" else tensor.sum(losses)
+
+
+def _weighted_mean(losses: Variable, shares: Variable) -> Variable:
+    """Of losses that have been multiplied by their shares. With no shares at all it is 0."""
+    total = tensor.sum(shares)
+    return tensor.divide(tensor.sum(losses), total + tensor.cast(total == 0, total.dtype))
+
+
+def _classes(label: Variable, ignore_index: int) -> Variable:
+    """The labels, with class 0 in place of those that are ignored."""
+    return label * tensor.cast(label != ignore_index, label.dtype)
+
+
+def _shares(label: Variable, weight: Variable | None, ignore_index: int, dtype: str) -> Variable:
+    """What each label counts for."""
+    counted = tensor.cast(label != ignore_index, dtype)
+    return counted if weight is None else counted * weight[_classes(label, ignore_index)]
 
 
 def square_error_cost(input: Variable, label: Variable) -> Variable:
@@ -35,6 +53,58 @@ def l1_loss(
     return _reduced(tensor.abs(tensor.subtract(input, label)), reduction)
 
 
+def smooth_l1_loss(
+    input: Variable, label: Variable, reduction: str = "mean", delta: float = 1.0, name: Name = None
+) -> Variable:
+    """Huber's loss: half the squared error up to `delta`, and a straight line from there."""
+    error = tensor.abs(tensor.subtract(input, label))
+    near = tensor.minimum(error, delta)
+    return _reduced(near * (error - near * 0.5), reduction)
+
+
+def margin_ranking_loss(
+    input: Variable,
+    other: Variable,
+    label: Variable,
+    margin: float = 0.0,
+    reduction: str = "mean",
+    name: Name = None,
+) -> Variable:
+    return _reduced(op("relu", {"X": (other - input) * label + margin}), reduction)
+
+
+def kl_div(
+    input: Variable, label: Variable, reduction: str = "mean", name: Name = None
+) -> Variable:
+    """`input` holds logarithms of probabilities. The reduction may also be 'batchmean'."""
+    if input.dtype != label.dtype:
+        input, label = tensor.cast(input, "float64"), tensor.cast(label, "float64")
+    possible = label > 0
+    # A label of 0 adds nothing, even to the gradients and even where the input is infinite.
+    share = tensor.where(possible, label, tensor.ones_like(label))
+    losses = share * (tensor.log(share) - tensor.where(possible, input, tensor.zeros_like(input)))
+    if reduction == "batchmean":
+        return tensor.sum(tensor.mean(losses, 0))
+    return _reduced(losses, reduction)
+
+
+def label_smooth(
+    label: Variable, prior_dist: Variable | None = None, epsilon: float = 0.1, name: Name = None
+) -> Variable:
+    if not 0 <= epsilon <= 1:
+        raise ValueError(f"epsilon is {epsilon}, but must be from 0 to 1")
+    if prior_dist is not None:
+        return label * (1 - epsilon) + tensor.flatten(prior_dist) * epsilon
+    return _smoothed(label, epsilon, -1)
+
+
+def _smoothed(label: Variable, epsilon: float, axis: int) -> Variable:
+    classes = label.shape[axis]
+    if classes >= 0:
+        return tensor.scale(label, 1 - epsilon, epsilon / classes)
+    return label * (1 - epsilon) + epsilon / tensor.sum(tensor.ones_like(label), axis, keepdim=True)
+
+
 def log_loss(
     input: Variable, label: Variable, epsilon: float = 0.0001, name: Name = None
 ) -> Variable:
@@ -48,9 +118,7 @@ def binary_cross_entropy(
     reduction: str = "mean",
     name: Name = None,
 ) -> Variable:
-    # As in Paddle, a logarithm stops at -100, so that a certain mistake costs a finite amount.
-    yes, no = (tensor.maximum(tensor.log(p), -100) for p in (input, 1 - input))
-    return _reduced((label - 1) * no - label * yes, reduction, weight)
+    return _reduced(op("bce_loss", {"X": input, "Label": label}), reduction, weight)
 
 
 def binary_cross_entropy_with_logits(
@@ -82,6 +150,16 @@ def softmax_with_cross_entropy(
     return (loss, softmax) if return_softmax else loss
 
 
+def _one_hot_along(label: Variable, scores: Variable, axis: int) -> Variable:
+    classes = scores.shape[axis]
+    depth = None if classes >= 0 else tensor.shape(scores)[axis]
+    inputs = {"X": tensor.squeeze(label, axis), "depth_tensor": depth}
+    order = list(range(scores.ndim - 1))
+    order.insert(axis % scores.ndim, scores.ndim - 1)
+    hot = op("one_hot_v2", inputs, depth=classes)
+    return hot if order == sorted(order) else tensor.transpose(hot, order)
+
+
 def cross_entropy(
     input: Variable,
     label: Variable,
@@ -91,25 +169,49 @@ def cross_entropy(
     soft_label: bool = False,
     axis: int = -1,
     use_softmax: bool = True,
+    label_smoothing: float = 0.0,
     name: Name = None,
 ) -> Variable:
-    """The mean is over the labels that are not ignored, each counting as its class's `weight`."""
+    """The mean counts each label as its class's `weight`, and leaves out those that are ignored.
+
+    As in Paddle, it counts ignored labels too if `ignore_index` is negative and there is no weight.
+    """
     squeezed = label.ndim < input.ndim
     label = tensor.unsqueeze(label, axis) if squeezed else label
+    shares = None
+    if label_smoothing > 0:
+        if label.shape[axis] == 1 and label.dtype.startswith("int"):
+            label = _one_hot_along(label, input, axis)
+        label, soft_label = _smoothed(tensor.cast(label, input.dtype), label_smoothing, axis), True
+    if soft_label and weight is not None:
+        along_axis = [-1 if i == axis % input.ndim else 1 for i in range(input.ndim)]
+        shares = tensor.sum(label * tensor.reshape(weight, along_axis), axis, keepdim=True)
+    elif not soft_label and (weight is not None or ignore_index >= 0):
+        shares = _shares(label, weight, ignore_index, input.dtype)
     settings = {"soft_label": soft_label, "ignore_index": ignore_index, "use_softmax": use_softmax}
     losses = op(
         "softmax_with_cross_entropy", {"Logits": input, "Label": label}, axis=axis, **settings
     )
-    if soft_label:
-        shares = None if weight is None else tensor.sum(label * weight, axis, keepdim=True)
-    else:
-        counted = label != ignore_index
-        shares = tensor.cast(counted, input.dtype)
-        if weight is not None:
-            shares = shares * weight[label * tensor.cast(counted, label.dtype)]
     if shares is not None:
-        losses = losses * shares
+        losses = losses if weight is None else losses * shares
         if reduction == "mean":
-            total = tensor.sum(shares)
-            return tensor.divide(tensor.sum(losses), total + tensor.cast(total == 0, total.dtype))
+            return _weighted_mean(losses, shares)
     return _reduced(tensor.squeeze(losses, axis) if squeezed else losses, reduction)
+
+
+def nll_loss(
+    input: Variable,
+    label: Variable,
+    weight: Variable | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    name: Name = None,
+) -> Variable:
+    """`input` holds logarithms of probabilities, with the classes along axis 1."""
+    label = tensor.unsqueeze(label, 1) if label.ndim < input.ndim else label
+    picked = op("take_along_axis", {"Input": input, "Index": _classes(label, ignore_index)}, Axis=1)
+    shares = _shares(label, weight, ignore_index, input.dtype)
+    losses = tensor.where(label != ignore_index, -picked, tensor.zeros_like(picked)) * shares
+    if reduction == "mean":
+        return _weighted_mean(losses, shares)
+    return _reduced(tensor.squeeze(losses, 1), reduction)
