@@ -64,7 +64,9 @@ struct Gates {
     Store(hidden, member.output + i, n);
   }
   HWY_INLINE Vec Traced(int slot, Vec value, int64_t i, int64_t n) const {
-    if (member.trace != nullptr) Store(value, member.trace + slot * size + i, n);
+    if (member.trace == nullptr) return value;
+    __builtin_prefetch(member.next_trace + slot * size + i, 0, 2);
+    Store(value, member.trace + slot * size + i, n);
     return value;
   }
   HWY_INLINE Fraction Traced(int slot, Fraction value, int64_t i, int64_t n) const {

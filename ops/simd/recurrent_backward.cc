@@ -36,6 +36,7 @@ struct Step {
     return Load(Slot(slot) + i) + Load(d_hidden + member.row * d_hidden_stride + i, n);
   }
   HWY_INLINE Vec SetGate(int slot, Vec gradient, int64_t i, int64_t n) const {
+    __builtin_prefetch(next_output + slot * size + i, 0, 2);
     Store(gradient, Slot(slot) + i);
     Store(gradient, member.output + slot * size + i, n);
     return gradient;
@@ -47,6 +48,7 @@ struct Step {
   Squash candidate;
   const float* d_hidden;
   int64_t d_hidden_stride;
+  const float* next_output;
 };
 
 class WayBack {
@@ -85,7 +87,8 @@ class WayBack {
                          forward_.gate,
                          forward_.candidate,
                          gradients_.d_hidden,
-                         forward_.hidden_stride};
+                         forward_.hidden_stride,
+                         gradients_.d_input + member.next_row * forward_.input_stride};
       ForEachVector(step.size, [&](int64_t i, int64_t n) { body(step, i, n); });
     }
   }

@@ -22,6 +22,10 @@ const float* Input(const RecurrentBatch& batch, int64_t row) {
   return batch.input + (batch.row_index ? batch.row_index[row] : row) * batch.input_stride;
 }
 
+float* Trace(const RecurrentBatch& batch, int64_t row) {
+  return batch.trace != nullptr ? batch.trace + row * batch.trace_stride : nullptr;
+}
+
 }  // namespace
 
 StepGroup::StepGroup(const RecurrentBatch& batch, std::span<const int64_t> sequences, float* memory,
@@ -60,7 +64,8 @@ bool StepGroup::Advance() {
                    Input(batch_, row),
                    Input(batch_, next),
                    batch_.hidden + row * batch_.hidden_stride,
-                   batch_.trace ? batch_.trace + row * batch_.trace_stride : nullptr,
+                   Trace(batch_, row),
+                   Trace(batch_, next),
                    row,
                    next};
   }

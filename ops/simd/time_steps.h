@@ -23,6 +23,7 @@ class StepGroup {
     const float* next_input;  // Worth prefetching: the hardware cannot follow this many streams.
     float* output;
     float* trace;  // Null if none is kept.
+    float* next_trace;
     int64_t row;
     int64_t next_row;
   };

@@ -6,6 +6,7 @@
 
 #include "framework/op/kernel.h"
 #include "ops/simd/gemm.h"
+#include "ops/simd/reduce.h"
 
 namespace lode::kernels {
 
@@ -53,7 +54,12 @@ void MultiplyStrided(KernelPath path, const simd::GemmShape& shape, StridedMatri
 
 // Sums each column of a dense matrix.
 template <class T>
-void SumOverRows(const T* matrix, int64_t rows, int64_t columns, T* sums) {
+void SumOverRows(KernelPath path, const T* matrix, int64_t rows, int64_t columns, T* sums) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (path == KernelPath::kTuned && rows > 0) {
+      return simd::ReduceColumns(simd::Reduction::kSum, matrix, sums, rows, columns, columns);
+    }
+  }
   std::fill_n(sums, columns, 0);
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t i = 0; i < columns; ++i) sums[i] += matrix[row * columns + i];

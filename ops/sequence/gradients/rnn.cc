@@ -52,7 +52,7 @@ void DifferentiatePass(KernelPath path, const RnnBackwardArgs& op, const RnnPass
   if (!op.d_weight_list.empty()) {
     MultiplyStrided<T>(path, {p.columns, p.rows, p.depth}, {d_projected, 1, p.columns},
                        {p.in, p.depth}, {d_weights(0), p.depth});
-    SumOverRows(d_projected, p.rows, p.columns, d_weights(biases));
+    SumOverRows(path, d_projected, p.rows, p.columns, d_weights(biases));
   }
   if (d_in == nullptr) return;
   MultiplyStrided<T>(path, {p.rows, p.columns, p.depth}, {d_projected, p.columns},

@@ -18,8 +18,7 @@ void Differentiate(const SequenceReverseGradient& op) {
 }
 
 void Differentiate(const SequenceExpandAsGradient& op) {
-  const Var sums = ops::SequencePool(ops::ReshapeLike(op.out.grad(), op.out), {.pooltype = "SUM"});
-  op.x.Give(sums);
+  op.x.Give(ops::SequencePool(ops::ReshapeLike(op.out.grad(), op.out), {.pooltype = "SUM"}));
 }
 
 absl::Status RunCpu(const SequenceConcatBackwardArgs& op) {
@@ -48,7 +47,8 @@ absl::Status RunCpu(const SequenceExpandBackwardArgs& op) {
     for (int64_t s = 0; s < sequences.count; ++s) {
       const int64_t count = repeats[s + 1] - repeats[s];
       const int64_t values = sequences.Length(s) * width;
-      SumOverRows(copies, count, values, op.d_x->as<T>() + sequences.Row(s, 0) * width);
+      SumOverRows(KernelPath::kPlain, copies, count, values,
+                  op.d_x->as<T>() + sequences.Row(s, 0) * width);
       copies += count * values;
     }
   });

@@ -220,7 +220,7 @@ void BackPropagate(KernelPath path, const RecurrenceGradient<T>& gradient, Scrat
                        MatrixOfGate(cell, size, gate, gradient.d_weights));
   }
   if (gradient.d_bias == nullptr) return;
-  SumOverRows(d_sums, gradient.rows, layer.columns(), gradient.d_bias);
+  SumOverRows(path, d_sums, gradient.rows, layer.columns(), gradient.d_bias);
   if (cell.peepholes) SumPeepholeGradients(gradient);
 }
 
