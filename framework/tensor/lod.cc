@@ -18,6 +18,7 @@ absl::StatusOr<LoD> LoD::FromOffsets(Levels offsets) {
 absl::StatusOr<LoD> LoD::FromLengths(const Levels& lengths) {
   Levels offsets(lengths.size(), {0});
   for (size_t level = 0; level < lengths.size(); ++level) {
+    offsets[level].reserve(lengths[level].size() + 1);
     for (const int64_t length : lengths[level]) {
       int64_t end = 0;
       LODE_REQUIRE(length >= 0 && !__builtin_add_overflow(offsets[level].back(), length, &end),

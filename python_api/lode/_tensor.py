@@ -55,7 +55,8 @@ class Tensor:
 
     def set(self, array: Any, place: PlaceLike = None) -> None:
         """Copies the values. The LoD stays if it fits them."""
-        value = core_tensor(array).copy().to(spelling_of(place))
+        copied = array._value.copy() if isinstance(array, Tensor) else core_tensor(array)
+        value = copied.to(spelling_of(place))
         lod = self._lod()
         if self._early_lod or (lod and value.shape[:1] == lod.offsets[-1][-1:]):
             value = value.with_lod(lod)
