@@ -5,3 +5,6 @@ target_link_libraries(kernel_bench PRIVATE lode benchmark::benchmark)
 
 add_executable(gpu_bench gpu_bench.cc)
 target_link_libraries(gpu_bench PRIVATE lode)
+
+add_executable(click_bench click_bench.cc)
+target_link_libraries(click_bench PRIVATE lode)

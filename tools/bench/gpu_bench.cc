@@ -1,8 +1,7 @@
-// gpu_bench [--probe | --small] [TAGGER]: times uploads, a model split between host and GPU, and a
-// sequence tagger that takes ids. Prints the times, and the sizes for a peer to copy, as JSON.
+// gpu_bench [--probe | --small] [TAGGER]: times uploads, a model split between host and GPU, a
+// training step of the click model, and a sequence tagger that takes ids. Prints the times, and the
+// sizes for a peer to copy, as JSON.
 
-#include <chrono>
-#include <cstdlib>
 #include <deque>
 #include <iostream>
 #include <random>
@@ -10,33 +9,14 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "click_model.h"
 #include "framework/base/status.h"
 #include "framework/device/backend.h"
 #include "lode/lode.h"
+#include "timing.h"
 
 namespace lode {
 namespace {
-
-void Check(const absl::Status& status) {
-  if (status.ok()) return;
-  std::cerr << "gpu_bench: " << status.message() << '\n';
-  std::exit(1);
-}
-
-template <class T>
-T Check(absl::StatusOr<T> result) {
-  Check(result.status());
-  return *std::move(result);
-}
-
-template <class Round>
-double MillisecondsPerCall(int calls, const Round& round) {
-  round();  // Warms up.
-  const auto start = std::chrono::steady_clock::now();
-  round();
-  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-  return time.count() / calls;
-}
 
 double TimePipelined(const Program& program, Scope& scope, const TensorMap& feeds, int calls) {
   constexpr size_t kInFlight = 3;
@@ -122,6 +102,14 @@ std::string TimeTagger(const std::string& path, int64_t batch, int calls) {
              absl::StrJoin(lengths, ", "), "]}");
 }
 
+std::string TimeClickTraining(const ClickModel& model, int calls) {
+  return Cat(R"({"ms": )", model.MillisecondsPerStep({.strict = true}, "gpu", calls),
+             R"(, "rows": )", model.rows, R"(, "batch": )", model.batch, R"(, "slots": )",
+             model.slots, R"(, "width": )", model.width, R"(, "dense": )", model.dense,
+             R"(, "batches": )", ClickModel::kBatches, R"(, "layers": [)",
+             absl::StrJoin(model.layers, ", "), "]}");
+}
+
 // Loads the plug-in and cuBLAS, and runs a kernel of each.
 void Probe() {
   ProgramBuilder b;
@@ -147,6 +135,9 @@ int main(int argc, char** argv) {
   std::cout << ",\n \"upload\": " << lode::TimeUploads(small ? 1 << 16 : 1 << 24, calls);
   std::cout << ",\n \"split\": "
             << lode::TimeSplitModel(small ? 1000 : 4'000'000, small ? 4 : 4096, calls);
+  const lode::ClickModel small_click = {.rows = 1000, .batch = 4, .slots = 3, .layers = {8, 8}};
+  std::cout << ",\n \"click\": "
+            << lode::TimeClickTraining(small ? small_click : lode::ClickModel(), calls);
   if (!arguments.empty()) {
     std::cout << ",\n \"tagger\": " << lode::TimeTagger(arguments[0], small ? 2 : 256, calls);
   }

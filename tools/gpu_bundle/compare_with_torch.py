@@ -1,5 +1,6 @@
 """Prints gpu_bench's figures beside PyTorch's for the same work, where that is installed."""
 
+import itertools
 import json
 import sys
 import time
@@ -32,15 +33,15 @@ def upload(tensor: Any, device: str) -> Any:
     return tensor.pin_memory().to(device, non_blocking=True) if device == "cuda" else tensor
 
 
+def relu_layers(inputs: int, widths: list[int]) -> list[Any]:
+    pairs = itertools.pairwise([inputs, *widths])
+    return [layer for pair in pairs for layer in (torch.nn.Linear(*pair), torch.nn.ReLU())]
+
+
 def split_model(sizes: Figures, device: str) -> Callable[[], Any]:
     slots, batch, width, ids_each = (sizes[k] for k in ("slots", "batch", "width", "ids_each"))
     table = torch.nn.EmbeddingBag(sizes["rows"], width, mode="sum")
-    layers: list[Any] = []
-    inputs = slots * width
-    for outputs in sizes["layers"]:
-        layers += [torch.nn.Linear(inputs, outputs), torch.nn.ReLU()]
-        inputs = outputs
-    dense = torch.nn.Sequential(*layers).to(device)
+    dense = torch.nn.Sequential(*relu_layers(slots * width, sizes["layers"])).to(device)
     # All the slots in one lookup, which is PyTorch's best case.
     ids = torch.randint(sizes["rows"], (batch * slots * ids_each,))
     offsets = torch.arange(0, len(ids), ids_each)
@@ -50,6 +51,41 @@ def split_model(sizes: Figures, device: str) -> Callable[[], Any]:
         return dense(upload(pooled, device)).to("cpu", non_blocking=True)
 
     return start
+
+
+def click_training(sizes: Figures, device: str) -> Callable[[], Any]:
+    """A step of click_model.h, on batches that are drawn in the same way."""
+    rows, slots, batch, width = (sizes[k] for k in ("rows", "slots", "batch", "width"))
+    table = torch.nn.EmbeddingBag(rows, width, mode="sum", sparse=True)
+    hidden = relu_layers(slots * width + sizes["dense"], sizes["layers"])
+    dense = torch.nn.Sequential(*hidden, torch.nn.Linear(sizes["layers"][-1], 1)).to(device)
+    optimizers = [
+        torch.optim.SparseAdam(list(table.parameters())),
+        torch.optim.Adam(dense.parameters(), fused=device == "cuda"),
+    ]
+
+    def draw() -> tuple[Any, ...]:
+        lengths = torch.multinomial(torch.tensor([3.0, 10, 4, 2, 1]), batch * slots, True)
+        slot = torch.arange(slots).repeat(batch).repeat_interleave(lengths)
+        ranks = ((1 - torch.rand(len(slot), dtype=torch.float64)) ** -5).fmod(rows).long()
+        features, clicks = torch.randn(batch, sizes["dense"]), torch.rand(batch, 1).round()
+        return (ranks * 7919 + slot * 38_461) % rows, lengths.cumsum(0) - lengths, features, clicks
+
+    batches = itertools.cycle([draw() for _ in range(sizes["batches"])])
+
+    def step() -> Any:
+        ids, offsets, features, clicks = next(batches)
+        inputs = torch.cat([table(ids, offsets).view(batch, -1), features], 1).to(device)
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(
+            dense(inputs), clicks.to(device)
+        )
+        loss.backward()
+        for optimizer in reversed(optimizers):  # The GPU then works while the host does.
+            optimizer.step()
+            optimizer.zero_grad()
+        return loss.item()
+
+    return step
 
 
 def tagger(sizes: Figures, device: str) -> Callable[[], Any]:
@@ -75,7 +111,8 @@ def main() -> None:
         rate = figures["upload"][f"{kind}_gb_per_s"]
         print(f"{kind} feeds: {rate:.1f} GB/s, {rate / bare:.0%} of a bare copy (aim: 90%)")
 
-    for name, make, aim in (("split", split_model, 2), ("tagger", tagger, 1)):
+    peers = ("split", split_model, 2), ("click", click_training, 1), ("tagger", tagger, 1)
+    for name, make, aim in peers:
         if name not in figures:
             continue
         ours = figures[name]["ms"]
@@ -84,7 +121,7 @@ def main() -> None:
             continue
         device = "cuda" if torch.cuda.is_available() else "cpu"
         torch.backends.cudnn.allow_tf32 = False  # Lode computes in true float32.
-        with torch.inference_mode():
+        with torch.inference_mode(make is not click_training):
             theirs = milliseconds_per_call(make(figures[name], device), figures["calls"], device)
         print(
             f"{name}: {ours:.3f} ms, PyTorch on {device} {theirs:.3f} ms, "
