@@ -51,7 +51,13 @@ void ClipGradients(std::vector<Step>& steps, const Clip& clip, SourceLocation wh
     if (const auto* own = std::get_if<ClipByNorm>(&clip)) {
       LimitNorm({step}, own->max_norm, where);
     } else if (const auto* range = std::get_if<ClipByValue>(&clip)) {
-      const DeviceGuard guard(*step->parameter.builder(), step->device);
+      ProgramBuilder& builder = *step->parameter.builder();
+      if (!(range->min <= range->max)) {
+        builder.Fail(Invalid("gradients are clipped to a min of ", range->min, " and a max of ",
+                             range->max, ", but the min must not be greater"),
+                     where);
+      }
+      const DeviceGuard guard(builder, step->device);
       step->gradient = ops::Clip(step->gradient, {.min = range->min, .max = range->max}, where);
     }
   }

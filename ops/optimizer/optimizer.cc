@@ -62,7 +62,7 @@ class StepWriter {
     const lode::internal::BlockWriter writer(builder_);
     LODE_REQUIRE(writer.block() == 0, "it was asked for inside a loop or a branch; ask afterwards");
     for (const auto& [name, unused] : options_.overrides) {
-      LODE_REQUIRE(builder_.Find(name).desc().persistable, "there is an override for '", name,
+      LODE_REQUIRE(builder_.Find(name).valid(), "there is an override for '", name,
                    "', but the program has no such parameter");
     }
     std::vector<Step> steps;

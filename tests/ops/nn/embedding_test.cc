@@ -31,6 +31,20 @@ TEST(LookupTable, TheOldSpellingDropsTheLastAxisOfIds) {
   Lookup("lookup_table", Dense<int64_t>({1, 2}, {0, 0})).ExpectError("[1, 2]");
 }
 
+TEST(LookupTable, RepeatedIdsAddUpInTheGradient) {
+  Lookup("lookup_table_v2", RandomIds({35, 2}, 7), Random({7, 37}))
+      .Attr("padding_idx", 3)
+      .Run({"Out"});
+}
+
+TEST(LookupTable, TheGradientRefusesIdsOutsideTheTable) {
+  OpTest("lookup_table_v2_backward")
+      .Weight("W", Iota({3, 2}))
+      .Input("Ids", Vector<int64_t>({0, 3}))
+      .Input("Out@GRAD", Iota({2, 2}))
+      .ExpectError("id 3 at row 1 is outside the table's 3 rows");
+}
+
 TEST(LookupTable, RefusesIdsOutsideTheTable) {
   Lookup("lookup_table_v2", Dense<int64_t>({2, 2}, {0, 0, 0, 3}))
       .ExpectError("id 3 at row 1 is outside the table's 3 rows");
