@@ -1,5 +1,7 @@
 #include "framework/graph/block_usage.h"
 
+#include <algorithm>
+
 #include "framework/base/status.h"
 #include "framework/op/registry.h"
 
@@ -43,6 +45,20 @@ absl::Status VisitBlock(const Program& program, int index, int depth, std::vecto
 
 }  // namespace
 
+int WrittenOutput(const OpDef& def, const OpDesc& op, std::string_view slot) {
+  const int index = def.OutputIndex(slot);
+  const bool keeps_statistics =
+      index >= 0 && def.outputs[index].updates >= 0 &&
+      std::ranges::count(def.attrs, "use_global_stats", &AttrDef::name) > 0;
+  if (!keeps_statistics) return index;
+  const auto flag = [&](const char* name, bool otherwise) {
+    const auto attr = op.attrs.find(name);
+    return attr == op.attrs.end() || attr->second.ints.empty() ? otherwise
+                                                               : attr->second.ints[0] != 0;
+  };
+  return flag("is_test", true) || flag("use_global_stats", false) ? -1 : index;
+}
+
 void NoteUsage(const OpDesc& op, BlockUsage& usage) {
   for (const auto& [slot, names] : op.inputs) {
     for (const std::string& name : names) ++usage.reads[name];
@@ -53,7 +69,7 @@ void NoteUsage(const OpDesc& op, BlockUsage& usage) {
   }
   const OpDef* def = FindOp(op.type);
   for (const auto& [slot, names] : op.outputs) {
-    if (def == nullptr || def->OutputIndex(slot) >= 0) {
+    if (def == nullptr || WrittenOutput(*def, op, slot) >= 0) {
       usage.writes.insert(names.begin(), names.end());
     }
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "framework/op/op_def.h"
 #include "framework/program/program.h"
 
 namespace lode {
@@ -17,6 +18,10 @@ struct BlockUsage {
   std::map<std::string, int> reads;  // How often.
   std::set<std::string> writes;
 };
+
+// The position of an output slot in the schema, or -1 if `op` names it but does not write it. Files
+// name running statistics as outputs in inference too, where they must stay stable weights.
+int WrittenOutput(const OpDef& def, const OpDesc& op, std::string_view slot);
 
 // Adds what an op's slots and attributes name.
 void NoteUsage(const OpDesc& op, BlockUsage& usage);

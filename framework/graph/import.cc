@@ -106,7 +106,7 @@ absl::Status BlockImporter::AddNode(const OpDef& def, const OpDesc& op) {
   }
   bool writes_scope = false;
   for (const auto& [slot, names] : op.outputs) {
-    const int index = def.OutputIndex(slot);
+    const int index = WrittenOutput(def, op, slot);
     for (const std::string& name : names) {
       if (index < 0) {
         never_computed_[name] = Cat(op.type, "'s output ", slot);

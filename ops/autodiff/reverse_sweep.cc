@@ -95,6 +95,7 @@ void ReverseSweep::Differentiate(const OpDesc& op, int position) {
     std::vector<ForwardOutput>& outputs = call.outputs.emplace_back();
     if (const auto named = op.outputs.find(slot.name); named != op.outputs.end()) {
       for (const std::string& name : named->second) {
+        if (WrittenOutput(def, op, slot.name) < 0) continue;
         const Var value = tape_.ValueAt(name, position + 1);
         if (slot.updates >= 0) {  // The update is not differentiated; it only ends a value's life.
           sums_.erase(name);

@@ -127,13 +127,20 @@ Var Conv2d(Var x, int64_t channels, const std::vector<int64_t>& window,
 Var BatchNorm(Var x, const BatchNormOptions& options, SourceLocation where) {
   Layer layer("BatchNorm", x, where);
   const Shape channels = {layer.Size(ChannelAxis(options.data_layout))};
-  const Var mean = layer.Filled(channels, options.mean, 0);
-  const Var variance = layer.Filled(channels, options.variance, 1);
+  const auto statistic = [&](ParameterOptions parameter, double start) {
+    parameter.trainable = false;
+    return layer.Filled(channels, parameter, start);
+  };
+  const Var mean = statistic(options.mean, 0);
+  const Var variance = statistic(options.variance, 1);
   return ops::BatchNorm(x, mean, variance,
                         {.scale = layer.Filled(channels, options.scale, 1),
                          .bias = layer.Filled(channels, options.bias, 0),
                          .epsilon = options.epsilon,
-                         .data_layout = options.data_layout},
+                         .data_layout = options.data_layout,
+                         .is_test = options.is_test,
+                         .use_global_stats = options.use_global_stats,
+                         .momentum = options.momentum},
                         where);
 }
 

@@ -56,8 +56,12 @@ struct BatchNormOptions {
   ParameterOptions bias = {};
   ParameterOptions mean = {};
   ParameterOptions variance = {};  // Starts as ones.
+  bool is_test = true;
+  bool use_global_stats = false;  // Keeps to the stored statistics in training too.
+  float momentum = 0.9F;          // How much of them a step keeps.
 };
-// Normalises each channel by its stored mean and variance.
+// Normalises each channel by its stored mean and variance. Without `is_test` it uses those of the
+// batch, and moves the stored ones towards them.
 Var BatchNorm(Var x, const BatchNormOptions& options = {}, SourceLocation where = {});
 
 struct LayerNormOptions {

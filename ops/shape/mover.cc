@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 
 #include "framework/base/parallel.h"
+#include "ops/shape/add_run.h"
 #include "ops/simd/transpose.h"
 
 namespace lode::kernels {
@@ -85,8 +85,7 @@ void AddAlongAxes(std::byte* to, const std::byte* from, const CopyAxis* axes, in
                   int64_t run) {
   T* sums = reinterpret_cast<T*>(to);
   if (count == 0) {
-    const T* terms = reinterpret_cast<const T*>(from);
-    std::transform(sums, sums + run / sizeof(T), terms, sums, std::plus<>());
+    AddRun(sums, reinterpret_cast<const T*>(from), run / sizeof(T));
   } else if (count == 1 && run == sizeof(T) && axes[0].to_stride == 0) {
     double sum = 0;
     for (int64_t i = 0; i < axes[0].size; ++i) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "framework/base/parallel.h"
+#include "ops/shape/add_run.h"
 
 namespace lode::kernels {
 namespace {
@@ -179,8 +180,9 @@ absl::Status ScatterPicks(const Picks& picks, const void* picked, ScatterRule ru
     ForEachPick(picks, 0, picks.count(), [&](int64_t pick, int64_t offset) {
       T* to = tensor.as<T>() + offset;
       const T* from = static_cast<const T*>(picked) + pick * picks.run;
-      for (int64_t i = 0, run = picks.run; i < run; ++i)
-        to[i] = CombinePicked(rule, to[i], from[i]);
+      if (std::is_floating_point_v<T> && rule == ScatterRule::kAdd)
+        return AddRun(to, from, picks.run);
+      for (int64_t i = 0; i < picks.run; ++i) to[i] = CombinePicked(rule, to[i], from[i]);
     });
   });
   return absl::OkStatus();

@@ -88,6 +88,38 @@ HWY_FLATTEN void BilinearRow(const ImageSizes& s, int64_t channels, Blend row, c
   }
 }
 
+// Adds the gradients of one row of output to those of its image.
+HWY_FLATTEN void UnpoolRow(const ImageSizes& s, int64_t channels, PoolWindow rows,
+                           const PoolWindow* columns, const float* in, const float* d_out,
+                           float* d_in) {
+  for (int64_t x = 0; x < s.out_width; ++x, d_out += channels) {
+    const PoolWindow window = columns[x];
+    ForEachVector(channels, [&](int64_t c, int64_t n) {
+      const auto for_each_input = [&](const auto& visit) {
+        for (int64_t y = rows.begin; y < rows.end; ++y) {
+          for (int64_t i = window.begin; i < window.end; ++i)
+            visit((y * s.in_width + i) * channels + c);
+        }
+      };
+      const auto add = [&](int64_t at, Vec term) {
+        Store(Load(d_in + at, n) + term, d_in + at, n);
+      };
+      Vec gradient = Load(d_out + c, n);
+      if (in == nullptr) {
+        gradient = gradient / Splat(rows.divisor * window.divisor);
+        return for_each_input([&](int64_t at) { add(at, gradient); });
+      }
+      Vec largest = Splat(-std::numeric_limits<float>::infinity());
+      for_each_input([&](int64_t at) { largest = Larger(largest, Load(in + at, n)); });
+      for_each_input([&](int64_t at) {
+        const auto found = Load(in + at, n) == largest;
+        add(at, hn::IfThenElseZero(found, gradient));
+        gradient = hn::IfThenZeroElse(found, gradient);
+      });
+    });
+  }
+}
+
 }  // namespace
 
 }  // namespace lode::simd::HWY_NAMESPACE
@@ -130,6 +162,22 @@ void AveragePool(const ImageSizes& sizes, int64_t channels, const PoolWindow* ro
                      LODE_DISPATCH(PoolRow<false>)
                      (sizes, channels, rows[y], columns, image, {out.data + at, out.pixel_stride});
                    });
+}
+
+void PoolBackward(const ImageSizes& s, int64_t channels, const PoolWindow* rows,
+                  const PoolWindow* columns, const float* in, const float* d_out, float* d_in) {
+  const int64_t image_size = s.in_height * s.in_width * channels;
+  // Windows may overlap, so threads take whole images.
+  ParallelRanges(s.batch, 4 * image_size, [&](int64_t begin, int64_t end) {
+    for (int64_t image = begin; image < end; ++image) {
+      const int64_t at = image * image_size;
+      std::fill_n(d_in + at, image_size, 0.0F);
+      for (int64_t y = 0; y < s.out_height; ++y) {
+        const float* row = d_out + (image * s.out_height + y) * s.out_width * channels;
+        LODE_DISPATCH(UnpoolRow)(s, channels, rows[y], columns, in ? in + at : in, row, d_in + at);
+      }
+    }
+  });
 }
 
 void ResizeNearest(const ImageSizes& sizes, int64_t channels, const int64_t* rows,

@@ -23,6 +23,11 @@ void MaxPool(const ImageSizes& sizes, int64_t channels, const PoolWindow* rows,
 void AveragePool(const ImageSizes& sizes, int64_t channels, const PoolWindow* rows,
                  const PoolWindow* columns, const float* in, const OutputImages& out);
 
+// The gradient of MaxPool of `in`, which goes to the first of equal maxima, or if `in` is null that
+// of AveragePool.
+void PoolBackward(const ImageSizes& sizes, int64_t channels, const PoolWindow* rows,
+                  const PoolWindow* columns, const float* in, const float* d_out, float* d_in);
+
 // out(y, x) = in(rows[y], columns[x]), plus addend(y, x) unless that is null. The addend is laid
 // out as `out` is, and may be `out`.
 void ResizeNearest(const ImageSizes& sizes, int64_t channels, const int64_t* rows,

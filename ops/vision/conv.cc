@@ -1,59 +1,106 @@
 #include "ops/vision/conv.h"
 
 #include "framework/base/parallel.h"
+#include "ops/math/optional.h"
+#include "ops/simd/conv_backward.h"
+#include "ops/simd/reduce.h"
 #include "ops/vision/window.h"
 
 namespace lode::kernels {
 namespace {
 
-// Adds what one plane of the filter makes of one input channel to one output channel.
-template <class T>
-void AddPlane(const ConvSpec& spec, const T* taps, const Images& in, const T* from,
-              const Images& out, T* to) {
-  const Slide y = spec.y.Over(in.height);
-  const Slide x = spec.x.Over(in.width);
-  const Images& coarse = spec.transposed ? in : out;
-  const Images& fine = spec.transposed ? out : in;
-  const int64_t from_step = in.pixel_stride() * (spec.transposed ? 1 : x.stride);
-  const int64_t to_step = out.pixel_stride() * (spec.transposed ? x.stride : 1);
-  for (int64_t tap = 0; tap < y.size * x.size; ++tap) {
-    const T weight = taps[tap];
-    const TapSpan rows(y, tap / x.size, coarse.height, fine.height);
-    const TapSpan columns(x, tap % x.size, coarse.width, fine.width);
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      int64_t source =
-          fine.At({0, 0, row * y.stride + rows.offset, columns.begin * x.stride + columns.offset});
-      int64_t target = coarse.At({0, 0, row, columns.begin});
-      if (spec.transposed) std::swap(source, target);
-      for (int64_t i = 0; i < columns.end - columns.begin; ++i) {
-        to[target + i * to_step] += weight * from[source + i * from_step];
-      }
-    }
-  }
-}
+// The plain kernels work on a plane of the filter at a time, which joins an input channel to an
+// output channel.
+struct ConvPlanes {
+  ConvPlanes(const ConvSpec& conv, const Shape& input, const Shape& output, ImageLayout layout)
+      : spec(conv), in(Images::Of(input, layout)), out(Images::Of(output, layout)) {}
 
-template <class T>
-void Convolve(const ConvArgs& op, const ConvSpec& spec) {
-  const Images in = Images::Of(op.input.shape, op.attrs.data_format);
-  const Images out = Images::Of(op.output.shape, op.attrs.data_format);
-  const int64_t inputs = spec.in_channels / spec.groups;
-  const int64_t outputs = spec.out_channels / spec.groups;
-  const int64_t taps = spec.taps();
-  const auto compute = [&](int64_t image, int64_t channel) {
-    T* to = op.output.as<T>() + out.At({image, channel, 0, 0});
-    const T bias = op.bias != nullptr ? op.bias->as<T>()[channel] : 0;
-    for (int64_t i = 0; i < out.pixels(); ++i) to[i * out.pixel_stride()] = bias;
+  // Calls visit(index in the filter, in the input, in the output) for each product that goes into
+  // one channel of one output image.
+  template <class Visitor>
+  void ForEachProduct(int64_t image, int64_t channel, const Visitor& visit) const {
+    const int64_t inputs = spec.in_channels / spec.groups;
+    const int64_t outputs = spec.out_channels / spec.groups;
     for (int64_t i = 0; i < inputs; ++i) {
       const int64_t source = channel / outputs * inputs + i;
       const int64_t plane =
           spec.transposed ? source * outputs + channel % outputs : channel * inputs + i;
-      AddPlane(spec, op.filter.as<T>() + plane * taps, in,
-               op.input.as<T>() + in.At({image, source, 0, 0}), out, to);
+      WalkPlane(plane * spec.taps(), in.At({image, source, 0, 0}), out.At({image, channel, 0, 0}),
+                visit);
     }
+  }
+
+  template <class Visitor>
+  void WalkPlane(int64_t weights, int64_t from, int64_t to, const Visitor& visit) const {
+    const Slide y = spec.y.Over(in.height);
+    const Slide x = spec.x.Over(in.width);
+    const Images& coarse = spec.transposed ? in : out;
+    const Images& fine = spec.transposed ? out : in;
+    const int64_t from_step = in.pixel_stride() * (spec.transposed ? 1 : x.stride);
+    const int64_t to_step = out.pixel_stride() * (spec.transposed ? x.stride : 1);
+    for (int64_t tap = 0; tap < y.size * x.size; ++tap) {
+      const TapSpan rows(y, tap / x.size, coarse.height, fine.height);
+      const TapSpan columns(x, tap % x.size, coarse.width, fine.width);
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        int64_t source = fine.At(
+            {0, 0, row * y.stride + rows.offset, columns.begin * x.stride + columns.offset});
+        int64_t target = coarse.At({0, 0, row, columns.begin});
+        if (spec.transposed) std::swap(source, target);
+        for (int64_t i = 0; i < columns.end - columns.begin; ++i) {
+          visit(weights + tap, from + source + i * from_step, to + target + i * to_step);
+        }
+      }
+    }
+  }
+
+  const ConvSpec& spec;
+  Images in;
+  Images out;
+};
+
+template <class T>
+void Convolve(const ConvArgs& op, const ConvSpec& spec) {
+  const ConvPlanes planes(spec, op.input.shape, op.output.shape, op.attrs.data_format);
+  const Images& out = planes.out;
+  const T* x = op.input.as<T>();
+  const T* filter = op.filter.as<T>();
+  T* y = op.output.as<T>();
+  const auto compute = [&](int64_t image, int64_t channel) {
+    T* to = y + out.At({image, channel, 0, 0});
+    const T bias = op.bias != nullptr ? op.bias->as<T>()[channel] : 0;
+    for (int64_t i = 0; i < out.pixels(); ++i) to[i * out.pixel_stride()] = bias;
+    planes.ForEachProduct(image, channel, [=](int64_t weight, int64_t from, int64_t at) {
+      y[at] += filter[weight] * x[from];
+    });
   };
-  ParallelRanges(out.batch * out.channels, out.pixels() * inputs, [&](int64_t begin, int64_t end) {
+  const int64_t cost = out.pixels() * (spec.in_channels / spec.groups);
+  ParallelRanges(out.batch * out.channels, cost, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) compute(i / out.channels, i % out.channels);
   });
+}
+
+template <class T>
+void ConvolveBackward(const ConvBackwardArgs& op, const ConvSpec& spec) {
+  ZeroIfWanted({op.d_input, op.d_filter, op.d_bias});
+  if (op.d_output.numel() == 0) return;
+  const ConvPlanes planes(spec, op.input.shape, op.d_output.shape, op.attrs.data_format);
+  const T* x = op.input.as<T>();
+  const T* filter = op.filter.as<T>();
+  const T* d_y = op.d_output.as<T>();
+  T* d_x = ElementsOrNull<T>(op.d_input);
+  const int64_t weights = op.filter.numel();
+  auto* sums = op.scratch.Take<double>(weights + spec.out_channels);
+  std::fill_n(sums, weights + spec.out_channels, 0.0);
+  for (int64_t i = 0; i < planes.out.batch * spec.out_channels; ++i) {
+    planes.ForEachProduct(i / spec.out_channels, i % spec.out_channels,
+                          [=](int64_t weight, int64_t from, int64_t at) {
+                            sums[weight] += d_y[at] * x[from];
+                            if (d_x != nullptr) d_x[from] += d_y[at] * filter[weight];
+                          });
+  }
+  planes.out.ForEach([&](const Position& p, int64_t at) { sums[weights + p.channel] += d_y[at]; });
+  if (op.d_filter != nullptr) std::copy_n(sums, weights, op.d_filter->as<T>());
+  if (op.d_bias != nullptr) std::copy_n(sums + weights, spec.out_channels, op.d_bias->as<T>());
 }
 
 }  // namespace
@@ -108,6 +155,37 @@ absl::Status Infer(const ConvArgs& op) {
 absl::Status RunCpu(const ConvArgs& op) {
   LODE_ASSIGN_OR_RETURN(const ConvSpec spec, ReadConvSpec(op.attrs, op.filter.shape));
   VisitFloat(op.input.dtype, [&]<class T>(T) { Convolve<T>(op, spec); });
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const ConvBackwardArgs& op) {
+  LODE_ASSIGN_OR_RETURN(const ConvSpec spec, ReadConvSpec(op.attrs, op.filter.shape));
+  VisitFloat(op.input.dtype, [&]<class T>(T) { ConvolveBackward<T>(op, spec); });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const ConvBackwardArgs& op) {
+  if (op.attrs.data_format != ImageLayout::kNhwc || op.input.numel() == 0 ||
+      op.d_output.numel() == 0) {
+    return RunCpu(op);
+  }
+  LODE_ASSIGN_OR_RETURN(const ConvSpec spec, ReadConvSpec(op.attrs, op.filter.shape));
+  const Images in = Images::Of(op.input.shape, ImageLayout::kNhwc);
+  const Images out = Images::Of(op.d_output.shape, ImageLayout::kNhwc);
+  const simd::ConvFilter filter = VectorFilter(spec, in.height, in.width);
+  const auto* d_y = op.d_output.as<float>();
+  if (op.d_bias != nullptr) {
+    simd::ReduceColumns(simd::Reduction::kSum, d_y, op.d_bias->as<float>(),
+                        out.batch * out.pixels(), out.channels, out.channels);
+  }
+  if (op.d_filter != nullptr) {
+    simd::ConvFilterGradient(filter, SizesOf(in, out), op.input.as<float>(), d_y,
+                             op.d_filter->as<float>(), op.scratch);
+  }
+  if (op.d_input != nullptr) {
+    simd::ConvInputGradient(filter, SizesOf(in, out), op.filter.as<float>(), d_y,
+                            op.d_input->as<float>(), op.scratch);
+  }
   return absl::OkStatus();
 }
 

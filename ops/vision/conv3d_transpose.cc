@@ -1,4 +1,6 @@
 #include "framework/base/parallel.h"
+#include "ops/math/optional.h"
+#include "ops/vision/images.h"
 #include "ops/vision/volumes.h"
 #include "ops/vision/window.h"
 
@@ -21,7 +23,8 @@ absl::StatusOr<Slide> ReadVolumeSlide(const Conv3dTransposeAttrs& a, size_t axis
 }
 
 struct VolumeSpread {
-  static absl::StatusOr<VolumeSpread> Of(const Conv3dTransposeArgs& op) {
+  template <class Args>
+  static absl::StatusOr<VolumeSpread> Of(const Args& op) {
     const Conv3dTransposeAttrs& a = op.attrs;
     const Shape& filter = op.filter.shape;
     LODE_ASSIGN_OR_RETURN(const Volumes in,
@@ -43,9 +46,9 @@ struct VolumeSpread {
     return spread;
   }
 
-  // Adds what one tap of the filter makes of one input channel to one output channel.
-  template <class T>
-  void AddTap(const Voxel& tap, T weight, const T* from, T* to) const {
+  // Calls visit(offset in an input channel, in an output channel) for the voxels that a tap joins.
+  template <class Visitor>
+  void WalkTap(const Voxel& tap, const Visitor& visit) const {
     Voxel begin, end, offset;
     for (int i = 0; i < 3; ++i) {
       const TapSpan span(slides[i], tap[i], in.sizes[i], out.sizes[i]);
@@ -56,21 +59,25 @@ struct VolumeSpread {
     ForEachVoxel(begin, end, [&](const Voxel& source) {
       Voxel target;
       for (int i = 0; i < 3; ++i) target[i] = source[i] * slides[i].stride + offset[i];
-      to[out.Offset(target)] += weight * from[in.Offset(source)];
+      visit(in.Offset(source), out.Offset(target));
     });
   }
 
-  template <class T>
-  void AddChannel(const T* x, const T* filter, int64_t item, int64_t channel, T* result) const {
+  // Calls visit(index in the filter, in the input, in the output) for each product that goes into
+  // one channel of one output volume.
+  template <class Visitor>
+  void ForEachProduct(int64_t item, int64_t channel, const Visitor& visit) const {
     const Voxel window = {slides[0].size, slides[1].size, slides[2].size};
     const int64_t inputs = in.channels / groups;
     const int64_t outputs = out.channels / groups;
     for (int64_t i = 0; i < inputs; ++i) {
       const int64_t input = channel / outputs * inputs + i;
-      const T* weight =
-          filter + (input * outputs + channel % outputs) * window[0] * window[1] * window[2];
+      int64_t weight = (input * outputs + channel % outputs) * window[0] * window[1] * window[2];
+      const int64_t source = in.Plane(item, input);
+      const int64_t target = out.Plane(item, channel);
       ForEachVoxel({}, window, [&](const Voxel& tap) {
-        AddTap(tap, *weight++, x + in.Plane(item, input), result + out.Plane(item, channel));
+        WalkTap(tap, [&](int64_t from, int64_t to) { visit(weight, source + from, target + to); });
+        ++weight;
       });
     }
   }
@@ -99,10 +106,32 @@ absl::Status RunCpu(const Conv3dTransposeArgs& op) {
     std::fill_n(op.output.as<T>(), op.output.numel(), T{0});
     ParallelRanges(spread.out.batch * channels, cost, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
-        spread.AddChannel(op.input.as<T>(), op.filter.as<T>(), i / channels, i % channels,
-                          op.output.as<T>());
+        spread.ForEachProduct(
+            i / channels, i % channels, [&](int64_t weight, int64_t from, int64_t to) {
+              op.output.as<T>()[to] += op.filter.as<T>()[weight] * op.input.as<T>()[from];
+            });
       }
     });
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const Conv3dTransposeBackwardArgs& op) {
+  LODE_ASSIGN_OR_RETURN(const VolumeSpread spread, VolumeSpread::Of(op));
+  ZeroIfWanted({op.d_input, op.d_filter});
+  const int64_t channels = spread.out.channels;
+  VisitFloat(op.input.dtype, [&]<class T>(T) {
+    T* d_x = ElementsOrNull<T>(op.d_input);
+    T* d_filter = ElementsOrNull<T>(op.d_filter);
+    for (int64_t i = 0; i < spread.out.batch * channels; ++i) {
+      spread.ForEachProduct(i / channels, i % channels,
+                            [&](int64_t weight, int64_t from, int64_t to) {
+                              const T gradient = op.d_output.as<T>()[to];
+                              if (d_x != nullptr) d_x[from] += gradient * op.filter.as<T>()[weight];
+                              if (d_filter != nullptr)
+                                d_filter[weight] += gradient * op.input.as<T>()[from];
+                            });
+    }
   });
   return absl::OkStatus();
 }

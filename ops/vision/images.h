@@ -1,6 +1,8 @@
 // A batch of images in either layout, for the CPU and CUDA kernels alike.
 #pragma once
 
+#include <algorithm>
+
 #include "ops/simd/image.h"
 #include "ops/vision/args.h"
 
@@ -69,6 +71,13 @@ inline absl::StatusOr<Images> CheckImages(const char* slot, const Operand& input
   LODE_REQUIRE(images.height != 0 && images.width != 0, "input ", slot, " has shape ", input.shape,
                ", but its images must have a height and a width of at least 1");
   return images;
+}
+
+// For a backward op, whose results are null unless they are wanted.
+inline void ZeroIfWanted(std::initializer_list<Operand*> gradients) {
+  for (Operand* d : gradients) {
+    if (d != nullptr) std::fill_n(d->as<std::byte>(), d->byte_size(), std::byte{0});
+  }
 }
 
 inline simd::ImageSizes SizesOf(const Images& in, const Images& out) {

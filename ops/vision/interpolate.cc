@@ -1,3 +1,4 @@
+#include "ops/vision/resize_backward.h"
 #include "ops/vision/resize_target.h"
 #include "ops/vision/volumes.h"
 
@@ -5,7 +6,8 @@ namespace lode::kernels {
 namespace {
 
 struct Interpolation {
-  static absl::StatusOr<Interpolation> Of(const InterpolateArgs& op) {
+  template <class Args>
+  static absl::StatusOr<Interpolation> Of(const Args& op) {
     const InterpolateAttrs& a = op.attrs;
     const int count = a.interp_method == BlendMethod::kLinear ? 1 : 3;
     LODE_ASSIGN_OR_RETURN(const Volumes in,
@@ -23,13 +25,15 @@ struct Interpolation {
     return result;
   }
 
-  const simd::Blend* Tabulate(int axis, Scratch& scratch) const {
+  simd::Blend Between(int axis, int64_t i) const {
     // With all sizes unchanged it is a copy, whatever the scale.
     const bool copy = axis < in.first_axis() || in.sizes == out.sizes;
+    return copy ? simd::Blend{i, i, 0} : axes[axis].Between(i);
+  }
+
+  const simd::Blend* Tabulate(int axis, Scratch& scratch) const {
     auto* table = scratch.Take<simd::Blend>(out.sizes[axis]);
-    for (int64_t i = 0; i < out.sizes[axis]; ++i) {
-      table[i] = copy ? simd::Blend{i, i, 0} : axes[axis].Between(i);
-    }
+    for (int64_t i = 0; i < out.sizes[axis]; ++i) table[i] = Between(axis, i);
     return table;
   }
 
@@ -72,6 +76,16 @@ absl::Status RunCpu(const InterpolateArgs& op) {
       ForEachVoxel({}, out.sizes, [&](const Voxel& v) { to[out.Offset(v)] = blend(from, v); });
     }
   });
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const InterpolateBackwardArgs& op) {
+  if (op.d_x == nullptr || op.x.numel() == 0) return absl::OkStatus();
+  LODE_ASSIGN_OR_RETURN(const Interpolation resizing, Interpolation::Of(op));
+  const auto sources_of = [&](int axis, int64_t i) {
+    return Sources::Of(resizing.Between(axis, i));
+  };
+  ReturnToSources(resizing.in, resizing.out, sources_of, op.d_out, *op.d_x, op.scratch);
   return absl::OkStatus();
 }
 

@@ -1,9 +1,9 @@
 #include "ops/vision/norm.h"
 
-#include <numeric>
+#include <algorithm>
+#include <cstring>
 
-#include "ops/simd/elementwise.h"
-#include "ops/simd/reduce.h"
+#include "ops/vision/normalizer.h"
 
 namespace lode::kernels {
 namespace {
@@ -19,75 +19,75 @@ absl::StatusOr<int64_t> InferNorm(const Args& op, ImageLayout layout) {
   return channels;
 }
 
-// Gives each channel the mean of its group, from the sums of one image's channels.
+void CopyIfWanted(const Operand& from, const Operand* to) {
+  if (to != nullptr && from.numel() > 0) std::memmove(to->data, from.data, from.byte_size());
+}
+
+Images OneOf(Images images) {
+  images.batch = 1;
+  return images;
+}
+
 template <class T>
-void SpreadGroupMeans(const double* sums, const Images& images, int64_t groups, T* means) {
-  const int64_t size = images.channels / groups;
-  for (int64_t first = 0; first < images.channels; first += size) {
-    const double sum = std::accumulate(sums + first, sums + first + size, 0.0);
-    std::fill_n(means + first, size, sum / static_cast<double>(size * images.pixels()));
+void NormalizeBatch(const BatchNormArgs& op, bool tuned) {
+  const Images images = Images::Of(op.x.shape, op.attrs.data_layout);
+  CopyIfWanted(op.mean, op.mean_out);
+  CopyIfWanted(op.variance, op.variance_out);
+  if (PassesThrough(op.attrs, images)) return CopyIfWanted(op.x, &op.y);
+  Normalizer<T> normalizer(images, Rescaling<T>::Of(op), tuned, op.scratch);
+  if (UsesStoredStatistics(op.attrs)) {
+    normalizer.Assume(op.mean.as<T>(), op.variance.as<T>(), op.x.as<T>(), nullptr);
+    return normalizer.Normalize(op.x.as<T>(), op.y.as<T>());
+  }
+  normalizer.Measure(op.x.as<T>(), nullptr, images.channels);
+  normalizer.Normalize(op.x.as<T>(), op.y.as<T>());
+  const auto running = RunningStatistics<T>::Of(op);
+  for (int64_t c = 0; c < images.channels; ++c) {
+    running.Update(c, normalizer.mean(c), normalizer.variance(c));
   }
 }
 
-// Normalises the channels of one image at a time, in sweeps that follow the order of memory.
 template <class T>
-class ImageNormalizer {
- public:
-  ImageNormalizer(const Images& images, const Rescaling<T>& rescaling, Scratch& scratch)
-      : one_({1, images.channels, images.height, images.width, images.channels_last}),
-        rescaling_(rescaling),
-        factors_(scratch.Take<T>(images.channels)),
-        sums_(scratch.Take<double>(images.channels)) {}
+void DifferentiateBatch(const BatchNormBackwardArgs& op, bool tuned) {
+  const Images images = Images::Of(op.x.shape, op.attrs.data_layout);
+  ZeroIfWanted({op.d_scale, op.d_bias, op.d_mean, op.d_variance});
+  if (PassesThrough(op.attrs, images)) return CopyIfWanted(op.d_y, op.d_x);
+  const T* x = op.x.as<T>();
+  const T* d_y = op.d_y.as<T>();
+  const bool stored = UsesStoredStatistics(op.attrs);
+  Normalizer<T> normalizer(images, Rescaling<T>::WithoutBias(op), tuned, op.scratch);
+  stored ? normalizer.Assume(op.mean.as<T>(), op.variance.as<T>(), x, d_y)
+         : normalizer.Measure(x, d_y, images.channels);
+  const auto wanted = WantedNormGradients<T>(op);
+  for (int64_t c = 0; c < images.channels; ++c) normalizer.GradientsOf(c).AddTo(wanted, c);
+  if (op.d_x != nullptr) normalizer.PassGradient(x, d_y, op.d_x->as<T>());
+}
 
-  int64_t image_size() const { return one_.channels * one_.pixels(); }
-
-  // Gives each channel the mean over its group of measure(channel, value).
-  template <class Measure>
-  void Average(const T* x, int64_t groups, const Measure& measure, T* means) const {
-    std::fill_n(sums_, one_.channels, 0.0);
-    one_.ForEach(
-        [&](const Position& p, int64_t i) { sums_[p.channel] += measure(p.channel, x[i]); });
-    SpreadGroupMeans(sums_, one_, groups, means);
-  }
-
-  void Normalize(const T* x, const T* means, const T* variances, T* y) const {
-    for (int64_t c = 0; c < one_.channels; ++c) factors_[c] = rescaling_.Factor(c, variances[c]);
-    one_.ForEach([&](const Position& p, int64_t i) {
-      y[i] = (x[i] - means[p.channel]) * factors_[p.channel] + rescaling_.Term(p.channel);
-    });
-  }
-
- private:
-  Images one_;
-  Rescaling<T> rescaling_;
-  T* factors_;
-  double* sums_;
-};
-
-template <class T>
-void NormalizeGroups(const Images& images, int64_t groups, const Rescaling<T>& rescaling,
-                     const T* x, T* y, Scratch& scratch) {
-  const ImageNormalizer<T> normalizer(images, rescaling, scratch);
-  auto* means = scratch.Take<T>(images.channels);
-  auto* variances = scratch.Take<T>(images.channels);
-  const auto itself = [](int64_t, T value) { return value; };
-  const auto square = [&](int64_t c, T value) { return (value - means[c]) * (value - means[c]); };
-  for (int64_t image = 0; image < images.batch; ++image) {
-    const int64_t start = image * normalizer.image_size();
-    normalizer.Average(x + start, groups, itself, means);
-    normalizer.Average(x + start, groups, square, variances);
-    normalizer.Normalize(x + start, means, variances, y + start);
+template <class T, class Args>
+void NormalizeGroups(const Args& op, ImageLayout layout, int64_t groups, bool tuned) {
+  if (op.x.numel() == 0) return;
+  Normalizer<T> normalizer(OneOf(Images::Of(op.x.shape, layout)), Rescaling<T>::Of(op), tuned,
+                           op.scratch);
+  for (int64_t at = 0; at < op.x.numel(); at += op.x.row_size()) {
+    normalizer.Measure(op.x.template as<T>() + at, nullptr, groups);
+    normalizer.Normalize(op.x.template as<T>() + at, op.y.template as<T>() + at);
   }
 }
 
-template <class Args>
-absl::Status RunGroupNorm(const Args& op, ImageLayout layout, int64_t groups) {
-  if (op.x.numel() == 0) return absl::OkStatus();
-  VisitFloat(op.x.dtype, [&]<class T>(T) {
-    NormalizeGroups(Images::Of(op.x.shape, layout), groups, Rescaling<T>::Of(op),
-                    op.x.template as<T>(), op.y.template as<T>(), op.scratch);
-  });
-  return absl::OkStatus();
+template <class T, class Args>
+void DifferentiateGroups(const Args& op, ImageLayout layout, int64_t groups, bool tuned) {
+  ZeroIfWanted({op.d_scale, op.d_bias});
+  if (op.x.numel() == 0) return;
+  const Images one = OneOf(Images::Of(op.x.shape, layout));
+  Normalizer<T> normalizer(one, Rescaling<T>::WithoutBias(op), tuned, op.scratch);
+  const NormGradients<T*> wanted = {ElementsOrNull<T>(op.d_scale), ElementsOrNull<T>(op.d_bias)};
+  for (int64_t at = 0; at < op.x.numel(); at += op.x.row_size()) {
+    const T* x = op.x.template as<T>() + at;
+    const T* d_y = op.d_y.template as<T>() + at;
+    normalizer.Measure(x, d_y, groups);
+    for (int64_t c = 0; c < one.channels; ++c) normalizer.GradientsOf(c).AddTo(wanted, c);
+    if (op.d_x != nullptr) normalizer.PassGradient(x, d_y, op.d_x->template as<T>() + at);
+  }
 }
 
 }  // namespace
@@ -96,28 +96,37 @@ bool UsesStoredStatistics(const BatchNormAttrs& attrs) {
   return attrs.use_global_stats || (attrs.is_test && !attrs.trainable_statistics);
 }
 
+bool PassesThrough(const BatchNormAttrs& attrs, const Images& images) {
+  if (images.batch == 0 || images.channels == 0 || images.height == 0 || images.width == 0)
+    return true;
+  return images.batch * images.pixels() == 1 && !UsesStoredStatistics(attrs);
+}
+
 absl::Status Infer(const BatchNormArgs& op) {
-  if (!UsesStoredStatistics(op.attrs)) {
-    return Error(absl::StatusCode::kUnimplemented,
-                 "Lode does not implement the batch's own statistics, which 'is_test' false or "
-                 "'trainable_statistics' true asks for; export the model for inference, or set "
-                 "'use_global_stats'");
-  }
   LODE_ASSIGN_OR_RETURN(const int64_t channels, InferNorm(op, op.attrs.data_layout));
+  if (op.mean_out != nullptr) op.mean_out->shape = op.mean.shape;
+  if (op.variance_out != nullptr) op.variance_out->shape = op.variance.shape;
   LODE_RETURN_IF_ERROR(CheckShape("Mean", op.mean, {channels}));
   return CheckShape("Variance", op.variance, {channels});
 }
 
 absl::Status RunCpu(const BatchNormArgs& op) {
-  if (op.x.numel() == 0) return absl::OkStatus();
-  const Images images = Images::Of(op.x.shape, op.attrs.data_layout);
-  VisitFloat(op.x.dtype, [&]<class T>(T) {
-    const ImageNormalizer<T> normalizer(images, Rescaling<T>::Of(op), op.scratch);
-    for (int64_t start = 0; start < op.x.numel(); start += normalizer.image_size()) {
-      normalizer.Normalize(op.x.as<T>() + start, op.mean.as<T>(), op.variance.as<T>(),
-                           op.y.as<T>() + start);
-    }
-  });
+  VisitFloat(op.x.dtype, [&]<class T>(T) { NormalizeBatch<T>(op, /*tuned=*/false); });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const BatchNormArgs& op) {
+  NormalizeBatch<float>(op, /*tuned=*/true);
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const BatchNormBackwardArgs& op) {
+  VisitFloat(op.x.dtype, [&]<class T>(T) { DifferentiateBatch<T>(op, /*tuned=*/false); });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const BatchNormBackwardArgs& op) {
+  DifferentiateBatch<float>(op, /*tuned=*/true);
   return absl::OkStatus();
 }
 
@@ -131,41 +140,26 @@ absl::Status Infer(const GroupNormArgs& op) {
 }
 
 absl::Status RunCpu(const GroupNormArgs& op) {
-  return RunGroupNorm(op, op.attrs.data_layout, op.attrs.groups);
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    NormalizeGroups<T>(op, op.attrs.data_layout, op.attrs.groups, /*tuned=*/false);
+  });
+  return absl::OkStatus();
 }
 
 absl::Status RunTuned(const GroupNormArgs& op) {
-  if (op.attrs.data_layout != ImageLayout::kNhwc || op.x.numel() == 0) return RunCpu(op);
-  constexpr int64_t kPiece = 64;  // Pixels that are summed as floats.
-  const Images images = Images::Of(op.x.shape, ImageLayout::kNhwc);
-  const auto rescaling = Rescaling<float>::Of(op);
-  const int64_t channels = images.channels;
-  auto* sums = op.scratch.Take<double>(channels);
-  auto* means = op.scratch.Take<float>(channels);
-  auto* squares = op.scratch.Take<float>(kPiece * channels);
-  const auto average = [&](const float* values, bool squared) {
-    std::fill_n(sums, channels, 0.0);
-    for (int64_t pixel = 0; pixel < images.pixels(); pixel += kPiece) {
-      const int64_t count = std::min(kPiece, images.pixels() - pixel);
-      const float* piece = values + pixel * channels;
-      if (squared)
-        simd::Combine(simd::Arithmetic::kMultiply, {piece}, {piece}, squares, count * channels);
-      simd::ReduceColumns(simd::Reduction::kSum, squared ? squares : piece, means, count, channels,
-                          channels);
-      for (int64_t c = 0; c < channels; ++c) sums[c] += means[c];
-    }
-    SpreadGroupMeans(sums, images, op.attrs.groups, means);
-  };
-  for (int64_t start = 0; start < op.x.numel(); start += images.pixels() * channels) {
-    const float* x = op.x.as<float>() + start;
-    float* y = op.y.as<float>() + start;
-    average(x, /*squared=*/false);
-    for (int64_t c = 0; c < channels; ++c) means[c] = -means[c];
-    simd::ScaleChannels(x, {.shift = means}, y, 1, images.pixels(), channels);
-    average(y, /*squared=*/true);
-    for (int64_t c = 0; c < channels; ++c) means[c] = rescaling.Factor(c, means[c]);
-    simd::ScaleChannels(y, {means, rescaling.bias}, y, 1, images.pixels(), channels);
-  }
+  NormalizeGroups<float>(op, op.attrs.data_layout, op.attrs.groups, /*tuned=*/true);
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const GroupNormBackwardArgs& op) {
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    DifferentiateGroups<T>(op, op.attrs.data_layout, op.attrs.groups, /*tuned=*/false);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const GroupNormBackwardArgs& op) {
+  DifferentiateGroups<float>(op, op.attrs.data_layout, op.attrs.groups, /*tuned=*/true);
   return absl::OkStatus();
 }
 
@@ -174,7 +168,17 @@ absl::Status Infer(const InstanceNormArgs& op) {
 }
 
 absl::Status RunCpu(const InstanceNormArgs& op) {
-  return RunGroupNorm(op, ImageLayout::kNchw, op.x.shape[1]);
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    NormalizeGroups<T>(op, ImageLayout::kNchw, op.x.shape[1], /*tuned=*/false);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const InstanceNormBackwardArgs& op) {
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    DifferentiateGroups<T>(op, ImageLayout::kNchw, op.x.shape[1], /*tuned=*/false);
+  });
+  return absl::OkStatus();
 }
 
 }  // namespace lode::kernels

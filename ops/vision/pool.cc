@@ -15,11 +15,27 @@ const simd::PoolWindow* TabulateWindows(const PoolAxis& axis, Scratch& scratch) 
   return table;
 }
 
+// Of equal maxima the first gets it all, as in Paddle.
+template <class T>
+void SpreadOverWindow(const Pooling& pooling, const Position& p, T gradient, const T* x, T* d_x) {
+  const PoolAxis::Window rows = pooling.rows.At(p.y);
+  const PoolAxis::Window columns = pooling.columns.At(p.x);
+  const T largest = pooling.maximum ? pooling.Reduce(x, p) : 0;
+  const T share = pooling.Finish(gradient, p);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    for (int64_t column = columns.begin; column < columns.end; ++column) {
+      const int64_t at = pooling.in.At({p.image, p.channel, row, column});
+      if (pooling.maximum && x[at] != largest) continue;
+      d_x[at] += share;
+      if (pooling.maximum) return;
+    }
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<Pooling> Pooling::Of(const Pool2dArgs& op) {
-  const Pool2dAttrs& a = op.attrs;
-  LODE_ASSIGN_OR_RETURN(const Images in, CheckImages("X", op.x, a.data_format));
+absl::StatusOr<Pooling> Pooling::Of(const Operand& x, const Pool2dAttrs& a) {
+  LODE_ASSIGN_OR_RETURN(const Images in, CheckImages("X", x, a.data_format));
   Pooling pooling = {.in = in,
                      .out = in,
                      .rows = {{}, in.height, 1, /*adaptive=*/true, a.exclusive},
@@ -73,6 +89,29 @@ absl::Status RunTuned(const Pool2dArgs& op) {
       SizesOf(pooling.in, pooling.out), channels, TabulateWindows(pooling.rows, op.scratch),
       TabulateWindows(pooling.columns, op.scratch), op.x.as<float>(),
       {op.out.as<float>(), channels});
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const Pool2dBackwardArgs& op) {
+  if (op.d_x == nullptr) return absl::OkStatus();
+  LODE_ASSIGN_OR_RETURN(const Pooling pooling, Pooling::Of(op.x, op.attrs));
+  ZeroIfWanted({op.d_x});
+  VisitFloat(op.x.dtype, [&]<class T>(T) {
+    pooling.out.ForEach([&](const Position& p, int64_t i) {
+      SpreadOverWindow(pooling, p, op.d_out.as<T>()[i], op.x.as<T>(), op.d_x->as<T>());
+    });
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunTuned(const Pool2dBackwardArgs& op) {
+  if (op.attrs.data_format != ImageLayout::kNhwc || op.d_x == nullptr || op.x.numel() == 0)
+    return RunCpu(op);
+  LODE_ASSIGN_OR_RETURN(const Pooling pooling, Pooling::Of(op.x, op.attrs));
+  simd::PoolBackward(
+      SizesOf(pooling.in, pooling.out), pooling.in.channels,
+      TabulateWindows(pooling.rows, op.scratch), TabulateWindows(pooling.columns, op.scratch),
+      pooling.maximum ? op.x.as<float>() : nullptr, op.d_out.as<float>(), op.d_x->as<float>());
   return absl::OkStatus();
 }
 

@@ -38,7 +38,8 @@ struct PoolAxis {
 };
 
 struct Pooling {
-  static absl::StatusOr<Pooling> Of(const Pool2dArgs& op);
+  static absl::StatusOr<Pooling> Of(const Pool2dArgs& op) { return Of(op.x, op.attrs); }
+  static absl::StatusOr<Pooling> Of(const Operand& x, const Pool2dAttrs& a);
 
   template <class T>
   LODE_HOST_DEVICE T Combine(T a, T b) const {

@@ -1,5 +1,6 @@
 #include "ops/vision/resize.h"
 
+#include "ops/vision/resize_backward.h"
 #include "ops/vision/resize_target.h"
 
 namespace lode::kernels {
@@ -68,6 +69,32 @@ absl::Status RunTuned(const ResizeArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Resizing resizing, Resizing::Of(op));
   if (op.attrs.data_layout != ImageLayout::kNhwc || resizing.cubic) return RunCpu(op);
   resizing.RunTuned(op.x.as<float>(), nullptr, op.out.as<float>(), op.scratch);
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const ResizeBackwardArgs& op) {
+  if (op.d_x == nullptr || op.x.numel() == 0) return absl::OkStatus();
+  Operand unused;
+  LODE_ASSIGN_OR_RETURN(const Resizing resizing,
+                        Resizing::Of({op.x, op.out_size, op.size_tensor, op.scale_tensor, unused,
+                                      op.attrs, op.scratch}));
+  const auto as_volumes = [](const Images& images) {
+    return Volumes{
+        images.batch, images.channels, {1, images.height, images.width}, 2, images.channels_last};
+  };
+  const auto sources_of = [&](int axis, int64_t i) {
+    const ResizeAxis& along = axis == 1 ? resizing.rows : resizing.columns;
+    if (axis == 0) return Sources().Add(0, 1);
+    if (!resizing.cubic)
+      return resizing.nearest ? Sources().Add(along.Nearest(i), 1) : Sources::Of(along.Between(i));
+    Sources sources;
+    VisitFloat(op.x.dtype, [&]<class T>(T) {
+      along.ForEachCubic<T>(i, [&](int64_t input, T weight) { sources.Add(input, weight); });
+    });
+    return sources;
+  };
+  ReturnToSources(as_volumes(resizing.in), as_volumes(resizing.out), sources_of, op.d_out, *op.d_x,
+                  op.scratch);
   return absl::OkStatus();
 }
 

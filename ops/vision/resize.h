@@ -21,19 +21,23 @@ struct ResizeAxis {
     return {first, first + 1 < inputs ? first + 1 : first, weight};
   }
 
-  // The sum of value(input) over the four inputs around output `i`, by Keys's kernel with a =
+  // Calls visit(input, weight) for the four inputs around output `i`, by Keys's kernel with a =
   // -0.75.
-  template <class T, class Value>
-  LODE_HOST_DEVICE T Cubic(int64_t i, const Value& value) const {
+  template <class T, class Visitor>
+  LODE_HOST_DEVICE void ForEachCubic(int64_t i, const Visitor& visit) const {
     const T source = align_corners ? ratio * static_cast<T>(i) : ratio * (i + T(0.5)) - T(0.5);
     const int64_t first = (source < 0 ? -1 : Within(source)) - 1;
-    T sum = 0;
     for (int64_t input = first; input < first + 4; ++input) {
       const T d = source < input ? input - source : source - input;
-      const T weight =
-          d <= 1 ? (T(1.25) * d - T(2.25)) * d * d + 1 : T(-0.75) * (d - 1) * (d - 2) * (d - 2);
-      sum += weight * value(input < 0 ? 0 : Within(static_cast<double>(input)));
+      visit(input < 0 ? 0 : Within(static_cast<double>(input)),
+            d <= 1 ? (T(1.25) * d - T(2.25)) * d * d + 1 : T(-0.75) * (d - 1) * (d - 2) * (d - 2));
     }
+  }
+
+  template <class T, class Value>
+  LODE_HOST_DEVICE T Cubic(int64_t i, const Value& value) const {
+    T sum = 0;
+    ForEachCubic<T>(i, [&](int64_t input, T weight) { sum += weight * value(input); });
     return sum;
   }
 

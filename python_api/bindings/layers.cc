@@ -71,11 +71,11 @@ void BindDenseLayers(nb::module_& module) {
                    .name();
              });
   module.def("batch_norm", [](ProgramBuilder& b, Name x, float epsilon, Name layout, bool is_test,
-                              Param scale, Param bias, Param mean, Param variance) {
-    const Var y = nn::BatchNorm(Named(b, x), {epsilon, layout, scale, bias, mean, variance});
-    // Inference refuses training mode, but the program may yet be cloned for test.
-    if (y.valid()) internal::BlockWriter(b).LastOp().attrs["is_test"] = is_test;
-    return y.name();
+                              bool use_global_stats, float momentum, Param scale, Param bias,
+                              Param mean, Param variance) {
+    return nn::BatchNorm(Named(b, x), {epsilon, layout, scale, bias, mean, variance, is_test,
+                                       use_global_stats, momentum})
+        .name();
   });
   module.def("layer_norm",
              [](ProgramBuilder& b, Name x, int axis, float epsilon, Param scale, Param bias) {

@@ -110,8 +110,7 @@ def test_a_clone_is_independent_and_for_test_turns_training_off(graph):
     assert len(main.global_block().ops) == 2
     executor.run(static.default_startup_program())
     assert (executor.run(clone, feed, [doubled])[0] == 2).all()
-    with pytest.raises(NotImplementedError, match="is_test"):
-        executor.run(main, feed, [out])
+    assert abs(executor.run(main, feed, [out])[0].mean()) < 1e-5
 
 
 def test_listed_sizes_stay_known_beside_a_variable(run):

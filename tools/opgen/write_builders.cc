@@ -12,7 +12,8 @@ namespace {
 // Required inputs and attributes are arguments; the rest are fields of an options struct.
 class BuilderFunction {
  public:
-  explicit BuilderFunction(const Member& member) : op_(member.op) {
+  explicit BuilderFunction(const Member& member)
+      : op_(member.op), result_count_(op_.output_size()) {
     if (needs_builder()) parameters_.emplace_back("ProgramBuilder& builder");
     for (const schema::Slot& slot : op_.input()) {
       AddInput(slot.name(), slot.field(), slot.list(), slot.optional());
@@ -25,6 +26,13 @@ class BuilderFunction {
                input.list, /*optional=*/true);
     }
     if (has_output_list()) parameters_.emplace_back("int output_count");
+    // An op that only sometimes updates some state, which the caller has anyway, does not return
+    // it.
+    const auto is_left_out = [](const schema::Slot& slot) {
+      return slot.optional() && slot.has_updates();
+    };
+    while (!op_.output(0).has_updates() && is_left_out(op_.output(result_count_ - 1)))
+      --result_count_;
   }
 
   std::string Declaration() const { return Types() + Signature(/*with_defaults=*/true) + ";\n\n"; }
@@ -37,10 +45,10 @@ class BuilderFunction {
   std::string Types() const {
     std::string text;
     if (!options_.empty()) text += "struct " + op_.name() + "Options {\n" + options_ + "};\n";
-    if (op_.output_size() > 1) {
+    if (result_count_ > 1) {
       text += "struct " + ReturnType() + " {\n";
-      for (const schema::Slot& slot : op_.output()) {
-        text += "  " + VarType(slot.list()) + " " + slot.field() + ";\n";
+      for (int i = 0; i < result_count_; ++i) {
+        text += "  " + VarType(op_.output(i).list()) + " " + op_.output(i).field() + ";\n";
       }
       text += "};\n";
     }
@@ -49,8 +57,8 @@ class BuilderFunction {
 
   std::string Body() const {
     std::vector<std::string> results;
-    results.reserve(op_.output_size());
-    for (int i = 0; i < op_.output_size(); ++i) {
+    results.reserve(result_count_);
+    for (int i = 0; i < result_count_; ++i) {
       results.push_back(absl::StrCat("outputs[", i, op_.output(i).list() ? "]" : "][0]"));
     }
     return absl::StrCat(" {\n  const auto outputs = internal::AppendOp(\n      ",
@@ -92,7 +100,7 @@ class BuilderFunction {
   }
 
   std::string ReturnType() const {
-    return op_.output_size() > 1 ? op_.name() + "Result" : VarType(op_.output(0).list());
+    return result_count_ > 1 ? op_.name() + "Result" : VarType(op_.output(0).list());
   }
 
   std::string Signature(bool with_defaults) const {
@@ -104,6 +112,7 @@ class BuilderFunction {
   }
 
   const schema::Op& op_;
+  int result_count_;
   std::vector<std::string> parameters_;
   std::string options_;
   std::string inputs_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/math/pattern.h"
-#include "ops/vision/args.h"
+#include "ops/vision/norm.h"
 
 namespace lode::kernels {
 namespace {
@@ -16,7 +16,9 @@ Value* Negated(const WeightArithmetic& w, Value* vector) { return w.Times(vector
 
 std::optional<ChannelMap> MapOfBatchNorm(const WeightArithmetic& w, const Node& node, Value* x) {
   const auto& attrs = node.attrs_as<BatchNormAttrs>();
-  if (attrs.data_layout != ImageLayout::kNhwc || node.input("X") != x) return std::nullopt;
+  if (!UsesStoredStatistics(attrs) || attrs.data_layout != ImageLayout::kNhwc ||
+      node.input("X") != x)
+    return std::nullopt;
   for (const char* slot : {"Mean", "Variance", "Scale", "Bias"}) {
     const Value* weight = node.input(slot);
     if (weight != nullptr && !(weight->stable && weight->type.shape.known())) return std::nullopt;

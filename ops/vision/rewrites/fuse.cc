@@ -1,5 +1,6 @@
 // Gives each convolution the elementwise work around it.
 #include "ops/math/activation.h"
+#include "ops/math/pattern.h"
 #include "ops/vision/rewrites/channel_map.h"
 #include "ops/vision/rewrites/convolution.h"
 #include "ops/vision/rewrites/layout_rules.h"
@@ -27,6 +28,7 @@ class EpilogueFusion {
 
   void Run() {
     if (conv_.foldable()) FoldIntoWeights();
+    if (conv_.bias == nullptr) TakeBias();
     TakeResidual();
     TakeActivation();
     TakeUniformMap();
@@ -47,6 +49,17 @@ class EpilogueFusion {
     conv_.filter = conv_.ScaledFilter(graph_, last(), map.scale, /*of_inputs=*/false);
     conv_.bias = w.Plus(conv_.bias ? w.Times(conv_.bias, map.scale) : nullptr, map.shift);
     if (conv_.bias != nullptr) conv_.bias = w.Spread(conv_.bias, conv_.spec.out_channels, 0);
+  }
+
+  // One that cannot be folded, as in training.
+  void TakeBias() {
+    Node* sum = Graph::SoleReader(last());
+    if (sum == nullptr || !sum->Is("elementwise_add")) return;
+    Value* bias = ColumnOperand(*sum, last().output());
+    if (bias == nullptr || bias == last().output()) return;
+    conv_.bias = graph_.Insert(*sum, "reshape2", {{"X", {bias}}},
+                               {{"shape", std::vector<int64_t>{conv_.spec.out_channels}}});
+    chain_.push_back(sum);
   }
 
   bool TakeResidual() {

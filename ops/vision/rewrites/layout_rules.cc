@@ -93,6 +93,24 @@ bool IsVariantOf(const Node& node, std::string_view type) {
 
 bool IsBinary(const Node& node) { return IsVariantOf(node, "elementwise_add"); }
 
+std::optional<Node> ForwardOf(const Node& node) {
+  const OpDef* def = FindOp(node.def->type.substr(0, node.def->type.rfind("_backward")));
+  if (def == nullptr || def->backward != node.def) return std::nullopt;
+  const int result = node.def->InputIndex(Cat(def->outputs[0].name, kGradientSuffix));
+  const auto typed = [](const std::vector<Value*>& slot) {
+    return std::ranges::all_of(slot, &Value::typed);
+  };
+  if (result < 0 || !std::ranges::all_of(node.inputs, typed)) return std::nullopt;
+  Node forward = node;
+  forward.def = def;
+  forward.inputs.clear();
+  for (const SlotDef& slot : def->inputs) {
+    forward.inputs.push_back(node.inputs[node.def->InputIndex(slot.name)]);
+  }
+  forward.outputs = {node.inputs[result]};
+  return forward;
+}
+
 bool WantsChannelsLast(const Node& node) {
   const bool convolves = IsVariantOf(node, "conv2d") && node.input("Filter")->type.shape.known();
   return (convolves || node.Is("pool2d") || IsVariantOf(node, "nearest_interp_v2")) &&

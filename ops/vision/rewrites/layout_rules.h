@@ -16,6 +16,10 @@ bool IsGate(const Value* value);
 bool IsVariantOf(const Node& node, std::string_view type);
 bool IsBinary(const Node& node);
 
+// For a backward op whose inputs are typed: its forward op, as the functions below can take it. It
+// is no part of the graph, and the gradient of its result stands for the result.
+std::optional<Node> ForwardOf(const Node& node);
+
 // Whether the op's tuned kernel needs channels last, so that it starts a region.
 bool WantsChannelsLast(const Node& node);
 

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "tests/ops/vision/network.h"
 #include "tests/support/op_test.h"
 
 namespace lode::test {
@@ -109,6 +110,26 @@ TEST(Conv2d, AllPathsAgreeOnRandomFilters) {
         .Ints("dilations", {pick({1, 1, 2}), 1})
         .Run({"Output"});
   }
+}
+
+// The filter's gradient is summed over blocks and shares of the pixels, and pieces of the filter.
+TEST(Conv2d, GradientsOfManyPixelsAndLargeFilters) {
+  const auto check = [](const Shape& input, const Shape& filter, int32_t stride, int32_t padding) {
+    SCOPED_TRACE(Cat(input, " with ", filter));
+    Network net(/*training=*/true);
+    const Var y = ops::Conv2d(net.Weights(input), net.Weights(filter),
+                              {.strides = {stride, stride},
+                               .paddings = {padding, padding},
+                               .groups = input[1] / filter[1]});
+    net.ExpectSameResults(net.GradientsOf({ops::Square(y)}), {1e-3, 1e-4});
+  };
+  check({3, 1, 28, 28}, {8, 1, 5, 5}, 1, 0);
+  check({3, 16, 21, 19}, {17, 16, 3, 3}, 1, 1);
+  check({2, 19, 25, 25}, {19, 1, 3, 3}, 1, 1);
+  check({2, 19, 49, 49}, {19, 1, 5, 5}, 2, 2);
+  check({2, 24, 25, 25}, {6, 12, 3, 3}, 1, 3);
+  check({2, 5, 49, 48}, {7, 5, 1, 1}, 2, 0);
+  check({1, 180, 3, 3}, {170, 180, 3, 3}, 1, 1);
 }
 
 TEST(Conv2d, TakesAFedFilter) {

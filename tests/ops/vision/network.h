@@ -1,6 +1,7 @@
 // Small convolutional networks with seeded weights, for the tests of rewrites.
 #pragma once
 
+#include "ops/autodiff/backward.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"
 #include "tests/support/rewrite_test.h"
@@ -9,9 +10,22 @@ namespace lode::test {
 
 class Network : public RewriteTest {
  public:
+  // In training the weights change from call to call, so here they are fed.
+  explicit Network(bool training = false) : training_(training) {}
+
   Var Image(const Shape& shape) { return Feed(Random(shape, ++seed_)); }
   Var Weights(const Shape& shape, float low = -0.3F, float high = 0.3F) {
-    return Weight(Random(shape, ++seed_, low, high));
+    const Tensor values = Random(shape, ++seed_, low, high);
+    if (!training_) return Weight(values);
+    builder().StopGradient(trained_.emplace_back(Feed(values, shape.rank())), false);
+    return trained_.back();
+  }
+
+  // Those that there are, for the weights so far.
+  std::vector<Var> GradientsOf(const std::vector<Var>& targets) const {
+    std::vector<Var> gradients = Gradients(targets, trained_);
+    std::erase_if(gradients, [](const Var& gradient) { return !gradient.valid(); });
+    return gradients;
   }
 
   // `options` may leave the padding out, which then keeps the size.
@@ -23,7 +37,10 @@ class Network : public RewriteTest {
 
   Var Norm(Var x, int64_t channels) {
     return ops::BatchNorm(x, Weights({channels}), Weights({channels}, 0.5, 2),
-                          {.scale = Weights({channels}, -1, 1), .bias = Weights({channels})});
+                          {.scale = Weights({channels}, -1, 1),
+                           .bias = Weights({channels}),
+                           .epsilon = training_ ? 0.1F : 1e-5F,
+                           .is_test = !training_});
   }
 
   // The gate of a squeeze-and-excitation block.
@@ -37,6 +54,8 @@ class Network : public RewriteTest {
   }
 
  private:
+  bool training_;
+  std::vector<Var> trained_;
   int seed_ = 0;
 };
 

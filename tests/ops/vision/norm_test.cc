@@ -23,13 +23,53 @@ TEST(BatchNorm, Values) {
   StoredNorm(Iota({0, 2, 3})).Expect(Iota({0, 2, 3}));
 }
 
-TEST(BatchNorm, RefusesTheStatisticsOfTheBatch) {
-  StoredNorm(Iota({2, 2})).Attr("is_test", false).ExpectError("'is_test'");
-  StoredNorm(Iota({2, 2})).Attr("trainable_statistics", true).ExpectError("'trainable_statistics'");
+TEST(BatchNorm, InTrainingUsesTheStatisticsOfTheBatch) {
+  const Tensor x = Dense({2, 2}, {1, 10014, 3, 10010});
+  const Tensor expected = Dense({2, 2}, {-1, 1, 1, -1});
+  StoredNorm(x).Attr("epsilon", 0.0F).Attr("is_test", false).Expect(expected);
+  StoredNorm(x).Attr("epsilon", 0.0F).Attr("trainable_statistics", true).Expect(expected);
   StoredNorm(Iota({1, 2}))
       .Attr("is_test", false)
       .Attr("use_global_stats", true)
       .Expect(Dense({1, 2}, {-0.5, -0.25}));
+}
+
+TEST(BatchNorm, InTrainingPassesALoneSampleThrough) {
+  for (const Tensor& x : {Iota({1, 2}), Iota({0, 2, 3})}) {
+    StoredNorm(x).Weight("Scale", Vector({2, 4})).Attr("is_test", false).Expect(x);
+  }
+}
+
+TEST(BatchNorm, AllPathsAgreeInBothModes) {
+  for (const bool is_test : {false, true}) {
+    for (const Shape& shape : {Shape{5, 19}, Shape{3, 19, 2, 19}, Shape{3, 19, 21, 19}}) {
+      for (const char* layout : {"NCHW", "NHWC"}) {
+        OpTest("batch_norm")
+            .Input("X", Random(shape, 1, 2, 4))
+            .Weight("Mean", Random({19}, 2, 2, 4))
+            .Weight("Variance", Random({19}, 3, 0.5, 1))
+            .Weight("Scale", Random({19}, 4))
+            .Weight("Bias", Random({19}, 5))
+            .Attr("data_layout", layout)
+            .Attr("is_test", is_test)
+            .Within({1e-3, 1e-4})
+            .Run({"Y"});
+      }
+    }
+  }
+}
+
+TEST(BatchNorm, InTrainingMovesTheStoredStatistics) {
+  const auto train = [](const Tensor& x) {
+    return StoredNorm(x).Attr("is_test", false).Attr("momentum", 0.75F);
+  };
+  const auto expect = [](const OpTest& test, const Tensor& mean, const Tensor& variance) {
+    test.ExpectOutputs({{"MeanOut", mean}, {"VarianceOut", variance}});
+  };
+  const Tensor x = Dense({2, 2}, {3, 4, 7, 8});
+  expect(train(x), Vector({2, 3}), Vector({3.25, 12.25}));
+  expect(train(x).Input("MomentumTensor", Vector({0})), Vector({5, 6}), Vector({4, 4}));
+  expect(train(Iota({1, 2})), Vector({1, 2}), Vector({3, 15}));
 }
 
 TEST(BatchNorm, ChecksShapes) {

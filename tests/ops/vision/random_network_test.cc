@@ -9,7 +9,7 @@ namespace {
 // ones and each other.
 class RandomNetwork {
  public:
-  explicit RandomNetwork(int seed) : random_(seed) {
+  RandomNetwork(int seed, bool training) : random_(seed), training_(training), net_(training) {
     const Shape shape = {Pick({1, 2}), Pick({1, 3, 13}), Pick({1, 4, 7}), Pick({2, 5, 12})};
     maps_.push_back({net_.Image(shape), shape[1], 0});
   }
@@ -20,6 +20,9 @@ class RandomNetwork {
       maps_.push_back(Layer(maps_[maps_.size() - 1 - (OneIn(5) ? random_() % maps_.size() : 0)]));
       if (OneIn(10) || layer == 13) fetches.push_back(maps_.back().var);
     }
+    if (!training_) return net_.ExpectSameResults(fetches);
+    for (Var& fetch : fetches) fetch = ops::Mean(ops::Tanh(fetch));
+    for (const Var& gradient : net_.GradientsOf(fetches)) fetches.push_back(gradient);
     net_.ExpectSameResults(fetches);
   }
 
@@ -54,13 +57,19 @@ class RandomNetwork {
       case 5: x.var = OneIn(2) ? ops::Relu(x.var) : ops::HardSwish(x.var); break;
       case 6: x.var = x.var * net_.Weights({1}, 0.5, 1) + net_.Weights({Pick({1, c}), 1, 1}); break;
       case 7: x.var = x.var * net_.Gate(x.var, c); break;
-      case 8: x.var = ops::Pool2d(x.var, {.ksize = {3, 3}, .paddings = {1, 1}}); break;
+      case 8: x.var = Pool(x.var); break;
       case 9: case 10: return Sum(x, Partner(x));
       case 11: return Join(x, Partner(x));
       default: return Enlarge(x, wide);
     }
     // clang-format on
     return x;
+  }
+
+  // Upsampling makes ties, which rounding would break in different ways for the gradient.
+  Var Pool(Var x) const {
+    return ops::Pool2d(
+        x, {.pooling_type = training_ ? "avg" : "max", .ksize = {3, 3}, .paddings = {1, 1}});
   }
 
   // The weights keep values near 1, for which the tolerance is meant.
@@ -87,6 +96,7 @@ class RandomNetwork {
   }
 
   std::mt19937 random_;
+  bool training_;
   Network net_;
   std::vector<Map> maps_;
 };
@@ -94,7 +104,14 @@ class RandomNetwork {
 TEST(RandomNetworks, EqualTheReferencePath) {
   for (int seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
-    RandomNetwork(seed).Check();
+    RandomNetwork(seed, /*training=*/false).Check();
+  }
+}
+
+TEST(RandomNetworks, HaveTheGradientsOfTheReferencePath) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomNetwork(seed, /*training=*/true).Check();
   }
 }
 

@@ -51,6 +51,20 @@ TEST(Pool2d, SizeFromATensor) {
       .Expect(Row({5}));
 }
 
+TEST(Pool2d, AllPathsAgreeOnWideImages) {
+  for (const char* type : {"max", "avg"}) {
+    const auto pool = [&] {
+      return OpTest("pool2d")
+          .Input("X", Random({2, 19, 7, 6}))
+          .Attr("pooling_type", type)
+          .Ints("ksize", {3, 4});
+    };
+    pool().Ints("strides", {2, 3}).Ints("paddings", {1, 1}).Attr("ceil_mode", true).Run({"Out"});
+    pool().Attr("adaptive", true).Run({"Out"});
+    pool().Attr("global_pooling", true).Run({"Out"});
+  }
+}
+
 TEST(Pool2d, Errors) {
   PoolRow("max", {1}, 3).ExpectError("does not fit");
   PoolRow("max", {1}, -1).ExpectError("'ksize' holds -1");

@@ -188,7 +188,9 @@ def batch_norm(
         epsilon=epsilon,
         data_layout=layout,
         is_test=not training,
-        use_global_stats=use_global_stats,
+        momentum=momentum,
+        use_global_stats=not training if use_global_stats is None else use_global_stats,
+        trainable_statistics=use_global_stats is not None and not use_global_stats,
     )
 
 

@@ -113,17 +113,15 @@ def batch_norm(
     do_model_average_for_mean_and_var: bool = True,
     use_global_stats: bool = False,
 ) -> Variable:
-    """Runs only on the stored statistics: set `is_test`, or clone the program for test."""
-    namer, stored = Namer("batch_norm", name), is_test or use_global_stats
+    namer = Namer("batch_norm", name)
+    settings = epsilon, data_layout, is_test, bool(use_global_stats), momentum
     params = (
         namer.weight(param_attr, Constant(1)),
         namer.bias(bias_attr),
         namer.weight(moving_mean_name, Constant(0)),
         namer.weight(moving_variance_name, Constant(1)),
     )
-    out = layer(
-        [input], lambda b: _core.batch_norm(b, input.name, epsilon, data_layout, stored, *params)
-    )
+    out = layer([input], lambda b: _core.batch_norm(b, input.name, *settings, *params))
     return activated(out, act)
 
 
