@@ -191,10 +191,10 @@ std::vector<ParameterGradient> Minimize(const Var& loss, const Options& options,
                                         const BackwardOptions& backward, SourceLocation where) {
   std::vector<ParameterGradient> gradients = AppendBackward(loss, backward, where);
   if (gradients.empty() && loss.builder() != nullptr) {
-    loss.builder()->Fail(
-        Invalid("the loss '", loss.name(),
-                "' depends on no trainable parameter; check trainable and stop_gradient"),
-        where);
+    loss.builder()->Fail(Invalid("the loss '", loss.name(),
+                                 "' depends on no trainable parameter; check trainable and "
+                                 "stop_gradient, or for a loaded program list the parameters"),
+                         where);
   }
   ApplyGradients(gradients, options, where);
   return gradients;

@@ -120,7 +120,7 @@ class Optimizer:
         if not pairs:
             raise ValueError(
                 f"the loss '{loss.name}' depends on no trainable parameter; "
-                "check trainable and stop_gradient"
+                "check trainable and stop_gradient, or for a loaded program list the parameters"
             )
         with program_guard(program_of([loss]), startup_program):
             return self.apply_gradients(pairs), pairs
