@@ -1,11 +1,13 @@
 #include "framework/builder/program_builder.h"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "framework/base/status.h"
+#include "framework/builder/random_state.h"
 #include "framework/graph/evaluate.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
@@ -144,7 +146,10 @@ absl::StatusOr<Var> ProgramBuilder::TryParameter(const Shape& shape, DType dtype
   op.attrs["shape"] = Attribute(std::vector<int64_t>(shape.begin(), shape.end()),
                                 op.type == "assign_value" ? AttrType::kInts : AttrType::kLongs);
   op.attrs["dtype"] = dtype;
-  if (def->traits.random) op.attrs.emplace("seed", next_seed_++);
+  if (def->traits.random) {
+    const int seed = next_seed_++;
+    op.attrs.emplace("seed", seed != 0 ? seed : INT_MAX);  // To the op, 0 means none.
+  }
   LODE_RETURN_IF_ERROR(InferOutputs(startup_, 0, {}, *def, op, 1).status());
   startup_.blocks[0].vars[var.name] = var;
   Append(startup_, std::move(op));
@@ -177,6 +182,15 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
   }
   LODE_ASSIGN_OR_RETURN(const OperandsBySlot types,
                         InferOutputs(main_, block_, constants_, *def, op, list_size));
+
+  if (internal::NeedsSeed(*def, op)) {
+    const DeviceGuard on_host(*this, "");
+    const std::vector<std::string> state = {
+        State(internal::kRandomState, {1}, DType::kInt64, Initializer::Constant(next_seed_))
+            .name()};
+    Append(main_, {internal::kNextSeedOp, {{"X", state}}, {{"Out", state}}});
+    op.inputs[internal::kSeedSlot] = state;
+  }
 
   const std::string stem = NewName(type) + ".tmp";
   const auto add_output = [&](std::string_view slot, const Operand& like) {

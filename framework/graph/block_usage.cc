@@ -12,6 +12,14 @@ namespace {
 // grow exponentially with the depth.
 constexpr int kMaxNesting = 12;
 
+// The other slots of a loop or a branch repeat what its block does, not always in full.
+void NoteCondition(const OpDesc& op, BlockUsage& usage) {
+  for (const auto& [slot, names] : op.inputs) {
+    if (!slot.starts_with("Cond")) continue;
+    for (const std::string& name : names) ++usage.reads[name];
+  }
+}
+
 absl::Status VisitBlock(const Program& program, int index, int depth, std::vector<bool>& visited,
                         std::vector<BlockUsage>& all) {
   LODE_REQUIRE(depth <= kMaxNesting, "loops and branches are nested more than ", kMaxNesting,
@@ -28,11 +36,7 @@ absl::Status VisitBlock(const Program& program, int index, int depth, std::vecto
                  " runs block ", *sub_block, ", but needs one of its own among the program's ",
                  all.size());
     LODE_RETURN_IF_ERROR(VisitBlock(program, *sub_block, depth + 1, visited, all));
-    // The op's other slots repeat what its block does, not always in full.
-    for (const auto& [slot, names] : op.inputs) {
-      if (!slot.starts_with("Cond")) continue;
-      for (const std::string& name : names) ++usage.reads[name];
-    }
+    NoteCondition(op, usage);
     for (const auto& [name, count] : all[*sub_block].reads) usage.reads[name] += count;
     usage.writes.insert(all[*sub_block].writes.begin(), all[*sub_block].writes.end());
   }
@@ -80,6 +84,25 @@ absl::StatusOr<std::vector<BlockUsage>> FindBlockUsage(const Program& program) {
   std::vector<bool> visited(all.size());
   LODE_RETURN_IF_ERROR(VisitBlock(program, 0, 0, visited, all));
   return all;
+}
+
+BlockUsage UsageOf(const OpDesc& op, const std::vector<BlockUsage>& by_block) {
+  const std::optional<int64_t> block = SubBlockOf(op);
+  if (!block) {
+    BlockUsage own;
+    NoteUsage(op, own);
+    return own;
+  }
+  BlockUsage usage = by_block[*block];
+  NoteCondition(op, usage);
+  return usage;
+}
+
+void ClearBlocksOf(const OpDesc& dropped, Program& program) {
+  const std::optional<int64_t> index = SubBlockOf(dropped);
+  if (!index) return;
+  for (const OpDesc& op : program.blocks[*index].ops) ClearBlocksOf(op, program);
+  program.blocks[*index] = {.parent = program.blocks[*index].parent};
 }
 
 std::optional<int64_t> SubBlockOf(const OpDesc& op) {

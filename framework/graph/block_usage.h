@@ -29,6 +29,12 @@ void NoteUsage(const OpDesc& op, BlockUsage& usage);
 // By block; the entry's own variables count too. Fails unless the blocks that ops name form a tree.
 absl::StatusOr<std::vector<BlockUsage>> FindBlockUsage(const Program& program);
 
+// Of one op, and of the outer variables in the block that it runs.
+BlockUsage UsageOf(const OpDesc& op, const std::vector<BlockUsage>& by_block);
+
+// Empties the block that an op runs, and those inside it, before the op is removed.
+void ClearBlocksOf(const OpDesc& dropped, Program& program);
+
 // The block that a loop or a branch runs.
 std::optional<int64_t> SubBlockOf(const OpDesc& op);
 

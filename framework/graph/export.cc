@@ -4,31 +4,16 @@
 #include <set>
 
 #include "framework/base/status.h"
+#include "framework/builder/random_state.h"
 #include "framework/graph/block_usage.h"
+#include "framework/graph/training.h"
 #include "framework/op/registry.h"
 
 namespace lode {
 namespace {
 
-// Adds the outer variables that an op reads or writes.
-void AddMentions(const OpDesc& op, const std::vector<BlockUsage>& usage, BlockUsage& mentions) {
-  const std::optional<int64_t> block = SubBlockOf(op);
-  NoteUsage(op, mentions);
-  if (!block) return;
-  mentions.reads.insert(usage[*block].reads.begin(), usage[*block].reads.end());
-  mentions.writes.insert(usage[*block].writes.begin(), usage[*block].writes.end());
-}
-
-void ClearBlocksOf(const OpDesc& dropped, Program& program) {
-  const std::optional<int64_t> index = SubBlockOf(dropped);
-  if (!index) return;
-  for (const OpDesc& op : program.blocks[*index].ops) ClearBlocksOf(op, program);
-  program.blocks[*index] = {.parent = program.blocks[*index].parent};
-}
-
-}  // namespace
-
-Program ForTest(Program program) {
+void SetIsTest(Program& program) {
+  internal::DropRandomState(program);
   for (Block& block : program.blocks) {
     for (OpDesc& op : block.ops) {
       const OpDef* def = FindOp(op.type);
@@ -38,12 +23,18 @@ Program ForTest(Program program) {
       }
     }
   }
+}
+
+}  // namespace
+
+Program ForTest(Program program) {
+  internal::DropTraining(program);
+  SetIsTest(program);
   return program;
 }
 
 absl::StatusOr<Program> ForInference(Program program, const std::vector<std::string>& feeds,
                                      const std::vector<std::string>& fetches) {
-  LODE_ASSIGN_OR_RETURN(const std::vector<BlockUsage> usage, FindBlockUsage(program));
   const std::set<std::string> fed(feeds.begin(), feeds.end());
   std::set<std::string> needed(fetches.begin(), fetches.end());
   std::set<std::string> mentioned = fed;
@@ -52,11 +43,20 @@ absl::StatusOr<Program> ForInference(Program program, const std::vector<std::str
     LODE_REQUIRE(program.FindVar(name) != nullptr, "the program has no variable '", name, "'");
   }
 
+  program.fetches = fetches;
+  if (Program test = ForTest(program);
+      std::ranges::all_of(mentioned, [&](const std::string& name) { return test.FindVar(name); })) {
+    program = std::move(test);
+  } else {
+    SetIsTest(program);  // A gradient is wanted.
+  }
+
+  LODE_ASSIGN_OR_RETURN(const std::vector<BlockUsage> usage, FindBlockUsage(program));
   std::vector<OpDesc>& ops = program.blocks[0].ops;
   std::vector<OpDesc> kept;
   for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
-    BlockUsage own;
-    AddMentions(*op, usage, own);
+    BlockUsage own = UsageOf(*op, usage);
+    if (SubBlockOf(*op)) NoteUsage(*op, own);  // Paddle looks for all that the op lists.
     if (std::none_of(own.writes.begin(), own.writes.end(), [&](const std::string& name) {
           // A write to an input is kept, but not the op whose result is fed in its place.
           return needed.contains(name) &&
@@ -80,8 +80,7 @@ absl::StatusOr<Program> ForInference(Program program, const std::vector<std::str
     return !needed.contains(var.first) && !mentioned.contains(var.first);
   });
   program.feeds = feeds;
-  program.fetches = fetches;
-  return ForTest(std::move(program));
+  return program;
 }
 
 }  // namespace lode

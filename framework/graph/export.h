@@ -9,7 +9,9 @@
 
 namespace lode {
 
-// Sets `is_test` on the ops that have it, such as dropout.
+// The program that evaluates what this one trains, on the same scope. It sets `is_test` on the ops
+// that have it, such as dropout, and leaves out gradients, updates, schedules and random state. A
+// write to the scope stays only if the forward pass goes on to read it.
 Program ForTest(Program program);
 
 // ForTest, with only the ops and variables that lead from `feeds` to `fetches`. A feed may be a

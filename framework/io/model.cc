@@ -4,6 +4,8 @@
 #include <set>
 
 #include "framework/base/status.h"
+#include "framework/builder/random_state.h"
+#include "framework/graph/training.h"
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/content.h"
 #include "framework/io/file.h"
@@ -98,10 +100,14 @@ absl::Status WriteWeights(const Program& program, const TensorMap& weights, Outp
 }
 
 // Saves the weights too unless they are null.
-absl::Status SaveFiles(const std::filesystem::path& prefix, const Program& program,
+absl::Status SaveFiles(const std::filesystem::path& prefix, Program program,
                        const TensorMap* weights, ProgramFormat format) {
   LODE_REQUIRE(prefix.has_filename(), "'", prefix.string(),
                "' names no file; give a prefix such as ", (prefix / "inference").string());
+  // Paddle has no such state, and only a gradient cannot do without it.
+  if (!program.blocks.empty() && !internal::HasBackwardPass(program)) {
+    internal::DropRandomState(program);
+  }
   LODE_ASSIGN_OR_RETURN(const std::string bytes, SerializeProgram(program, format));
   OutputFile program_file(prefix.string() + (format == ProgramFormat::kText
                                                  ? kTextProgramSuffix

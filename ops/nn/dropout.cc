@@ -1,7 +1,9 @@
 #include "ops/nn/dropout.h"
 
 #include <atomic>
+#include <bit>
 
+#include "framework/base/parallel.h"
 #include "ops/math/pattern.h"
 
 namespace lode::kernels {
@@ -32,11 +34,18 @@ absl::Status Infer(const DropoutArgs& op) {
 absl::Status RunCpu(const DropoutArgs& op) {
   const float factor = DropoutFactor(op.attrs);
   const uint64_t seed = op.attrs.is_test ? 0 : DropoutSeed(op);
+  const float probability = op.attrs.is_test ? 0 : op.attrs.dropout_prob;
   VisitFloat(op.x.dtype, [&]<class T>(T) {
-    for (int64_t i = 0, count = op.x.numel(); i < count; ++i) {
-      const bool kept = op.attrs.is_test || DropoutKeeps(seed, i, op.attrs.dropout_prob);
-      op.out.as<T>()[i] = kept ? op.x.as<T>()[i] * factor : 0;
-    }
+    using Bits = std::conditional_t<sizeof(T) == sizeof(uint32_t), uint32_t, uint64_t>;
+    const T* x = op.x.as<T>();
+    T* out = op.out.as<T>();
+    ParallelRanges(op.x.numel(), /*cost_per_item=*/16, [=](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        // A mask, since a branch on chance would be mispredicted all the time.
+        const Bits kept = -static_cast<Bits>(DropoutKeeps(seed, i, probability));
+        out[i] = std::bit_cast<T>(std::bit_cast<Bits>(x[i] * factor) & kept);
+      }
+    });
   });
   return absl::OkStatus();
 }

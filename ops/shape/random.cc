@@ -34,4 +34,16 @@ absl::Status RunCpu(const RandomArgs& op) {
   return absl::OkStatus();
 }
 
+absl::Status Infer(const NextSeedArgs& op) {
+  LODE_REQUIRE(Compatible(op.x.numel(), 1), "input X has shape ", op.x.shape,
+               ", but must hold one number");
+  op.out.shape = op.x.shape;
+  return absl::OkStatus();
+}
+
+absl::Status RunCpu(const NextSeedArgs& op) {
+  *op.out.as<uint64_t>() = RandomSource::NextSeed(*op.x.as<uint64_t>());
+  return absl::OkStatus();
+}
+
 }  // namespace lode::kernels

@@ -26,6 +26,8 @@ class RandomSource {
     return static_cast<T>(mean_ + deviation_ * normal);
   }
 
+  static uint64_t NextSeed(uint64_t seed) { return Mix(seed + kIncrement); }
+
  private:
   // SplitMix64's increment and output function.
   static constexpr uint64_t kIncrement = 0x9e3779b97f4a7c15;

@@ -134,6 +134,7 @@ TEST(Random, DiffersBySeedAndWithoutOne) {
   ProgramBuilder builder;
   const Plan plan = Must(Plan::Compile(Must(builder.Build({ops::UniformRandom(builder, {16})}))));
   Scope scope;
+  ASSERT_OK(RunOnce(builder.startup(), scope));
   EXPECT_FALSE(Near(Must(plan.Run(scope))[0], Must(plan.Run(scope))[0]));
   OpTest("uniform_random").Ints("shape", {1}).Attr("dtype", DType::kInt32).ExpectError("float32");
 }

@@ -1,0 +1,25 @@
+// Which ops of a program serve only to train it.
+#pragma once
+
+#include "framework/program/program.h"
+
+namespace lode::internal {
+
+// Paddle's attribute, and its value for an op that serves the backward pass.
+inline constexpr char kRoleAttr[] = "op_role";
+inline constexpr int kBackwardRole = 1;
+
+inline bool HasRole(const OpDesc& op, int role) {
+  const auto attr = op.attrs.find(kRoleAttr);
+  return attr != op.attrs.end() && attr->second.ints.size() == 1 &&
+         (attr->second.ints[0] & role) == role;
+}
+
+bool HasBackwardPass(const Program& program);
+
+// Removes the backward pass, all that follows from its results, what only those updates need, such
+// as a schedule, and any write to the scope that nothing later reads. Variables and fetches go with
+// their ops.
+void DropTraining(Program& program);
+
+}  // namespace lode::internal
