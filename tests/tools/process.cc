@@ -63,6 +63,8 @@ std::string Process::ReadLine() {
   return line;
 }
 
+void Process::Signal(int signal) const { kill(pid_, signal); }
+
 Outcome Process::Finish() {
   close(std::exchange(input_, -1));
   while (ReadMore(/*timeout_ms=*/-1)) {

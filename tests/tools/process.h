@@ -33,6 +33,7 @@ class Process {
   void Send(const std::string& text);
   // Without its newline. Gives up, with what it has, if the child is silent for a minute.
   std::string ReadLine();
+  void Signal(int signal) const;
   // Ends the input, and waits.
   Outcome Finish();
 

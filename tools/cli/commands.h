@@ -1,6 +1,7 @@
 // The commands of the `lode` program. docs/cli.md is their manual.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,22 @@
 #include "absl/status/status.h"
 
 namespace lode::cli {
+
+struct TrainFlags {
+  int64_t batch = 32;
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> steps;
+  bool no_shuffle = false;
+  int64_t seed = 1;
+  std::string eval;
+  int64_t eval_every = 0;
+  std::string log;
+  std::string checkpoint;
+  int64_t checkpoint_every = 0;
+  bool resume = false;
+  std::string export_to;
+  std::vector<std::string> export_fetch;
+};
 
 // Those of all commands, as they were typed.
 struct Flags {
@@ -33,6 +50,7 @@ struct Flags {
   int repeat = 1;
   bool text = false;
   bool program_only = false;
+  TrainFlags train;
 };
 
 // For a command that has already said what went wrong.
@@ -44,6 +62,7 @@ absl::Status InspectCommand(const Flags& flags);
 absl::Status PlanCommand(const Flags& flags);
 absl::Status BenchCommand(const Flags& flags);
 absl::Status ConvertCommand(const Flags& flags);
+absl::Status TrainCommand(const Flags& flags);
 
 // Writes "lode: error: <message>" to standard error.
 void PrintError(const absl::Status& error);

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongFlag = 2;
+constexpr int kInterrupted = 130;
 constexpr int kMaxCount = 1024;  // Of threads or GPUs.
 
 constexpr char kOverview[] = R"(MODEL is a folder, a program file or a path prefix.
@@ -69,6 +70,15 @@ constexpr char kConvertHelp[] =
 Examples:
   lode convert model/inference.json converted/inference
   lode convert model/ readable.pbtxt --program-only)";
+
+constexpr char kTrainHelp[] =
+    R"(Each line of --input is one example, {"feeds": {NAME: TENSOR}}, given as a batch of one.
+PREFIX is only read. The result is the checkpoint PREFIX-trained, which is also saved on Ctrl-C.
+
+Examples:
+  lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 5 --eval test.jsonl
+  lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 8 --resume \
+    --export model --export-fetch probabilities)";
 
 std::string Complaint(const absl::Status& status) { return std::string(status.message()); }
 
@@ -137,6 +147,9 @@ class CommandLine {
         ->required();
     convert.add_flag("--text", flags_.text, "Write protobuf's text format");
     convert.add_flag("--program-only", flags_.program_only, "Leave out the weights");
+
+    AddTrainFlags(Add("train", "Train a saved program on examples", kTrainHelp, TrainCommand,
+                      "PREFIX", "A checkpoint, as static.save or SaveCheckpoint wrote it"));
   }
 
   int Run(int argc, char** argv) {
@@ -157,18 +170,18 @@ class CommandLine {
     }
     if (!std::cout.flush()) status = absl::DataLossError("cannot write to standard output");
     if (!status.message().empty()) PrintError(status);
-    return status.ok() ? 0 : kFailed;
+    return status.ok() ? 0 : absl::IsCancelled(status) ? kInterrupted : kFailed;
   }
 
  private:
   using Command = absl::Status (*)(const Flags&);
 
-  CLI::App& Add(const char* name, const char* summary, const char* help, Command command) {
+  CLI::App& Add(const char* name, const char* summary, const char* help, Command command,
+                const char* model = "MODEL",
+                const char* model_help = "A folder, a program file or a path prefix") {
     CLI::App& app = *app_.add_subcommand(name, summary);
     app.footer(help)->callback([this, command] { chosen_ = command; });
-    app.add_option("MODEL", flags_.model, "A folder, a program file or a path prefix")
-        ->type_name("")
-        ->required();
+    app.add_option(model, flags_.model, model_help)->type_name("")->required();
     app.add_flag("--json", flags_.json, "Print JSON, one line for each result");
     return app;
   }
@@ -211,7 +224,36 @@ class CommandLine {
     app.add_flag("--strict", flags_.strict, "Fail if a guard cannot be met");
   }
 
-  CLI::App app_{"Lode runs PaddlePaddle programs.", "lode"};
+  void AddTrainFlags(CLI::App& app) {
+    TrainFlags& train = flags_.train;
+    const auto count = [&](const char* name, auto& to, int least, const char* help) {
+      return app.add_option(name, to, help)
+          ->type_name("N")
+          ->check(CLI::Range(least, 1'000'000'000).description(""));
+    };
+    const auto path = [&](const char* name, const char* form, std::string& to, const char* help) {
+      return app.add_option(name, to, help)->type_name(form);
+    };
+    AddInput(app)->required()->description("Examples, one a line; - is standard input");
+    count("--batch", train.batch, 1, "Examples in a step; 32 by default");
+    count("--epochs", train.epochs, 0, "Stop after N passes in all; 1 by default");
+    count("--steps", train.steps, 0, "Stop after N steps in all");
+    count("--seed", train.seed, 0, "For the order of the examples");
+    app.add_flag("--no-shuffle", train.no_shuffle, "Take the examples in the file's order");
+    CLI::Option* eval = path("--eval", "FILE", train.eval, "Evaluate on these after each epoch");
+    count("--eval-every", train.eval_every, 1, "Evaluate every N steps instead")->needs(eval);
+    path("--log", "FILE", train.log, "Write each step's line of JSON here");
+    path("--checkpoint", "PREFIX", train.checkpoint, "Save here, not as PREFIX-trained");
+    count("--checkpoint-every", train.checkpoint_every, 1, "Save every N steps too");
+    app.add_flag("--resume", train.resume, "Go on from the checkpoint, if there is one");
+    CLI::Option* to = path("--export", "PREFIX", train.export_to, "Then save an inference model");
+    to->needs(AddRepeated(app, "--export-fetch", "NAME", train.export_fetch, "An output of that")
+                  ->needs(to));
+    AddCompileFlags(app);
+    app.get_option("--fetch")->description("The loss; any further ones are metrics");
+  }
+
+  CLI::App app_{"Lode runs and trains PaddlePaddle programs.", "lode"};
   Flags flags_;
   Command chosen_ = nullptr;
 };

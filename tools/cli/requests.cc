@@ -29,13 +29,40 @@ absl::Status ReadTolerance(Json line, const char* key, double& to) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<const VarDesc*> FindFeed(const Program& program, std::string_view name) {
+  if (const VarDesc* var = program.FindVar(name)) return var;
+  constexpr size_t kShown = 12;
+  const absl::Span<const std::string> feeds = program.feeds;
+  LODE_REQUIRE(!feeds.empty(), "feed '", name, "': the program has no such variable");
+  return Invalid("feed '", name, "': the model has no such input; it takes '",
+                 absl::StrJoin(feeds.subspan(0, kShown), "', '"), "'",
+                 feeds.size() > kShown ? " and more, which lode inspect lists" : "");
+}
+
 }  // namespace
 
+std::filesystem::path FolderOfRequests(const std::filesystem::path& file) {
+  const std::filesystem::path folder = file.parent_path();
+  return folder == "/dev" || folder == "/dev/fd" ? "" : folder;  // A pipe has none of its own.
+}
+
+absl::StatusOr<TensorMap> FeedsOfRequest(Json request, const Program& program,
+                                         const std::filesystem::path& folder) {
+  simdjson::dom::object given;
+  LODE_REQUIRE(request["feeds"].get(given) == simdjson::SUCCESS,
+               R"(a request is {"feeds": {NAME: TENSOR}} on one line, but this is )",
+               Excerpt(request));
+  TensorMap feeds;
+  for (const auto [name, json] : given) {
+    LODE_ASSIGN_OR_RETURN(const VarDesc* var, FindFeed(program, name));
+    LODE_RETURN_IF_ERROR(AddFeed(name, TensorFromJson(json, *var, folder), feeds));
+  }
+  return feeds;
+}
+
 Requests::Requests(const Flags& flags, const Program& program)
-    : flags_(flags), program_(program), folder_(std::filesystem::path(flags.input).parent_path()) {
+    : flags_(flags), program_(program), folder_(FolderOfRequests(flags.input)) {
   if (!flags.input.empty()) status_ = lines_.Open(flags.input);
-  // A pipe has no folder of its own.
-  if (folder_ == "/dev" || folder_ == "/dev/fd") folder_.clear();
 }
 
 bool Requests::Next(absl::FunctionRef<void()> before_waiting) {
@@ -56,7 +83,9 @@ std::string Requests::Label() const {
 }
 
 absl::StatusOr<TensorMap> Requests::Feeds() {
-  return flags_.input.empty() ? FeedsOfFlags() : FeedsOfLine();
+  if (flags_.input.empty()) return FeedsOfFlags();
+  LODE_RETURN_IF_ERROR(line_.status());
+  return FeedsOfRequest(*line_, program_, folder_);
 }
 
 absl::StatusOr<Tolerances> Requests::AllowedError() const {
@@ -86,35 +115,11 @@ absl::StatusOr<std::vector<Tensor>> Requests::Expected(const std::vector<Tensor>
   return expected;
 }
 
-absl::StatusOr<const VarDesc*> Requests::FindFeed(std::string_view name) const {
-  if (const VarDesc* var = program_.FindVar(name)) return var;
-  constexpr size_t kShown = 12;
-  const absl::Span<const std::string> feeds = program_.feeds;
-  LODE_REQUIRE(!feeds.empty(), "feed '", name, "': the program has no such variable");
-  return Invalid("feed '", name, "': the model has no such input; it takes '",
-                 absl::StrJoin(feeds.subspan(0, kShown), "', '"), "'",
-                 feeds.size() > kShown ? " and more, which lode inspect lists" : "");
-}
-
-absl::StatusOr<TensorMap> Requests::FeedsOfLine() const {
-  LODE_RETURN_IF_ERROR(line_.status());
-  simdjson::dom::object given;
-  LODE_REQUIRE((*line_)["feeds"].get(given) == simdjson::SUCCESS,
-               R"(a request is {"feeds": {NAME: TENSOR}} on one line, but this is )",
-               Excerpt(*line_));
-  TensorMap feeds;
-  for (const auto [name, json] : given) {
-    LODE_ASSIGN_OR_RETURN(const VarDesc* var, FindFeed(name));
-    LODE_RETURN_IF_ERROR(AddFeed(name, TensorFromJson(json, *var, folder_), feeds));
-  }
-  return feeds;
-}
-
 absl::StatusOr<TensorMap> Requests::FeedsOfFlags() {
   TensorMap feeds;
   for (const std::string& flag : flags_.feeds) {
     const auto [name, value] = NameAndValue(flag);
-    LODE_ASSIGN_OR_RETURN(const VarDesc* var, FindFeed(name));
+    LODE_ASSIGN_OR_RETURN(const VarDesc* var, FindFeed(program_, name));
     LODE_RETURN_IF_ERROR(AddFeed(name, FeedOfFlag(*var, value), feeds));
   }
   for (const std::string& flag : flags_.lods) {

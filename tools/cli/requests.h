@@ -13,6 +13,12 @@
 
 namespace lode::cli {
 
+// What the names of files in the requests of `file` are relative to.
+std::filesystem::path FolderOfRequests(const std::filesystem::path& file);
+
+absl::StatusOr<TensorMap> FeedsOfRequest(Json request, const Program& program,
+                                         const std::filesystem::path& folder);
+
 // Stands on one request at a time, so a stream of any length takes the same memory.
 class Requests {
  public:
@@ -33,8 +39,6 @@ class Requests {
   absl::StatusOr<std::vector<Tensor>> Expected(const std::vector<Tensor>& outputs) const;
 
  private:
-  absl::StatusOr<const VarDesc*> FindFeed(std::string_view name) const;
-  absl::StatusOr<TensorMap> FeedsOfLine() const;
   absl::StatusOr<TensorMap> FeedsOfFlags();
   absl::StatusOr<Tensor> FeedOfFlag(const VarDesc& var, const std::string& value);
   absl::StatusOr<LoD> LoDOfFlags(const std::string& name);

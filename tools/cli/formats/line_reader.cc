@@ -41,6 +41,7 @@ absl::StatusOr<std::optional<std::string_view>> LineReader::Next(
 
 absl::Status LineReader::Fill(absl::FunctionRef<void()> before_waiting) {
   buffer_.erase(0, line_begin_);
+  passed_ += line_begin_;
   line_begin_ = 0;
   searched_ = buffer_.size();
   if (pollfd input = {descriptor_, POLLIN}; poll(&input, 1, /*timeout=*/0) != 1) {

@@ -26,6 +26,10 @@ class LineReader {
 
   // Of the last line, from 1.
   int64_t line_number() const { return line_number_; }
+  // Where in the input the last line begins.
+  uint64_t OffsetOf(std::string_view line) const {
+    return passed_ + (line.data() - buffer_.data());
+  }
 
  private:
   absl::Status Fill(absl::FunctionRef<void()> before_waiting);
@@ -34,6 +38,7 @@ class LineReader {
   std::string path_;
   int descriptor_ = -1;
   bool ended_ = false;
+  uint64_t passed_ = 0;  // The bytes before the buffer.
   std::string buffer_;
   size_t line_begin_ = 0;
   size_t searched_ = 0;  // The line does not end before this.

@@ -1,0 +1,147 @@
+#include "tools/cli/train/reporter.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "framework/base/status.h"
+#include "tools/cli/formats/json_tensor.h"
+#include "tools/cli/formats/json_writer.h"
+
+namespace lode::cli {
+namespace {
+
+constexpr std::chrono::milliseconds kBarPeriod(100);
+constexpr std::chrono::seconds kSummaryPeriod(30);  // Where there is no bar.
+constexpr char kEraseLine[] = "\r\x1b[K";
+
+// The size of the whole lines at the start of a log that are for steps up to `step`.
+uint64_t LogBytesUpTo(const std::string& path, int64_t step) {
+  std::ifstream log(path);
+  simdjson::dom::parser parser;
+  uint64_t bytes = 0;
+  for (std::string line; std::getline(log, line) && !log.eof(); bytes += line.size() + 1) {
+    const absl::StatusOr<Json> json = ParseJson(parser, line);
+    int64_t logged = 0;
+    if (!json.ok() || (*json)["step"].get(logged) != simdjson::SUCCESS || logged > step) break;
+  }
+  return bytes;
+}
+
+size_t TerminalColumns() {
+  winsize size = {};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Reporter::Reporter(const Flags& flags, std::vector<std::string> names, int64_t steps_done,
+                   int64_t last_step)
+    : flags_(flags),
+      names_(std::move(names)),
+      steps_done_(steps_done),
+      last_step_(last_step),
+      has_bar_(isatty(STDERR_FILENO) != 0 && !(flags.json && isatty(STDOUT_FILENO) != 0)),
+      sums_(names_.size()) {}
+
+absl::Status Reporter::OpenLog() {
+  namespace fs = std::filesystem;
+  const std::string& path = flags_.train.log;
+  if (path.empty()) return absl::OkStatus();
+  std::error_code ignored;  // Opening reports what matters.
+  LODE_REQUIRE(!fs::equivalent(path, flags_.input, ignored) &&
+                   !fs::equivalent(path, flags_.train.eval, ignored),
+               "--log would overwrite the examples in ", path, "; name another file");
+  fs::create_directories(fs::path(path).parent_path(), ignored);
+  if (fs::is_regular_file(path, ignored)) {
+    fs::resize_file(path, LogBytesUpTo(path, steps_done_), ignored);
+  }
+  log_.open(path, std::ios::app);
+  LODE_REQUIRE(log_.is_open(), "cannot write ", path, ": ", std::strerror(errno));
+  return absl::OkStatus();
+}
+
+absl::Status Reporter::Step(const StepResult& result) {
+  if (flags_.json) WriteJson(result, std::cout);
+  if (log_.is_open()) {
+    WriteJson(result, log_);
+    LODE_REQUIRE(log_.flush(), "cannot write ", flags_.train.log, ": ", std::strerror(errno));
+  }
+  for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += result.values[i] * result.examples;
+  summed_ += result.examples;
+  const Clock::time_point now = Clock::now();
+  if (result.ends_epoch || result.step == last_step_ || !result.evaluated.empty() ||
+      (!has_bar_ && now - last_line_ >= kSummaryPeriod)) {
+    Summarise(result);
+    last_line_ = now;
+  } else if (has_bar_ && (!bar_shown_ || now - last_bar_ >= kBarPeriod)) {
+    DrawBar(result);
+    last_bar_ = now;
+  }
+  return std::cout ? absl::OkStatus() : AlreadyReported();
+}
+
+void Reporter::Say(const std::string& text) {
+  ClearBar();
+  (flags_.json ? std::cerr : std::cout) << text << std::endl;
+}
+
+void Reporter::WriteJson(const StepResult& result, std::ostream& out) const {
+  JsonLine json(out);
+  const auto write = [&](const std::vector<double>& values) {
+    json.Key("loss").Real(values[0]);
+    if (values.size() == 1) return;
+    json.Key("metrics").BeginObject();
+    for (size_t i = 1; i < values.size(); ++i) json.Key(names_[i]).Real(values[i]);
+    json.End();
+  };
+  json.Key("step").Integer(result.step);
+  write(result.values);
+  json.Key("epoch").Integer(result.epoch);
+  if (result.evaluated.empty()) return;
+  json.Key("eval").BeginObject();
+  write(result.evaluated);
+}
+
+std::string Reporter::Listed(const std::vector<double>& values) const {
+  std::string text;
+  for (size_t i = 0; i < values.size(); ++i) {
+    absl::StrAppendFormat(&text, "  %s %#.4g", i == 0 ? "loss" : names_[i], values[i]);
+  }
+  return text;
+}
+
+void Reporter::Summarise(const StepResult& result) {
+  for (double& sum : sums_) sum /= static_cast<double>(summed_);
+  if (!flags_.json) {
+    Say(Cat("epoch ", result.epoch, "  step ", result.step, "/", last_step_, Listed(sums_),
+            result.evaluated.empty() ? "" : "  |  eval" + Listed(result.evaluated)));
+  }
+  sums_.assign(sums_.size(), 0);
+  summed_ = 0;
+}
+
+void Reporter::DrawBar(const StepResult& result) {
+  constexpr size_t kCells = 20;
+  const auto filled = static_cast<size_t>(static_cast<double>(result.step) / last_step_ * kCells);
+  const std::chrono::duration<double> spent = Clock::now() - started_;
+  const auto left = static_cast<int64_t>(
+      std::min(spent.count() / (result.step - steps_done_) * (last_step_ - result.step), 1e12));
+  const std::string text =
+      absl::StrFormat("[%s%s] %d/%d  %d:%02d:%02d left  epoch %d%s", std::string(filled, '='),
+                      std::string(kCells - filled, ' '), result.step, last_step_, left / 3600,
+                      left / 60 % 60, left % 60, result.epoch, Listed(result.values));
+  std::cerr << kEraseLine + text.substr(0, TerminalColumns() - 1);
+  bar_shown_ = true;
+}
+
+void Reporter::ClearBar() {
+  if (std::exchange(bar_shown_, false)) std::cerr << kEraseLine;
+}
+
+}  // namespace lode::cli

@@ -1,0 +1,61 @@
+// Tells how training goes: as JSON, as a progress bar or lines for people, and in a log.
+#pragma once
+
+#include <chrono>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "tools/cli/commands.h"
+
+namespace lode::cli {
+
+struct StepResult {
+  int64_t step;  // Both count from 1.
+  int64_t epoch;
+  bool ends_epoch;
+  int64_t examples;
+  std::vector<double> values;     // The loss, and then the other fetches.
+  std::vector<double> evaluated;  // The same on other data, if it was evaluated.
+};
+
+class Reporter {
+ public:
+  // This run takes the steps after `steps_done`, up to `last_step`.
+  Reporter(const Flags& flags, std::vector<std::string> names, int64_t steps_done,
+           int64_t last_step);
+  ~Reporter() { ClearBar(); }
+  Reporter(const Reporter&) = delete;
+  Reporter& operator=(const Reporter&) = delete;
+
+  // Keeps the lines of the steps that are done, and so of no others.
+  absl::Status OpenLog();
+  absl::Status Step(const StepResult& result);
+  // A line for people, which --json sends to standard error.
+  void Say(const std::string& text);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void WriteJson(const StepResult& result, std::ostream& out) const;
+  std::string Listed(const std::vector<double>& values) const;
+  void Summarise(const StepResult& result);
+  void DrawBar(const StepResult& result);
+  void ClearBar();
+
+  const Flags& flags_;
+  const std::vector<std::string> names_;
+  const int64_t steps_done_;
+  const int64_t last_step_;
+  const bool has_bar_;
+  const Clock::time_point started_ = Clock::now();
+  Clock::time_point last_line_ = started_;
+  Clock::time_point last_bar_;
+  bool bar_shown_ = false;
+  std::ofstream log_;
+  // Over the examples since the last summary.
+  std::vector<double> sums_;
+  int64_t summed_ = 0;
+};
+
+}  // namespace lode::cli

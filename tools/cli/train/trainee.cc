@@ -1,0 +1,135 @@
+#include "tools/cli/train/trainee.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "framework/base/status.h"
+#include "framework/graph/export.h"
+#include "framework/graph/training.h"
+#include "framework/io/checkpoint/reader.h"
+#include "framework/io/model.h"
+#include "framework/op/convert.h"
+#include "tools/cli/session.h"
+
+namespace lode::cli {
+namespace {
+
+double MeanOf(const Tensor& tensor) {
+  Operand values;
+  values.View(tensor);
+  double sum = 0;
+  for (int64_t i = 0; i < tensor.numel(); ++i) sum += ElementAs<double>(values, i);
+  return sum / static_cast<double>(tensor.numel());
+}
+
+int64_t CountNonFinite(const Tensor& tensor) {
+  const auto non_finite = [](auto value) { return !std::isfinite(value); };
+  if (!tensor.place().is_host()) return 0;
+  if (tensor.dtype() == DType::kFloat32) {
+    return std::ranges::count_if(tensor.values<float>(), non_finite);
+  }
+  if (tensor.dtype() != DType::kFloat64) return 0;
+  return std::ranges::count_if(tensor.values<double>(), non_finite);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix,
+                                                       const Flags& flags) {
+  auto trainee = std::make_unique<Trainee>();
+  LODE_ASSIGN_OR_RETURN(trainee->options_, OptionsFromFlags(flags));
+  LODE_ASSIGN_OR_RETURN(trainee->program_, internal::ReadCheckpointProgram(prefix));
+  const Program& program = trainee->program_;
+  LODE_REQUIRE(internal::HasBackwardPass(program), prefix,
+               " has no gradients, so it cannot train; call minimize before saving it");
+  if (flags.fetch.empty()) trainee->options_.fetch = program.fetches;
+  LODE_REQUIRE(!trainee->fetches().empty(), prefix, " has no outputs; name its loss with --fetch");
+  LODE_ASSIGN_OR_RETURN(trainee->training_, Plan::Compile(program, trainee->options_));
+  if (!flags.train.eval.empty()) {
+    LODE_RETURN_IF_ERROR(InContext(trainee->PrepareEvaluation(), "--eval"));
+  }
+  if (!flags.train.export_to.empty()) {
+    LODE_RETURN_IF_ERROR(InContext(trainee->PrepareExport(flags.train.export_fetch), "--export"));
+  }
+  LODE_ASSIGN_OR_RETURN(LoadedCheckpoint loaded, LoadCheckpoint(prefix, program, trainee->scope_));
+  trainee->notes_ = std::move(loaded.notes);
+  for (const auto& [name, tensor] : trainee->scope_.tensors()) {
+    trainee->non_finite_[name] = CountNonFinite(tensor);
+  }
+  return trainee;
+}
+
+absl::StatusOr<std::vector<double>> Trainee::Step(Examples& examples,
+                                                  absl::Span<const int64_t> batch) {
+  return Run(*training_, examples, batch);
+}
+
+absl::StatusOr<std::vector<double>> Trainee::Evaluate(Examples& examples,
+                                                      absl::Span<const int64_t> batch) {
+  return Run(*evaluation_, examples, batch);
+}
+
+absl::Status Trainee::CheckFinite() const {
+  for (const auto& [name, tensor] : scope_.tensors()) {
+    LODE_REQUIRE(CountNonFinite(tensor) <= non_finite_.at(name), "'", name,
+                 "' is no longer finite");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Trainee::Save(const std::string& prefix) const {
+  return SaveCheckpoint(prefix, program_, scope_, notes_);
+}
+
+absl::Status Trainee::Export(const std::string& prefix) const {
+  return SaveModel(prefix, exported_, scope_.tensors());
+}
+
+absl::Status Trainee::PrepareExport(const std::vector<std::string>& fetches) {
+  LODE_ASSIGN_OR_RETURN(const Program whole, ForInference(program_, program_.feeds, fetches));
+  LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(whole, {.optimize = false}));
+  std::vector<std::string> feeds = program_.feeds;
+  std::erase_if(feeds, [&](const std::string& name) {
+    return std::ranges::count(plan.feeds(), name, &VarDesc::name) == 0;
+  });
+  LODE_ASSIGN_OR_RETURN(exported_, ForInference(whole, feeds, fetches));
+  return absl::OkStatus();
+}
+
+absl::Status Trainee::PrepareEvaluation() {
+  if (evaluation_) return absl::OkStatus();
+  LODE_ASSIGN_OR_RETURN(const Program test, ForInference(program_, program_.feeds, fetches()));
+  // A rule may be for an op that only training has.
+  CompileOptions options = options_;
+  options.strict = false;
+  LODE_ASSIGN_OR_RETURN(evaluation_, Plan::Compile(test, options));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<double>> Trainee::Run(const Plan& plan, Examples& examples,
+                                                 absl::Span<const int64_t> batch) {
+  LODE_ASSIGN_OR_RETURN(const TensorMap feeds, examples.Batch(batch, plan.feeds()));
+  const absl::StatusOr<std::vector<Tensor>> outputs = plan.Run(scope_, feeds);
+  if (!outputs.ok()) return Blame(outputs.status(), examples, batch);
+  std::vector<double> means(outputs->size());
+  std::ranges::transform(*outputs, means.begin(), MeanOf);
+  return means;
+}
+
+// Tries the examples one by one. If they all fail, the fault may be the batch's or the program's.
+absl::Status Trainee::Blame(const absl::Status& error, Examples& examples,
+                            absl::Span<const int64_t> batch) {
+  absl::Status first;
+  bool some_pass = false;
+  for (size_t i = 0; i < batch.size() && PrepareEvaluation().ok(); ++i) {
+    const absl::StatusOr<TensorMap> feeds = examples.Batch({batch[i]}, evaluation_->feeds());
+    if (!feeds.ok()) return feeds.status();
+    const absl::Status alone = evaluation_->Run(scope_, *feeds).status();
+    first.Update(InContext(alone, examples.Where({batch[i]})));
+    some_pass |= alone.ok();
+    if (some_pass && !first.ok()) return first;
+  }
+  return InContext(error, examples.Where(batch));
+}
+
+}  // namespace lode::cli

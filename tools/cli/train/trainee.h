@@ -1,0 +1,55 @@
+// The model that `lode train` works on: its program, plans and scope.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "executor/checkpoint.h"
+#include "executor/plan.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/train/examples.h"
+
+namespace lode::cli {
+
+class Trainee {
+ public:
+  // Also finds out now if the model could not be evaluated or exported later.
+  static absl::StatusOr<std::unique_ptr<Trainee>> Open(const std::string& prefix,
+                                                       const Flags& flags);
+
+  const Program& program() const { return program_; }
+  const std::vector<std::string>& fetches() const { return options_.fetch; }
+  // Those that were loaded. They are saved again.
+  CheckpointNotes& notes() { return notes_; }
+
+  // These two give the mean of each fetch. A step that fails changes nothing.
+  absl::StatusOr<std::vector<double>> Step(Examples& examples, absl::Span<const int64_t> batch);
+  absl::StatusOr<std::vector<double>> Evaluate(Examples& examples, absl::Span<const int64_t> batch);
+
+  // Fails if training has made a value that is not finite, which the next loss would show too late.
+  absl::Status CheckFinite() const;
+  absl::Status Save(const std::string& prefix) const;
+  absl::Status Export(const std::string& prefix) const;
+
+ private:
+  absl::Status PrepareExport(const std::vector<std::string>& fetches);
+  absl::Status PrepareEvaluation();
+  absl::StatusOr<std::vector<double>> Run(const Plan& plan, Examples& examples,
+                                          absl::Span<const int64_t> batch);
+  absl::Status Blame(const absl::Status& error, Examples& examples,
+                     absl::Span<const int64_t> batch);
+
+  Program program_;
+  CompileOptions options_;
+  Scope scope_;
+  CheckpointNotes notes_;
+  std::optional<Plan> training_;
+  std::optional<Plan> evaluation_;
+  Program exported_;
+  // By variable, as loaded: a mask may well hold infinities.
+  std::map<std::string, int64_t> non_finite_;
+};
+
+}  // namespace lode::cli
