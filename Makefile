@@ -17,7 +17,7 @@ export CCACHE_BASEDIR = $(CURDIR)
 CMAKE_OPTIONS = -DLODE_WITH_CUDA=$(CUDA) -DCMAKE_CUDA_ARCHITECTURES=$(GPU_ARCHITECTURES) $(CMAKE_FLAGS)
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING --no-warn-unused-cli $(CMAKE_OPTIONS)
 COMPILE = cmake --build $(BUILD) -j $(JOBS)
-DEMO = $(BUILD)/demo/classifier
+DEMO = $(BUILD)/demo
 
 PYTHON = $(CURDIR)/.venv/bin/python
 
@@ -29,10 +29,13 @@ all:
 	$(COMPILE)
 
 demo: all
-	$(BUILD)/bin/ragged_classifier $(DEMO)
-	$(BUILD)/bin/lode inspect $(DEMO)
-	$(BUILD)/bin/lode plan $(DEMO) --place gpu --assume-gpus 1
-	$(BUILD)/bin/lode run $(DEMO) --feed words='[[3, 1, 4], [1, 5]]'
+	rm -rf $(DEMO)
+	$(BUILD)/bin/train_classifier $(DEMO)
+	$(BUILD)/bin/lode train $(DEMO)/initial --input $(DEMO)/train.jsonl --eval $(DEMO)/test.jsonl \
+	  --epochs 4 --export $(DEMO)/classifier --export-fetch softmax_0.tmp_0
+	$(BUILD)/bin/lode plan $(DEMO)/classifier --place gpu --assume-gpus 1
+	@echo 'The chances of "disliked" and "liked" for "it is good" and "it is not good":'
+	$(BUILD)/bin/lode run $(DEMO)/classifier --feed words='[[40, 17, 2], [40, 17, 0, 2]]'
 
 # Its Python imports lode from the build folder.
 .venv/ready: pyproject.toml

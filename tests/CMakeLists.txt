@@ -38,5 +38,5 @@ endforeach()
 
 lode_test(io)
 lode_test(tools)
-add_dependencies(tools_test lode_cli ragged_classifier segment_chinese)
+add_dependencies(tools_test lode_cli ragged_classifier segment_chinese train_classifier)
 target_compile_definitions(tools_test PRIVATE "LODE_CLI=\"$<TARGET_FILE:lode_cli>\"")

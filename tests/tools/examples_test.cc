@@ -22,6 +22,19 @@ TEST(Examples, TheSavedClassifierGivesWhatTheBuiltOneGave) {
   EXPECT_TRUE(Ended(Lode({"inspect", folder / "m"}), 0, "guarded cpu"));
 }
 
+TEST(Examples, TheTrainedClassifierUnderstandsNegation) {
+  const TempFolder folder;
+  ASSERT_TRUE(
+      Ended(Process({Example("train_classifier"), folder.path()}).Finish(), 0, "softmax_0.tmp_0"));
+  ASSERT_TRUE(
+      Ended(Lode({"train", folder / "initial", "--input", folder / "train.jsonl", "--epochs", "4",
+                  "--export", folder / "m", "--export-fetch", "softmax_0.tmp_0"}),
+            0, "exported"));
+  const std::string cases = R"({"feeds": {"words": [[40, 2], [40, 0, 2, 17], [0, 7]]}, )"
+                            R"("expect": [[[0, 1], [1, 0], [0, 1]]], "atol": 0.1})";
+  EXPECT_TRUE(Ended(Lode({"check", folder / "m", "--input", "-"}, cases), 0));
+}
+
 TEST(Examples, ChineseComesOutAsWords) {
   const std::optional<std::filesystem::path> shared = SharedFolder();
   if (!shared) GTEST_SKIP();

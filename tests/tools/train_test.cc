@@ -41,7 +41,8 @@ class Train : public CliTest {
     const Var w = builder.Parameter({1}, DType::kFloat32, {"w", Initializer::Constant(1)});
     const Var loss = ops::Mean(builder.Input("x", {-1, 1}) * w);
     optimizer::Minimize(loss, {.learning_rate = rate});
-    SaveInitial(builder, {loss});
+    SaveInitial(builder, {});
+    loss_ = loss.name();
     std::string lines;
     for (int i = 1; i <= examples; ++i) lines += Cat(R"({"feeds": {"x": [)", i, "]}}\n");
     File("data", lines);
@@ -88,6 +89,7 @@ class Train : public CliTest {
 
   const std::string initial_ = folder_ / "initial";
   const std::string trained_ = initial_ + "-trained";
+  std::string loss_;
   std::string guess_;
 };
 
@@ -167,9 +169,8 @@ TEST_F(Train, EvaluatesWithoutTrainingAndExports) {
 
 TEST_F(Train, WeighsAShortBatchAndReportsMetrics) {
   SaveLine(/*rate=*/0, /*examples=*/5);
-  const Arguments flags = {"--batch",        "2",       "--eval",
-                           folder_ / "data", "--fetch", Must(LoadProgram(initial_)).fetches[0],
-                           "--fetch",        "w"};
+  const Arguments flags = {"--batch", "2",   "--eval",  folder_ / "data",
+                           "--fetch", loss_, "--fetch", "w"};
   EXPECT_TRUE(Ended(Run(flags), 0,
                     "epoch 1  step 3/3  loss 3.000  w 1.000  |  eval  loss 3.000  w 1.000\n"));
 }

@@ -9,10 +9,25 @@
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/model.h"
 #include "framework/op/convert.h"
+#include "ops/autodiff/roles.h"
 #include "tools/cli/session.h"
 
 namespace lode::cli {
 namespace {
+
+// The program's own, or else what was minimized, if that is one variable.
+std::vector<std::string> DefaultFetches(const Program& program) {
+  if (!program.fetches.empty()) return program.fetches;
+  std::vector<std::string> losses;
+  for (const OpDesc& op : program.blocks[0].ops) {
+    if (const auto x = op.inputs.find("X");
+        internal::HasRole(op, internal::kSeedRole) && x != op.inputs.end()) {
+      losses.insert(losses.end(), x->second.begin(), x->second.end());
+    }
+  }
+  if (losses.size() > 1) losses.clear();
+  return losses;
+}
 
 double MeanOf(const Tensor& tensor) {
   Operand values;
@@ -42,8 +57,8 @@ absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix
   const Program& program = trainee->program_;
   LODE_REQUIRE(internal::HasBackwardPass(program), prefix,
                " has no gradients, so it cannot train; call minimize before saving it");
-  if (flags.fetch.empty()) trainee->options_.fetch = program.fetches;
-  LODE_REQUIRE(!trainee->fetches().empty(), prefix, " has no outputs; name its loss with --fetch");
+  if (flags.fetch.empty()) trainee->options_.fetch = DefaultFetches(program);
+  LODE_REQUIRE(!trainee->fetches().empty(), prefix, " has no one loss; name one with --fetch");
   LODE_ASSIGN_OR_RETURN(trainee->training_, Plan::Compile(program, trainee->options_));
   if (!flags.train.eval.empty()) {
     LODE_RETURN_IF_ERROR(InContext(trainee->PrepareEvaluation(), "--eval"));
