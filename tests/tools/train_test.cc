@@ -51,7 +51,7 @@ class Train : public CliTest {
   // Learns the sum of 11 sequences' ids, with dropout, Adam and a schedule.
   void SaveRagged() {
     ProgramBuilder builder;
-    const Var ids = builder.Input("ids", {-1, 1}, DType::kInt64, /*lod_level=*/1);
+    const Var ids = builder.Input("ids", {-1}, DType::kInt64, /*lod_level=*/1);
     const Var rows = ops::LookupTable(builder.Parameter({5, 8}), ids, {.is_sparse = true});
     const Var guess = nn::Linear(ops::Dropout(ops::SequencePool(rows), {.dropout_prob = 0.1F}), 1);
     guess_ = guess.name();
