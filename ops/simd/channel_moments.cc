@@ -12,51 +12,47 @@ HWY_BEFORE_NAMESPACE();
 namespace lode::simd::HWY_NAMESPACE {
 namespace {
 
-// Calls body(channel, lanes, begin, end) for each vector of channels of a few pixels at a time.
-// Those pixels' elements are at begin, begin + channels and so on.
-template <class Body>
-HWY_INLINE void ForEachColumnOfBand(int64_t pixels, int64_t channels, const Body& body) {
+// A few pixels at a time, so that the sums stay in registers while memory is read nearly in order.
+HWY_FLATTEN void SumBands(const float* x, const float* g, const float* centres, int64_t pixels,
+                          int64_t channels, float* sums) {
   constexpr int64_t kBand = 16;
-  for (int64_t pixel = 0; pixel < pixels; pixel += kBand) {
-    const int64_t end = std::min(pixel + kBand, pixels) * channels;
-    ForEachVector(channels, [&](int64_t c, int64_t n) { body(c, n, pixel * channels + c, end); });
+  const int64_t band_size = kBand * channels;
+  std::fill_n(sums, kMoments * channels, 0.0F);
+  for (int64_t start = 0, size = pixels * channels; start < size; start += band_size) {
+    const int64_t end = std::min(start + band_size, size);
+    int64_t ahead = end;
+    ForEachVector(channels, [&](int64_t c, int64_t n) {
+      const Vec centre = Load(centres + c, n);
+      Vec band[kMoments] = {Splat(0), Splat(0), Splat(0), Splat(0)};
+      for (int64_t i = start + c; i < end; i += channels) {
+        ahead = std::min(ahead + kLanes, size - 1);
+        __builtin_prefetch(x + ahead);
+        const Vec d = Load(x + i, n) - centre;
+        band[0] = band[0] + d;
+        AddProduct(band[1], d, d);
+        if (g == nullptr) continue;
+        __builtin_prefetch(g + ahead);
+        const Vec gradient = Load(g + i, n);
+        band[2] = band[2] + gradient;
+        AddProduct(band[3], gradient, d);
+      }
+      LODE_UNROLL for (int k = 0; k < kMoments; ++k) {
+        Store(Load(sums + k * channels + c, n) + band[k], sums + k * channels + c, n);
+      }
+    });
   }
 }
 
-HWY_FLATTEN void SumBands(const float* x, const float* g, const float* centres, int64_t pixels,
-                          int64_t channels, float* sums) {
-  std::fill_n(sums, kMoments * channels, 0.0F);
-  ForEachColumnOfBand(pixels, channels, [&](int64_t c, int64_t n, int64_t begin, int64_t end) {
-    const Vec centre = Load(centres + c, n);
-    Vec band[kMoments] = {Splat(0), Splat(0), Splat(0), Splat(0)};
-    for (int64_t i = begin; i < end; i += channels) {
-      const Vec d = Load(x + i, n) - centre;
-      band[0] = band[0] + d;
-      AddProduct(band[1], d, d);
-      if (g == nullptr) continue;
-      const Vec gradient = Load(g + i, n);
-      band[2] = band[2] + gradient;
-      AddProduct(band[3], gradient, d);
-    }
-    LODE_UNROLL for (int k = 0; k < kMoments; ++k) {
-      Store(Load(sums + k * channels + c, n) + band[k], sums + k * channels + c, n);
-    }
-  });
-}
-
-HWY_FLATTEN void MapBands(const float* x, const float* g, const CentredMap<float>& map,
-                          int64_t pixels, int64_t channels, float* out) {
-  ForEachColumnOfBand(pixels, channels, [&](int64_t c, int64_t n, int64_t begin, int64_t end) {
-    const Vec centre = Load(map.centres + c, n);
-    const Vec of_x = Load(map.of_x + c, n);
-    const Vec of_g = g != nullptr ? Load(map.of_g + c, n) : Splat(0);
-    const Vec term = Load(map.terms + c, n);
-    for (int64_t i = begin; i < end; i += channels) {
-      Vec result = hn::MulAdd(Load(x + i, n) - centre, of_x, term);
-      if (g != nullptr) AddProduct(result, Load(g + i, n), of_g);
-      Store(result, out + i, n);
-    }
-  });
+HWY_FLATTEN void MapPixels(const float* x, const float* g, CentredMap<float> map, int64_t pixels,
+                           int64_t channels, float* out) {
+  for (int64_t at = 0; at < pixels * channels; at += channels) {
+    ForEachVector(channels, [&](int64_t c, int64_t n) {
+      const Vec d = Load(x + at + c, n) - Load(map.centres + c, n);
+      Vec result = hn::MulAdd(d, Load(map.of_x + c, n), Load(map.terms + c, n));
+      if (g != nullptr) AddProduct(result, Load(g + at + c, n), Load(map.of_g + c, n));
+      Store(result, out + at + c, n);
+    });
+  }
 }
 
 }  // namespace
@@ -74,7 +70,7 @@ void SumMoments(const float* x, const float* g, const float* centres, int64_t pi
 
 void MapChannels(const float* x, const float* g, const CentredMap<float>& map, int64_t pixels,
                  int64_t channels, float* out) {
-  LODE_DISPATCH(MapBands)(x, g, map, pixels, channels, out);
+  LODE_DISPATCH(MapPixels)(x, g, map, pixels, channels, out);
 }
 
 }  // namespace lode::simd
