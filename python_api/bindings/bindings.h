@@ -54,6 +54,7 @@ void BindTensors(nb::module_& module);
 void BindBuilder(nb::module_& module);
 void BindLayers(nb::module_& module);
 void BindRuntime(nb::module_& module);
+void BindCheckpoints(nb::module_& module);
 void BindTraining(nb::module_& module);
 
 }  // namespace lode::python

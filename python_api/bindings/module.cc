@@ -49,4 +49,5 @@ NB_MODULE(_core, module) {
   lode::python::BindLayers(module);
   lode::python::BindRuntime(module);
   lode::python::BindTraining(module);
+  lode::python::BindCheckpoints(module);
 }

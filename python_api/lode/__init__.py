@@ -34,7 +34,8 @@ from lode._dtypes import bool_ as bool
 from lode._loaded import Model, load
 from lode._parameters import ParamAttr, create_parameter
 from lode._places import CPUPlace, CUDAPinnedPlace, CUDAPlace
-from lode._program import disable_static, enable_static, in_dynamic_mode, seed
+from lode._program import disable_static, enable_static, in_dynamic_mode
+from lode._random import seed
 from lode._tensor import NO_EAGER, LoDTensor, Tensor, create_lod_tensor, from_dlpack
 from lode.device import is_compiled_with_cuda
 from lode.tensor import *  # noqa: F403

@@ -13,6 +13,9 @@ from lode._variable import Variable
 Size = int | Variable
 Sizes = Sequence[Size] | Variable
 
+# They may declare the program's random state, which is seeded and filled as a parameter is.
+_RANDOM_OPS = {"dropout", "gaussian_random", "truncated_gaussian_random", "uniform_random"}
+
 
 def program_of(variables: Iterable[Any]) -> Program:
     """The one that the variables belong to, or its clone if that is being built."""
@@ -47,7 +50,8 @@ def outputs(
     owner = program or program_of(variable for given in slots.values() for variable in given)
     names = {slot: [variable.name for variable in given] for slot, given in slots.items()}
     settings = {name: value for name, value in attrs.items() if value is not None}
-    made = owner._build(lambda builder: builder.append_op(op_type, names, settings, count))
+    build = owner._build_with_parameters if op_type in _RANDOM_OPS else owner._build
+    made = build(lambda builder: builder.append_op(op_type, names, settings, count))
     return [[Variable(owner, name) for name in slot] for slot in made]
 
 

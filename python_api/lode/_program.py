@@ -179,8 +179,7 @@ def in_dynamic_mode() -> bool:
     return not _static_mode.is_set() and not _thread.guarded
 
 
-def seed(seed: int) -> None:
-    """Fixes the first values of the parameters that are made from now on."""
+def seed_programs(seed: int) -> None:
     _seeds.seed(seed)
 
 

@@ -107,7 +107,7 @@ def test_a_clone_is_independent_and_for_test_turns_training_off(graph):
     clone = main.clone(for_test=True)
     with static.program_guard(clone):
         doubled = out * 2
-    assert len(main.global_block().ops) == 2
+    assert [op.type for op in main.global_block().ops] == ["next_seed", "dropout", "batch_norm"]
     executor.run(static.default_startup_program())
     assert (executor.run(clone, feed, [doubled])[0] == 2).all()
     assert abs(executor.run(main, feed, [out])[0].mean()) < 1e-5

@@ -15,6 +15,7 @@ from lode._program import (
 from lode._variable import Variable
 from lode.metric import accuracy
 from lode.static import nn
+from lode.static._checkpoints import load, load_program_state, save, set_program_state
 from lode.static._executor import Executor, load_inference_model, save_inference_model
 from lode.static._gradients import append_backward, gradients
 from lode.static._scope import Scope, global_scope, scope_guard
@@ -24,6 +25,7 @@ __all__ = [
     "default_main_program", "default_startup_program", "device_guard", "global_scope",
     "load_inference_model", "nn", "program_guard", "save_inference_model", "scope_guard",
     "accuracy", "append_backward", "gradients",
+    "load", "load_program_state", "save", "set_program_state",
 ]  # fmt: skip
 
 

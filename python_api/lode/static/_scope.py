@@ -1,12 +1,17 @@
 """The weights and other variables that last from run to run."""
 
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from lode import _core
-from lode._tensor import Tensor
+from lode._tensor import Tensor, core_tensor
+
+_random_states = random.Random()
 
 
 class _StoredTensor(Tensor):
@@ -41,6 +46,12 @@ class ScopeVariable:
 class Scope:
     def __init__(self) -> None:
         self._native = _core.Scope()
+        self._renew_random_state()
+
+    def _renew_random_state(self) -> None:
+        """As in Paddle, random ops must work even if no startup program has run."""
+        state = np.array([_random_states.getrandbits(63)], np.int64)
+        self._native.set(_core.RANDOM_STATE, core_tensor(state))
 
     def var(self, name: str) -> ScopeVariable:
         """Setting its tensor adds it to the scope."""
@@ -59,6 +70,12 @@ _thread = _ThreadState()
 
 def global_scope() -> Scope:
     return _thread.scope
+
+
+def seed_scopes(seed: int) -> None:
+    """Fixes the random state of the global scope, and of those that are made from now on."""
+    _random_states.seed(seed)
+    global_scope()._renew_random_state()
 
 
 @contextmanager

@@ -40,13 +40,21 @@ def one_hot(x: Variable, num_classes: int, name: Name = None) -> Variable:
 def dropout(
     x: Variable,
     p: float = 0.5,
-    axis: None = None,
+    axis: int | Sequence[int] | None = None,
     training: bool = True,
     mode: str = "upscale_in_train",
     name: Name = None,
 ) -> Variable:
-    if axis is not None:
-        raise NotImplementedError("Lode's dropout has no 'axis'; leave it out")
+    """With `axis`, it draws along those axes only, and drops whole slices."""
+    if axis is not None and training:
+        rank, axes = len(x.shape), as_list(axis)
+        if not all(0 <= each < rank for each in axes):
+            raise ValueError(f"axis is {axis}, but each must be from 0 to {rank - 1}")
+        sizes: list[Size] = [1] * rank
+        for each in axes:
+            sizes[each] = x.shape[each] if x.shape[each] >= 0 else tensor.shape(x)[each]
+        mask = dropout(tensor.ones(sizes, x.dtype), p, mode=mode)
+        return op("elementwise_mul", {"X": x, "Y": mask})
     kind = "downgrade_in_infer" if mode == "downscale_in_infer" else mode
     return op(
         "dropout", {"X": x}, dropout_prob=p, is_test=not training, dropout_implementation=kind
