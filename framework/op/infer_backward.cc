@@ -54,7 +54,8 @@ absl::Status CheckForwardOutputs(const OpDef& forward, const OpCall& call) {
   for (const SlotDef& slot : forward.inputs) first += slot.attr < 0;
   for (int i = first; i < std::ssize(inputs); ++i) {
     for (const Operand* input : call.list(i)) {
-      if (inputs[i].attr >= 0 && input->data == nullptr) return absl::OkStatus();  // Not running.
+      const bool building = input->data == nullptr && input->numel() != 0;
+      if (inputs[i].attr >= 0 && building) return absl::OkStatus();
     }
   }
   LODE_ASSIGN_OR_RETURN(const OpCall inferred, InferForward(forward, call));

@@ -62,9 +62,10 @@ class WeightedSum {
       const Tensor w = Converted(weights, DType::kFloat64);
       const Tensor before = Converted(results_[i], DType::kFloat64);
       const Tensor after = Converted((*moved)[i], DType::kFloat64);
-      for (int64_t k = 0; k < w.numel(); ++k) {
-        change += w.values<double>()[k] * (after.values<double>()[k] - before.values<double>()[k]);
-      }
+      const auto from = before.values<double>();
+      const auto to = after.values<double>();
+      const auto weight = w.values<double>();
+      for (size_t k = 0; k < weight.size(); ++k) change += weight[k] * (to[k] - from[k]);
     }
     return change;
   }
