@@ -1,6 +1,10 @@
 #include "ops/simd/gemm.h"
 
+#include <memory>
+#include <new>
+
 #include "framework/base/parallel.h"
+#include "ops/simd/sparse_gemm.h"
 #include "ops/simd/targets.h"
 #include "ops/simd/tiles.h"
 #include "ops/simd/transpose.h"
@@ -49,17 +53,12 @@ void MultiplyPacking(const TiledProduct& p, const MatrixView& b) {
   constexpr int64_t kDepth = 192;
   HWY_ALIGN float packed[kWidth / kLanes * PanelSize(kDepth, kLanes)];
   for (int64_t column = 0; column < p.columns; column += kWidth) {
-    TiledProduct pass = p;
-    pass.KeepColumns(column, std::min(column + kWidth, p.columns));
-    const Epilogue epilogue = pass.epilogue;
-    const float* source = pass.b;
     for (int64_t k = 0; k == 0 || k < p.depth; k += kDepth) {
-      pass.depth = std::min(kDepth, p.depth - k);
-      pass.a = p.a + k * p.a_step;
+      TiledProduct pass = p;
+      pass.KeepColumns(column, std::min(column + kWidth, p.columns));
+      pass.KeepDepth(k, std::min(k + kDepth, p.depth));
+      PackPanels({pass.b, b.row_stride, b.column_stride}, pass.depth, pass.columns, packed);
       pass.SetPacked(packed, pass.depth);
-      pass.epilogue = EpilogueOfPass(epilogue, k == 0, k + kDepth >= p.depth);
-      PackPanels({source + k * b.row_stride, b.row_stride, b.column_stride}, pass.depth,
-                 pass.columns, packed);
       Multiply(pass);
     }
   }
@@ -101,6 +100,23 @@ TiledProduct ProductWithoutB(const GemmShape& shape, const MatrixView& a, float*
           .epilogue = epilogue};
 }
 
+// B starts at `b.data`, and is not packed.
+TiledProduct UnpackedProduct(const GemmShape& shape, const MatrixView& a, const MatrixView& b,
+                             float* c, int64_t c_stride, const Epilogue& epilogue) {
+  TiledProduct product = ProductWithoutB(shape, a, c, c_stride, epilogue);
+  product.b = b.data;
+  product.b_step = b.row_stride;
+  product.b_panel_stride = Lanes() * b.column_stride;
+  return product;
+}
+
+MatrixView Transposed(const MatrixView& x) { return {x.data, x.column_stride, x.row_stride}; }
+
+bool DoesNothing(const Epilogue& e) {
+  return e.bias == nullptr && e.activation.kind == Activation::Kind::kIdentity && e.scale == 1 &&
+         e.shift == 0 && e.residual == nullptr && !e.accumulate;
+}
+
 // Gives each thread some rows, or some columns when the rows are few.
 template <class Function>
 void ShareOut(const TiledProduct& whole, const Function& multiply) {
@@ -140,6 +156,95 @@ void MultiplySkippingZeros(const TiledProduct& whole) {
   }
 }
 
+// A thread's working memory for large products. The blocks stay in L2 together.
+struct alignas(64) Room {
+  static constexpr int64_t kRows = 96;
+  static constexpr int64_t kDepth = 512;
+  static constexpr int64_t kWidth = 256;
+
+  // Null if memory has run out.
+  static Room* OfThread() {
+    thread_local const std::unique_ptr<Room> room(new (std::nothrow) Room);
+    return room.get();
+  }
+
+  float a[std::max(kDepth * SkewedStride(kRows), kSparseRoom)];
+  float b[kDepth * kWidth];
+};
+
+// A size, in whole `units`, that cuts `total` into the fewest even pieces of at most `most`.
+int64_t EvenPiece(int64_t total, int64_t most, int64_t unit) {
+  return RoundUp(DivideUp(total, DivideUp(total, most)), unit);
+}
+
+// The rows of a transposed A are interleaved, and far apart along the depth. Read in place, they
+// would crowd a few sets of the cache.
+void MultiplyGatheringRows(const TiledProduct& p, Room& room) {
+  for (int64_t row = 0; row < p.rows; row += Room::kRows) {
+    TiledProduct block = p;
+    block.KeepRows(row, std::min(row + Room::kRows, p.rows));
+    block.a_step = SkewedStride(Room::kRows);
+    for (int64_t k = 0; k < p.depth; ++k)
+      std::copy_n(block.a + k * p.a_step, block.rows, room.a + k * block.a_step);
+    block.a = room.a;
+    Multiply(block);
+  }
+}
+
+void MultiplyDense(const TiledProduct& p, const MatrixView& b, Room& room) {
+  const int64_t depth = EvenPiece(p.depth, Room::kDepth, 1);
+  const int64_t width = EvenPiece(p.columns, Room::kWidth, 4 * Lanes());
+  for (int64_t column = 0; column < p.columns; column += width) {
+    for (int64_t k = 0; k < p.depth; k += depth) {
+      TiledProduct pass = p;
+      pass.KeepColumns(column, std::min(column + width, p.columns));
+      pass.KeepDepth(k, std::min(k + depth, p.depth));
+      PackMatrix({pass.b, b.row_stride, b.column_stride}, pass.depth, pass.columns, room.b);
+      pass.SetPacked(room.b, pass.depth);
+      pass.a_step == 1 ? Multiply(pass) : MultiplyGatheringRows(pass, room);
+    }
+  }
+}
+
+void MultiplySparseA(const TiledProduct& p, const MatrixView& b, Room& room) {
+  MultiplySparse(p, b, room.a);
+}
+
+// Computes the transpose, in which B comes first, a piece at a time. There is no epilogue.
+void MultiplySparseB(const TiledProduct& p, const MatrixView& b, Room& room) {
+  const int64_t width = EvenPiece(p.columns, kSparseBlockRows, 1);
+  const int64_t height = EvenPiece(p.rows, std::ssize(room.b) / kSparseBlockRows, Lanes());
+  for (int64_t column = 0; column < p.columns; column += width) {
+    for (int64_t row = 0; row < p.rows; row += height) {
+      const GemmShape piece = {std::min(width, p.columns - column), p.depth,
+                               std::min(height, p.rows - row)};
+      const MatrixView left = {p.b + column * b.column_stride, b.column_stride, b.row_stride};
+      const MatrixView right = {p.a + row * p.a_stride, p.a_step, p.a_stride};
+      MultiplySparse(UnpackedProduct(piece, left, right, room.b, height, {}), right, room.a);
+      Transpose(room.b, piece.m, piece.n, height, p.c + row * p.c_stride + column, p.c_stride);
+    }
+  }
+}
+
+using LargeMethod = void (*)(const TiledProduct&, const MatrixView& b, Room&);
+
+// Null for a product that is best packed on the stack.
+LargeMethod ChooseLargeMethod(const GemmShape& s, const MatrixView& a, const MatrixView& b,
+                              const Epilogue& epilogue) {
+  constexpr int64_t kLeastWork = 1 << 22;
+  constexpr int64_t kLeastRows = 64;
+  const auto is_plain = [](const MatrixView& x) {
+    return x.row_stride == 1 || x.column_stride == 1;
+  };
+  if (s.m < kLeastRows || s.k < kLeastRows || s.m * s.n < kLeastWork / s.k + 1 || !is_plain(a) ||
+      !is_plain(b))
+    return nullptr;
+  if (SparseProductPays(s, a)) return MultiplySparseA;
+  if (DoesNothing(epilogue) && SparseProductPays({s.n, s.k, s.m}, Transposed(b)))
+    return MultiplySparseB;
+  return MultiplyDense;
+}
+
 }  // namespace
 
 int64_t PackedMatrixSize(int64_t k, int64_t n) {
@@ -161,11 +266,16 @@ void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, fl
 
 void GemmUnpacked(const GemmShape& shape, const MatrixView& a, const MatrixView& b, float* c,
                   int64_t c_stride, const Epilogue& epilogue) {
-  TiledProduct product = ProductWithoutB(shape, a, c, c_stride, epilogue);
-  product.b = b.data;
-  product.b_step = b.row_stride;
-  product.b_panel_stride = Lanes() * b.column_stride;
-  ShareOut(product, [&](const TiledProduct& part) { LODE_DISPATCH(MultiplyUnpacked)(part, b); });
+  // A lone column would fill one lane of each vector, but as a row it fills them all.
+  if (shape.n == 1 && shape.m > 1 && a.row_stride == 1 && c_stride == 1 &&
+      epilogue.bias == nullptr) {
+    return GemmUnpacked({1, shape.k, shape.m}, Transposed(b), Transposed(a), c, shape.m, epilogue);
+  }
+  const LargeMethod method = ChooseLargeMethod(shape, a, b, epilogue);
+  ShareOut(UnpackedProduct(shape, a, b, c, c_stride, epilogue), [&](const TiledProduct& part) {
+    Room* room = method != nullptr ? Room::OfThread() : nullptr;
+    room != nullptr ? method(part, b, *room) : LODE_DISPATCH(MultiplyUnpacked)(part, b);
+  });
 }
 
 }  // namespace lode::simd

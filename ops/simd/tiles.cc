@@ -175,6 +175,13 @@ void TiledProduct::KeepColumns(int64_t begin, int64_t end) {
   if (epilogue.bias != nullptr) epilogue.bias += begin;
 }
 
+void TiledProduct::KeepDepth(int64_t begin, int64_t end) {
+  epilogue = EpilogueOfPass(epilogue, begin == 0, end == depth);
+  depth = end - begin;
+  a += begin * a_step;
+  b += begin * b_step;
+}
+
 Epilogue EpilogueOfPass(const Epilogue& whole, bool first, bool last) {
   Epilogue pass = last ? whole : Epilogue{};
   pass.accumulate = whole.accumulate || !first;

@@ -77,6 +77,8 @@ struct TiledProduct {
   // Narrows the product to a range of rows or of columns. The columns start at a whole vector.
   void KeepRows(int64_t begin, int64_t end);
   void KeepColumns(int64_t begin, int64_t end);
+  // Narrows it to one of several passes over the depth, which add up in the output.
+  void KeepDepth(int64_t begin, int64_t end);
 };
 
 // The share of `whole` that falls to one of several passes that add up in the output.

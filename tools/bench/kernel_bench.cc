@@ -91,6 +91,36 @@ BENCHMARK(UnpackedProduct)
     ->Args({512, 512, 512, 0, 0})
     ->Args({400, 256, 400, 1, 0});
 
+// The three products of a dense layer in a training step, between ReLUs. Arguments: rows, inputs,
+// outputs, and the percentage of zeros in the layer's input and in its result's gradient.
+void DenseLayerStep(benchmark::State& state) {
+  const auto [m, k, n] = GemmShape{state.range(0), state.range(1), state.range(2)};
+  Arrays arrays;
+  std::minstd_rand random;
+  const auto rectified = [&](int64_t count) {
+    float* values = arrays.Take(count);
+    const auto is_cut = [&](float) {
+      return static_cast<int64_t>(random() % 100) < state.range(3);
+    };
+    std::replace_if(values, values + count, is_cut, 0.0F);
+    return values;
+  };
+  const float* x = rectified(m * k);
+  const float* d_y = rectified(m * n);
+  const float* w = arrays.Take(k * n);
+  float* out = arrays.Take(std::max({m * n, m * k, k * n}));
+  for ([[maybe_unused]] auto _ : state) {
+    GemmUnpacked({m, k, n}, {x, k}, {w, n}, out, n);
+    GemmUnpacked({m, n, k}, {d_y, n}, {w, 1, n}, out, k);
+    GemmUnpacked({k, m, n}, {x, 1, k}, {d_y, n}, out, n);
+  }
+  ReportMultiplyAdds(state, 3 * m * k * n);
+}
+BENCHMARK(DenseLayerStep)
+    ->Args({512, 400, 400, 0})
+    ->Args({512, 400, 400, 50})
+    ->Args({1024, 1024, 1024, 0});
+
 // Arguments: gates (3 for a GRU, 4 for an LSTM), size, sequences, shortest and longest length.
 void Recurrent(benchmark::State& state) {
   const int64_t gates = state.range(0);

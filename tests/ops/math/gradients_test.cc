@@ -1,5 +1,7 @@
 // What finite differences cannot show: the choices at ties, and which kernels a backward pass
 // takes.
+#include <cstdlib>
+
 #include "executor/plan.h"
 #include "ops/autodiff/backward.h"
 #include "ops/layers/operators.h"
@@ -55,6 +57,26 @@ TEST(MathGradients, ADenseLayerStaysFused) {
   test.ExpectKernels(Gradients({loss}, {weight, bias}),
                      {"linear", "mean", "fill_any_like", "mean_backward", "relu_backward",
                       "unbroadcast", "matmul_v2"});
+}
+
+TEST(MathGradients, DenseLayersAndLossesNeedNoFallback) {
+  if (std::getenv("LODE_CUDA_PLUGIN") == nullptr) GTEST_SKIP() << "there is no GPU";
+  RewriteTest test;
+  const DeviceGuard guard(test.builder(), "gpu");
+  const Var ids = test.Feed(RandomIds({6, 1}, 4), /*known_axes=*/1);
+  const Var target = test.Feed(Random({6, 4}, 3, 0, 1), /*known_axes=*/1);
+  const std::vector<Var> weights = {test.Weight(Random({5, 4}, 1)), test.Weight(Random({4}, 2))};
+  Var x = ops::Matmul(test.Feed(Random({6, 5}), /*known_axes=*/1), weights[0]) + weights[1];
+  x = ops::LayerNorm(ops::Gelu(x) * x + x, {.scale = weights[1]}).y;
+  const Var loss = ops::Sum({ops::Mean(ops::SoftmaxWithCrossEntropy(x, ids).loss),
+                             ops::ReduceMax(ops::CrossEntropy(ops::Softmax(x), ids)),
+                             ops::ReduceMean(ops::SigmoidCrossEntropyWithLogits(x, target)),
+                             ops::Logsumexp(ops::BceLoss(ops::Sigmoid(x), target)),
+                             ops::ReduceSum(ops::CosSim(x, target).out)});
+  const std::vector<Var> gradients = Gradients({loss}, weights);
+  EXPECT_EQ(Plan::Compile(Must(test.builder().Build(gradients)), {.strict = true}).status(),
+            absl::OkStatus());
+  test.ExpectSameResults(gradients);
 }
 
 TEST(MathGradients, AnUnknownSizeMayTurnOutToBeStretched) {

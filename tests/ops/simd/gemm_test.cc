@@ -66,6 +66,38 @@ class SimdGemm : public KernelTest {
       EXPECT_TRUE(c.Matches(expected, 1e-5)) << (use_packed ? "packed" : "unpacked");
     }
   }
+
+  // Checks a large unpacked product in each layout. `poison` goes in the last element of B.
+  void CheckLarge(const GemmShape& s, double zeros_in_a, double zeros_in_b, float poison = 0) {
+    SCOPED_TRACE(testing::Message() << s.m << " x " << s.k << " x " << s.n);
+    const FencedFloats a = Floats(s.m * s.k);
+    const FencedFloats b = Floats(s.k * s.n);
+    for (int64_t i = 0; i < s.m * s.k; ++i) a[i] = std::abs(a[i]) <= zeros_in_a ? 0 : a[i];
+    for (int64_t i = 0; i < s.k * s.n; ++i) b[i] = std::abs(b[i]) <= zeros_in_b ? 0 : b[i] / 8;
+    if (poison != 0) b[s.k * s.n - 1] = poison;
+    std::vector<double> sums(s.m * s.n);
+    for (int64_t i = 0; i < s.m * s.k; ++i) {
+      double* to = &sums[i / s.k * s.n];
+      const float* from = &b[i % s.k * s.n];
+      for (int64_t j = 0; j < s.n; ++j) to[j] += double{a[i]} * from[j];
+    }
+    const FencedFloats a_by_columns = Floats(s.m * s.k);
+    const FencedFloats b_by_columns = Floats(s.k * s.n);
+    Transpose(a.data(), s.m, s.k, s.k, a_by_columns.data(), s.m);
+    Transpose(b.data(), s.k, s.n, s.n, b_by_columns.data(), s.k);
+    const FencedFloats bias = Floats(s.n);
+    const FencedFloats residual = Floats(s.m * s.n);
+    for (const MatrixView left : {MatrixView{a.data(), s.k}, {a_by_columns.data(), 1, s.m}}) {
+      for (const MatrixView right : {MatrixView{b.data(), s.n}, {b_by_columns.data(), 1, s.k}}) {
+        const Epilogue epilogue = zeros_in_b > 0 ? Epilogue{} : RandomEpilogue(bias, residual);
+        const FencedFloats c = Floats(s.m * s.n);
+        std::vector<double> expected = c.Doubles();
+        for (int64_t i = 0; i < s.m * s.n; ++i) PlainStore(epilogue, sums[i], i % s.n, i, expected);
+        GemmUnpacked(s, left, right, c.data(), s.n, epilogue);
+        EXPECT_TRUE(c.Matches(expected, 1e-5));
+      }
+    }
+  }
 };
 INSTANTIATE_TEST_SUITE_P(Simd, SimdGemm, testing::ValuesIn(Targets()), TargetName);
 
@@ -92,6 +124,24 @@ TEST_P(SimdGemm, EveryBlockEdge) {
   }
   for (const int64_t m : {47, 48, 49, 71, 72, 73, 145}) Check({m, 5, Between(1, 70)});
   Check({150, 600, 35});
+}
+
+TEST_P(SimdGemm, LargeProductsWithAndWithoutZeros) {
+  for (const int threads : {1, 3}) {
+    const ScopedThreads scoped(threads);
+    for (const GemmShape& shape : {GemmShape{531, 67, 129}, {65, 131, 530}, {101, 577, 83}}) {
+      CheckLarge(shape, 0, 0);
+      CheckLarge(shape, 0.6, 0);
+      CheckLarge(shape, 0, 0.6);
+    }
+  }
+  CheckLarge({200, 128, 177}, 1, 0);
+}
+
+TEST_P(SimdGemm, ZerosDoNotHideANan) { CheckLarge({200, 129, 177}, 0.6, 0, NAN); }
+
+TEST_P(SimdGemm, OneColumn) {
+  for (int trial = 0; trial < 40; ++trial) Check({Between(1, 70), Between(0, 30), 1});
 }
 
 TEST_P(SimdGemm, SharedByThreads) {
