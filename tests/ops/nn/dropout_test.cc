@@ -29,6 +29,22 @@ TEST(Dropout, InTrainingKeepsItsShare) {
   }
 }
 
+TEST(Dropout, TakesItsSeedAndProbabilityFromTensors) {
+  const auto draw = [](int64_t seed) {
+    return Dropout(Random({64}), "upscale_in_train")
+        .Input("Seed", Vector<int64_t>({seed}))
+        .Run({"Out"})[0];
+  };
+  EXPECT_FALSE(Near(draw(1), draw(2)));
+  const Tensor out = OpTest("dropout")
+                         .Input("X", Random({64}))
+                         .Input("Seed", Vector<int64_t>({1}))
+                         .VariableAttr("dropout_prob", Vector({0.75}))
+                         .Attr("dropout_implementation", "upscale_in_train")
+                         .Run({"Out"})[0];
+  EXPECT_TRUE(Near(out, draw(1)));
+}
+
 TEST(Dropout, CanDropAll) {
   Dropout(Vector({1, 2}), "upscale_in_train").Attr("dropout_prob", 1.0f).Expect(Vector({0, 0}));
 }
