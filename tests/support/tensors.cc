@@ -1,5 +1,6 @@
 #include "tests/support/tensors.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -56,7 +57,11 @@ Tensor Converted(const Tensor& tensor, DType dtype) {
   Tensor converted = Must(Empty(tensor.shape(), dtype));
   VisitDType(dtype, [&]<class T>(T) {
     const absl::Span<T> to = converted.mutable_values<T>();
-    for (int64_t i = 0; i < tensor.numel(); ++i) to[i] = ElementAs<T>(from, i);
+    if (dtype == tensor.dtype()) {
+      std::ranges::copy(tensor.values<T>(), to.begin());
+    } else {
+      for (int64_t i = 0; i < std::ssize(to); ++i) to[i] = ElementAs<T>(from, i);
+    }
   });
   return WithLoD(converted, tensor.lod().ToOffsets());
 }

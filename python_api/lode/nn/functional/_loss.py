@@ -28,7 +28,7 @@ def _weighted_mean(losses: Variable, shares: Variable) -> Variable:
 
 def _classes(label: Variable, ignore_index: int) -> Variable:
     """The labels, with class 0 in place of those that are ignored."""
-    return label * tensor.cast(label != ignore_index, label.dtype)
+    return tensor.multiply(label, tensor.cast(label != ignore_index, label.dtype))
 
 
 def _shares(label: Variable, weight: Variable | None, ignore_index: int, dtype: str) -> Variable:
@@ -94,7 +94,7 @@ def label_smooth(
     if not 0 <= epsilon <= 1:
         raise ValueError(f"epsilon is {epsilon}, but must be from 0 to 1")
     if prior_dist is not None:
-        return label * (1 - epsilon) + tensor.flatten(prior_dist) * epsilon
+        return tensor.add(label * (1 - epsilon), tensor.flatten(prior_dist) * epsilon)
     return _smoothed(label, epsilon, -1)
 
 
@@ -102,7 +102,8 @@ def _smoothed(label: Variable, epsilon: float, axis: int) -> Variable:
     classes = label.shape[axis]
     if classes >= 0:
         return tensor.scale(label, 1 - epsilon, epsilon / classes)
-    return label * (1 - epsilon) + epsilon / tensor.sum(tensor.ones_like(label), axis, keepdim=True)
+    counted = tensor.sum(tensor.ones_like(label), axis, keepdim=True)
+    return tensor.add(label * (1 - epsilon), epsilon / counted)
 
 
 def log_loss(
