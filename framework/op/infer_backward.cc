@@ -52,10 +52,12 @@ absl::Status CheckForwardOutputs(const OpDef& forward, const OpCall& call) {
   const bool exact = !forward.traits.data_dependent;
   int first = 0;
   for (const SlotDef& slot : forward.inputs) first += slot.attr < 0;
-  for (int i = first; i < std::ssize(inputs); ++i) {
+  bool all_known = exact;
+  for (int i = 0; i < std::ssize(inputs); ++i) {
     for (const Operand* input : call.list(i)) {
-      const bool building = input->data == nullptr && input->numel() != 0;
-      if (inputs[i].attr >= 0 && building) return absl::OkStatus();
+      const bool no_values = input->data == nullptr && input->numel() != 0;
+      if (inputs[i].attr >= 0 && no_values) return absl::OkStatus();  // Not running.
+      all_known &= input->shape.known() && input->lod.known() && !(inputs[i].host && no_values);
     }
   }
   LODE_ASSIGN_OR_RETURN(const OpCall inferred, InferForward(forward, call));
@@ -68,6 +70,8 @@ absl::Status CheckForwardOutputs(const OpDef& forward, const OpCall& call) {
     for (size_t k = 0; k < given.size(); ++k) {
       Shape shape = wanted[k]->shape;
       if (!exact && shape.rank() > 0) shape[0] = kUnknown;  // The kernel checks the rows.
+      LODE_REQUIRE(shape.known() || !all_known, "its attributes give ", inputs[i].name,
+                   " the shape ", shape, ", but must settle every size");
       LODE_REQUIRE(given[k]->dtype == wanted[k]->dtype && Compatible(given[k]->shape, shape),
                    "input ", inputs[i].name, " is ", given[k]->dtype, " ", given[k]->shape,
                    ", but must be ", wanted[k]->dtype, " ", shape);

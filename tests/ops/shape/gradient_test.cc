@@ -113,5 +113,22 @@ TEST(ShapeGradients, OfNumbersThatMakeATensor) {
   OnRandom("unique", {2, 3}).Attr("is_sorted", true).Run({"Out"});
 }
 
+TEST(ShapeGradients, RefuseAGradientOfAnotherShape) {
+  const auto expand = [] {
+    return OnRandom("expand_v2_backward", {}).Input("Out@GRAD", Random({3}));
+  };
+  expand().Ints("shape", {4}).ExpectError("Out@GRAD");
+  expand().Ints("shape", {3}).Input("Shape", Positions({0}, {})).ExpectError("Out@GRAD");
+  expand().Ints("shape", {3}).Input("Shape", Positions({1}, {INT64_MIN})).ExpectError("every size");
+  OnRandom("masked_select_backward", {2})
+      .Input("Mask", Converted(Vector({1, 1}), DType::kBool))
+      .Input("Y@GRAD", Random({1}))
+      .ExpectError("Y@GRAD");
+  OnRandom("gather_backward", {2})
+      .Input("Index", Positions({1}, {2}))
+      .Input("Out@GRAD", Random({1}))
+      .ExpectError("outside an axis");
+}
+
 }  // namespace
 }  // namespace lode::test

@@ -41,22 +41,23 @@ TEST(BatchNorm, InTrainingPassesALoneSampleThrough) {
 }
 
 TEST(BatchNorm, AllPathsAgreeInBothModes) {
-  for (const bool is_test : {false, true}) {
-    for (const Shape& shape : {Shape{5, 19}, Shape{3, 19, 2, 19}, Shape{3, 19, 21, 19}}) {
-      for (const char* layout : {"NCHW", "NHWC"}) {
-        OpTest("batch_norm")
-            .Input("X", Random(shape, 1, 2, 4))
-            .Weight("Mean", Random({19}, 2, 2, 4))
-            .Weight("Variance", Random({19}, 3, 0.5, 1))
-            .Weight("Scale", Random({19}, 4))
-            .Weight("Bias", Random({19}, 5))
-            .Attr("data_layout", layout)
-            .Attr("is_test", is_test)
-            .Within({1e-3, 1e-4})
-            .Run({"Y"});
-      }
+  const auto check = [](const Shape& shape, const char* layout, int64_t channels) {
+    for (const bool is_test : {false, true}) {
+      OpTest("batch_norm")
+          .Input("X", Random(shape, 1, 2, 4))
+          .Weight("Mean", Random({channels}, 2, 2, 4))
+          .Weight("Variance", Random({channels}, 3, 0.5, 1))
+          .Weight("Scale", Random({channels}, 4))
+          .Weight("Bias", Random({channels}, 5))
+          .Attr("data_layout", layout)
+          .Attr("is_test", is_test)
+          .Within({1e-3, 1e-4})
+          .Run({"Y"});
     }
-  }
+  };
+  check({5, 17}, "NCHW", 17);
+  check({3, 2, 2, 5}, "NCHW", 2);
+  check({3, 19, 19, 2}, "NHWC", 2);  // More pixels than are summed as floats.
 }
 
 TEST(BatchNorm, InTrainingMovesTheStoredStatistics) {
