@@ -71,18 +71,18 @@ class Placer {
     std::unordered_set<const Value*> written;
     for (const auto& [name, value] : writes) written.insert(value);
     std::unordered_set<const Node*> loose_views;
+    std::vector<Node*> on_gpu_by_default;
     for (Node& node : graph.nodes()) {
       LODE_ASSIGN_OR_RETURN(const bool guarded, PlaceByGuard(node, written));
       if (node.body != nullptr) LODE_RETURN_IF_ERROR(PlaceGraph(*node.body, /*is_body=*/true));
       if (guarded) continue;
       if (arithmetic.contains(&node) && ReadsOnlyHostData(node)) {
         Put(node, CPUPlace(), "shape arithmetic");
-      } else if (default_.is_gpu() && UpdatesHostState(node)) {
-        Put(node, CPUPlace(), "with the variable that it updates");
       } else if (!node.def->traits.view) {
         const std::string obstacle = default_.is_gpu() ? WhyNoGpuKernel(node) : "";
         Put(node, obstacle.empty() ? default_ : CPUPlace(),
             obstacle.empty() ? "default" : obstacle);
+        if (node.place.is_gpu()) on_gpu_by_default.push_back(&node);
       } else if (const Value& input = *node.inputs[0][0];
                  IsComputed(input) && !loose_views.contains(input.producer)) {
         Put(node, input.producer->place, "with its input");
@@ -93,6 +93,9 @@ class Placer {
     }
     for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
       if (loose_views.contains(&*node)) FollowReaders(*node);
+    }
+    for (Node* node : on_gpu_by_default) {
+      if (UpdatesHostState(*node)) Put(*node, CPUPlace(), "with the variable that it updates");
     }
     return absl::OkStatus();
   }

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <limits>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "framework/base/status.h"
 #include "framework/graph/graph.h"
 
 namespace lode::internal {
@@ -70,6 +72,14 @@ struct StreamId {
   Lane lane = Lane::kHost;
   int gpu = 0;
 };
+
+// Such as "host" or "gpu:0 upload".
+inline std::string StreamName(StreamId stream) {
+  if (stream.lane == Lane::kHost) return "host";
+  return Cat(CUDAPlace(stream.gpu), stream.lane == Lane::kCompute  ? " compute"
+                                    : stream.lane == Lane::kUpload ? " upload"
+                                                                   : " download");
+}
 
 struct Step {
   enum class Kind {

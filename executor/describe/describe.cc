@@ -16,13 +16,6 @@ using Kind = StepReport::Kind;
 using Storage = Buffer::Storage;
 using Ranges = std::vector<ByteRange>;
 
-std::string StreamName(StreamId stream) {
-  if (stream.lane == Lane::kHost) return "host";
-  return Cat(CUDAPlace(stream.gpu), stream.lane == Lane::kCompute  ? " compute"
-                                    : stream.lane == Lane::kUpload ? " upload"
-                                                                   : " download");
-}
-
 StepReport DescribeNode(const Node& node) {
   StepReport step = {.stream = "host",
                      .kernel = std::string(node.def->type),

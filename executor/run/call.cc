@@ -67,7 +67,8 @@ absl::Status Call::Start() {
     LODE_ASSIGN_OR_RETURN(queues_, GpuQueues::Open(schedule_));
   }
   if (weights_ == nullptr || weights_->scope_version != context_.scope->version) {
-    LODE_RETURN_IF_ERROR(BindWeights());
+    Profile* profile = context_.options.profile;
+    LODE_RETURN_IF_ERROR(profile == nullptr ? BindWeights() : ProfileBindWeights(*profile));
   }
   return RunUntil(queues_ != nullptr ? schedule_.first_closing_step : schedule_.lock_step);
 }
@@ -143,10 +144,11 @@ void Call::Reset() {
 
 absl::Status Call::RunUntil(int end) try {
   const bool may_stop = context_.may_stop();
+  Profile* const profile = context_.options.profile;
   for (; next_step_ < end; ++next_step_) {
     const Step& step = schedule_.steps[next_step_];
     if (may_stop) LODE_RETURN_IF_ERROR(context_.CheckGoesOn());
-    LODE_RETURN_IF_ERROR(RunStep(step));
+    LODE_RETURN_IF_ERROR(profile == nullptr ? RunStep(step) : ProfileStep(step, *profile));
     for (const int buffer : step.releases) workspace_.Release(buffer);
   }
   return absl::OkStatus();

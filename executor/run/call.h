@@ -56,6 +56,10 @@ class Call final : private Control {
   absl::Status RunOnGpu(const Step& step, const BoundLaunch& bound);
   absl::Status RunOnHost(const Launch& launch, BoundLaunch& bound);
 
+  absl::Status ProfileBindWeights(Profile& profile);
+  // Waits for a GPU's step, in order to time it.
+  absl::Status ProfileStep(const Step& step, Profile& profile);
+
   absl::StatusOr<Tensor> Hold(const Operand& input) override;
   void Give(Operand& output, const Tensor& tensor) override;
   absl::Status RunBody(absl::Span<Tensor> values) override;

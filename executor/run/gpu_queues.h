@@ -23,6 +23,7 @@ class GpuQueues {
   absl::Status Record(const Step& step);
   // A wait of the host also reports what a finished kernel found wrong with its data.
   absl::Status Wait(const Step& step);
+  absl::Status Synchronize(StreamId stream) { return StreamOf(stream).Synchronize(); }
 
   // Waits for all the work of a call that is given up, and forgets its faults.
   void Drain();

@@ -27,7 +27,8 @@ Layout::Layout(const Schedule& schedule, absl::Span<const Operand> operands)
       buffers_(schedule.buffers.size()),
       lods_(schedule.lods.size()),
       arenas_(schedule.segments.size()),
-      room_(schedule.buffers.size()) {
+      room_(schedule.buffers.size()),
+      tenant_of_(schedule.buffers.size()) {
   for (const Buffer& buffer : schedule.buffers) in_place_.push_back(buffer.over >= 0);
 }
 
@@ -63,22 +64,21 @@ bool Layout::StillFits(int index) {
 void Layout::LayOutArenas(int segment) {
   const std::vector<int>& members = schedule_.segments[segment].arena_buffers;
   std::map<Place, std::vector<Tenant>> tenants;
-  std::vector<size_t> tenant_of(buffers_.size());
   for (const int index : members) {
     const Buffer& buffer = schedule_.buffers[index];
     std::vector<Tenant>& neighbours = tenants[buffer.place];
     if (in_place_[index]) {
-      Tenant& shared = neighbours[tenant_of[index] = tenant_of[buffer.over]];
+      Tenant& shared = neighbours[tenant_of_[index] = tenant_of_[buffer.over]];
       shared.bytes = std::max(shared.bytes, room_[index]);
       shared.last_step = buffer.last_step;
     } else {
-      tenant_of[index] = neighbours.size();
+      tenant_of_[index] = neighbours.size();
       neighbours.push_back({room_[index], buffer.first_step, buffer.last_step});
     }
   }
   for (auto& [place, list] : tenants) arenas_[segment][place] = PackArena(absl::MakeSpan(list));
   for (const int index : members) {
-    buffers_[index].offset = tenants[schedule_.buffers[index].place][tenant_of[index]].offset;
+    buffers_[index].offset = tenants[schedule_.buffers[index].place][tenant_of_[index]].offset;
   }
 }
 

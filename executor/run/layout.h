@@ -49,6 +49,7 @@ class Layout {
   std::vector<std::map<Place, size_t>> arenas_;
   std::vector<size_t> room_;    // What each buffer has in its arena. It never shrinks.
   std::vector<bool> in_place_;  // Until a buffer differs in size from the one it would overwrite.
+  std::vector<size_t> tenant_of_;   // By buffer, while its arena is being laid out.
   std::vector<int> uploaded_lods_;  // In this call.
 };
 

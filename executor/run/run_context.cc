@@ -45,7 +45,7 @@ absl::Status RunContext::CheckGoesOn() const {
 
 absl::Status RunContext::CountTrip() {
   if (trips++ < max_trips) return absl::OkStatus();
-  return Error(absl::StatusCode::kResourceExhausted, "the run's loops have made ", max_trips,
+  return Error(absl::StatusCode::kOutOfRange, "the run's loops have made ", max_trips,
                " trips, which is their limit; check that they end, or raise max_trips");
 }
 

@@ -10,6 +10,8 @@
 #include <chrono>
 #include <utility>
 
+#include "framework/base/task_watcher.h"
+
 namespace lode {
 namespace {
 
@@ -19,6 +21,7 @@ constexpr int kMaxDefaultThreads = 8;
 constexpr int64_t kCostPerTask = 1 << 16;
 
 thread_local int current_threads = 1;
+thread_local TaskWatcher* current_watcher = nullptr;
 
 using Clock = std::chrono::steady_clock;
 
@@ -56,10 +59,12 @@ bool TryToShareOut(Pool& pool, int threads, int64_t count, absl::FunctionRef<voi
   if (start < pool.resting_until) return false;
 
   std::atomic<Clock::rep> time_in_tasks = 0;
-  auto timed_task = [&](size_t i) {
+  auto timed_task = [&, watcher = current_watcher](size_t i) {
     const Clock::time_point begun = Clock::now();
     task(static_cast<int64_t>(i));
-    time_in_tasks.fetch_add((Clock::now() - begun).count(), std::memory_order_relaxed);
+    const Clock::time_point done = Clock::now();
+    time_in_tasks.fetch_add((done - begun).count(), std::memory_order_relaxed);
+    if (watcher != nullptr) watcher->OnTask(begun, done);
   };
   // Given a null pool, as when no thread could be started, pthreadpool runs the tasks here.
   pthreadpool_parallelize_1d(
@@ -89,6 +94,8 @@ ScopedThreads::ScopedThreads(int threads)
                               threads > 0 ? std::min(threads, kMaxThreads) : DefaultThreads())) {}
 
 ScopedThreads::~ScopedThreads() { current_threads = previous_; }
+
+TaskWatcher* WatchTasks(TaskWatcher* watcher) { return std::exchange(current_watcher, watcher); }
 
 int ThreadCount() { return current_threads; }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "framework/base/status.h"
 #include "framework/graph/communication.h"
 #include "framework/graph/evaluate.h"
@@ -227,6 +228,9 @@ void Graph::Replace(Value* old_value, Value* new_value) {
     new_value->readers.push_back(reader);
   }
   if (old_value->exports > 0) {
+    // Reports name a result as its caller does.
+    if (new_value->producer != nullptr && new_value->exports == 0)
+      new_value->name = old_value->name;
     new_value->exports += std::exchange(old_value->exports, 0);
     std::replace(fetches_.begin(), fetches_.end(), old_value, new_value);
     for (auto& [name, value] : scope_writes_) value = value == old_value ? new_value : value;
@@ -235,7 +239,7 @@ void Graph::Replace(Value* old_value, Value* new_value) {
 }
 
 void Graph::KillIfUnused(Node* node) {
-  for (std::vector<Node*> pending = {node}; !pending.empty();) {
+  for (absl::InlinedVector<Node*, 8> pending = {node}; !pending.empty();) {
     node = pending.back();
     pending.pop_back();
     if (node == nullptr || node->dead || !AllValues(node->outputs, IsUnused)) continue;
@@ -261,16 +265,17 @@ void Graph::AddScopeWrite(std::string name, Value* value) {
 }
 
 void Graph::Prune() {
-  for (Node& node : nodes_) KillIfUnused(&node);
-  for (Node& node : nodes_) {
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      std::vector<Value*>& slot = node.outputs[i];
-      const bool unused = std::all_of(slot.begin(), slot.end(), IsUnused);
-      if (!node.dead && !(node.def->outputs[i].optional && unused)) continue;
-      for (Value* value : std::exchange(slot, {})) value->producer = nullptr;
+  // Backwards, so that one pass finds each node's readers settled.
+  for (auto node = nodes_.end(); node != nodes_.begin();) {
+    KillIfUnused(&*--node);
+    for (size_t i = 0; i < node->outputs.size(); ++i) {
+      std::vector<Value*>& slot = node->outputs[i];
+      if (node->dead || (node->def->outputs[i].optional && std::ranges::all_of(slot, IsUnused))) {
+        for (Value* value : std::exchange(slot, {})) value->producer = nullptr;
+      }
     }
+    if (node->dead) node = nodes_.erase(node);
   }
-  nodes_.remove_if([](const Node& node) { return node.dead; });
 }
 
 }  // namespace lode

@@ -8,6 +8,7 @@ void Check(const absl::Status& status) {
   PyObject* type = absl::IsInvalidArgument(status)     ? PyExc_ValueError
                    : absl::IsNotFound(status)          ? PyExc_FileNotFoundError
                    : absl::IsResourceExhausted(status) ? PyExc_MemoryError
+                   : absl::IsDeadlineExceeded(status)  ? PyExc_TimeoutError
                    : absl::IsUnimplemented(status)     ? PyExc_NotImplementedError
                                                        : PyExc_RuntimeError;
   // An exception that is pending is what stopped the run.

@@ -32,10 +32,16 @@ class SignalPoller {
   int64_t next_poll_ = Now() + kPeriodMs;
 };
 
+// The fields of RunLimits, with None for a default.
+using Limits = std::tuple<std::optional<int64_t>, std::optional<int64_t>, std::optional<double>>;
+
 Plan Compile(const ProgramBuilder& builder, bool startup, const Names& fetch,
              const std::string& place, int threads, bool optimize,
-             const std::vector<std::pair<std::string, std::string>>& guards, bool strict) {
+             const std::vector<std::pair<std::string, std::string>>& guards, bool strict,
+             const Limits& limits) {
   CompileOptions options = {fetch, optimize, threads, Check(ParsePlace(place)), {}, strict};
+  const auto& [max_memory, max_trips, timeout] = limits;
+  options.limits = {max_memory, max_trips.value_or(options.limits.max_trips), timeout};
   for (const auto& [pattern, device] : guards) options.guards.push_back({pattern, device});
   return Check(Plan::Compile(startup ? builder.startup() : builder.program(), options));
 }

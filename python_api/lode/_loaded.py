@@ -60,16 +60,21 @@ def load(
     strict: bool = False,
     threads: int = 0,
     optimize: bool = True,
+    max_memory: int | None = None,
+    max_trips: int | None = None,
+    timeout: float | None = None,
 ) -> Model:
     """`path` is a folder, a program file or a prefix, and the rest are `lode run`'s flags.
 
     `weights` names a weights file that is not found beside the program. `guards` maps patterns to
-    devices, as in {"lookup_table*": "cpu"}.
+    devices, as in {"lookup_table*": "cpu"}. A call raises MemoryError past `max_memory` bytes,
+    RuntimeError past `max_trips` trips of its loops, and TimeoutError after `timeout` seconds.
     """
     scope = _core.Scope()
     builder = _core.load(Path(path), None if weights is None else Path(weights), scope)
     rules = list((guards or {}).items())
+    limits = (max_memory, max_trips, timeout)
     plan = _core.Plan.compile(
-        builder, False, fetch, spelling_of(place), threads, optimize, rules, strict
+        builder, False, fetch, spelling_of(place), threads, optimize, rules, strict, limits
     )
     return Model(plan, scope, fetch or builder.fetches)

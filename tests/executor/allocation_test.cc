@@ -1,15 +1,17 @@
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "ops/ops.h"
 #include "tests/support/programs.h"
 
 namespace {
 thread_local int64_t allocations = 0;
-}
+thread_local int64_t failing_allocation = -1;
+}  // namespace
 
 void* operator new(size_t bytes) {
-  ++allocations;
+  if (++allocations == failing_allocation) throw std::bad_alloc();
   if (void* block = std::malloc(bytes + (bytes == 0))) return block;
   throw std::bad_alloc();
 }
@@ -41,6 +43,31 @@ TEST(Allocation, DoesNotGrowWithTheNumberOfOps) {
   const int64_t few = AllocationsPerCall(1);
   EXPECT_GT(few, 0);  // The results, which shows that the counter works.
   EXPECT_EQ(AllocationsPerCall(30), few);
+}
+
+TEST(Allocation, AnyOneMayFailAndThePlanStillWorks) {
+  ProgramBuilder b;
+  const Var x = b.Input("x", {-1, 16}, DType::kFloat32, /*lod_level=*/1);
+  const Var hidden = ops::Tanh(ops::Matmul(ops::SequenceReverse(x), b.Parameter({16, 16})));
+  const Var chosen = ops::MaskedSelect(hidden, ops::GreaterThan(hidden, x));
+  Runnable model(b, {ops::Exp(chosen), ops::SequencePool(hidden)}, {.threads = 1});
+  const TensorMap small = {{"x", RandomSequences({2}, {16})}};
+  const TensorMap large = {{"x", RandomSequences({40, 70}, {16})}};
+  const std::vector<Tensor> expected = model.Run(large);
+  int failures = 0;
+  for (const bool warm : {false, true}) {
+    for (int64_t nth = 1;; ++nth) {
+      model.plan.Trim();
+      if (warm) model.Run(small);
+      if (!warm) model.scope.Set("param_0", model.scope.tensors().at("param_0"));
+      failing_allocation = allocations + nth;
+      const auto outcome = model.plan.Run(model.scope, large);
+      if (allocations < std::exchange(failing_allocation, -1)) break;
+      failures += absl::IsResourceExhausted(outcome.status());
+      ASSERT_TRUE(AllNear(model.Run(large), expected)) << "after allocation " << nth;
+    }
+  }
+  EXPECT_GT(failures, 50);
 }
 
 }  // namespace

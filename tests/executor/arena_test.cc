@@ -16,8 +16,8 @@ TEST(Arena, FillsAGapBetweenLargerTenants) {
 TEST(Arena, TenantsThatLiveTogetherNeverOverlap) {
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
-    std::vector<Tenant> tenants(30);
-    for (int step = 0; step < 30; ++step) {
+    std::vector<Tenant> tenants(round == 0 ? 2000 : 30);  // Too many to pack by size alone.
+    for (int step = 0; step < std::ssize(tenants); ++step) {
       tenants[step] = {1 + random() % 1000, step, step + static_cast<int>(random() % 8)};
     }
     const size_t total = PackArena(absl::MakeSpan(tenants));
@@ -29,6 +29,12 @@ TEST(Arena, TenantsThatLiveTogetherNeverOverlap) {
       }
     }
   }
+}
+
+TEST(Arena, AVeryLongChainStillSharesItsBytes) {
+  std::vector<Tenant> tenants(20'000);
+  for (int step = 0; step < std::ssize(tenants); ++step) tenants[step] = {64, step, step + 1};
+  EXPECT_LE(PackArena(absl::MakeSpan(tenants)), 4 * 64U);
 }
 
 }  // namespace

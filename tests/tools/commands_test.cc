@@ -114,6 +114,69 @@ TEST_F(CliCommands, BenchTimesAllButTheFirstRun) {
   EXPECT_TRUE(Ended(Lode(command, ""), 1, "nothing to measure"));
 }
 
+TEST_F(CliCommands, BenchProfilesAndTracesEachStep) {
+  ProgramBuilder b;
+  const Var product = ops::Matmul(b.Input("x", {-1, 3}), b.Parameter({3, 5}));
+  Program program = Must(b.Build({ops::Softmax(product)}));
+  const std::string name = "a\"b\x1b";
+  program.blocks[0].vars[name] = {.name = name, .shape = {-1, 5}};
+  program.blocks[0].ops.back().outputs["Out"] = program.fetches = {name};
+  const std::string model = folder_ / "odd";
+  EXPECT_OK(SaveModel(model, program, {{"param_0", Iota({3, 5})}}));
+  Arguments command = {"bench",    model, "--feed",   "x=[[1,2,3],[4,5,6]]",
+                       "--repeat", "3",   "--profile"};
+  EXPECT_TRUE(Ended(Lode(command), 0, R"(softmax -> a\"b\x1b [2, 5])"));
+
+  command.insert(command.end(), {"--json", "--trace", folder_ / "trace.json"});
+  const Outcome outcome = Lode(command);
+  EXPECT_TRUE(Ended(outcome, 0, R"("flops": 60.0,)"));
+  EXPECT_TRUE(Ended(outcome, 0, R"("flops": 0.0, "bytes": 80.0,)"));
+  const std::string trace = ReadWholeFile(folder_ / "trace.json");
+  EXPECT_THAT(trace, testing::HasSubstr(R"({"name": "softmax", "ph": "X")"));
+  EXPECT_THAT(trace, testing::HasSubstr(R"("output": "a\"b\u001b")"));
+  EXPECT_THAT(trace, testing::HasSubstr(R"({"name": "thread 0"})"));
+}
+
+TEST_F(CliCommands, GraphShowsPlacesCopiesAndLoDLevels) {
+  const Outcome outcome =
+      Lode({"graph", TableModel("gpu"), "--assume-gpus", "1", "--feed", "ids=[[1,2],[3]]"});
+  EXPECT_TRUE(Ended(outcome, 0, R"(label="lookup_table_v2\ncpu" fillcolor="#cfe2ff")"));
+  EXPECT_TRUE(Ended(outcome, 0, R"(label="scale\ngpu:0" fillcolor="#b7e4c7")"));
+  EXPECT_TRUE(Ended(outcome, 0, R"(n0 -> n1 [label=" [3, 2] lod 1\n copy cpu → gpu:0\n 24 B")"));
+}
+
+TEST_F(CliCommands, GraphFoldsRepeatsAndKeepsNamesAsText) {
+  ProgramBuilder b;
+  std::vector<Var> parts;
+  for (int i = 0; i < 30; ++i) {
+    parts.push_back(ops::Softmax(ops::Exp(b.Input(Cat("<a>\"]&\n", i + 10), {2}))));
+  }
+  const std::string model = Save(b, {ops::Concat(parts)});
+  const Outcome outcome = Lode({"graph", model});
+  EXPECT_TRUE(Ended(outcome, 0, "× 30"));
+  EXPECT_TRUE(Ended(outcome, 0, R"(label="<a>\"]&amp;\\x0a10 and 29 more")"));
+  EXPECT_LT(outcome.lines().size(), 20U);
+
+  const Outcome drawn = Lode({"graph", model, "--out", folder_ / "plan.svg"});
+  if (Ended(drawn, 1, "dot: not found")) GTEST_SKIP() << "Graphviz is not installed";
+  EXPECT_TRUE(Ended(drawn, 0));
+  EXPECT_THAT(ReadWholeFile(folder_ / "plan.svg"), testing::HasSubstr("&lt;a&gt;&quot;]&amp;"));
+}
+
+TEST_F(CliCommands, LimitsAreFlags) {
+  ProgramBuilder b;
+  const std::string model = Save(b, {ops::Mean(ops::Tile(b.Input("x", {1}), {1'000'000}))});
+  const auto run = [&](const char* flag, const char* value) {
+    return Lode({"run", model, "--feed", "x=[2]", flag, value});
+  };
+  EXPECT_TRUE(Ended(run("--max-memory", "1MB"), 1, "its limit is 1000000"));
+  EXPECT_TRUE(Ended(run("--max-memory", "1GB"), 0));
+  EXPECT_TRUE(Ended(run("--timeout", "1e-9"), 1, "deadline"));
+  EXPECT_TRUE(Ended(run("--timeout", "600"), 0));
+  EXPECT_TRUE(Ended(run("--max-trips", "-1"), 2, "above 0"));
+  EXPECT_TRUE(Ended(run("--max-memory", "much"), 2));
+}
+
 TEST_F(CliCommands, ConvertGoesToTextAndBack) {
   const std::string model = TableModel("gpu:1");
   EXPECT_TRUE(Ended(Lode({"convert", model, folder_ / "text/m.pbtxt"}), 0, "text/m.pdiparams"));

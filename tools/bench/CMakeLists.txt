@@ -8,3 +8,6 @@ target_link_libraries(gpu_bench PRIVATE lode)
 
 add_executable(click_bench click_bench.cc)
 target_link_libraries(click_bench PRIVATE lode)
+
+add_executable(endurance endurance.cc)
+target_link_libraries(endurance PRIVATE lode absl::str_format)

@@ -9,6 +9,8 @@
 #include "framework/base/status.h"
 #include "tools/cli/formats/json_writer.h"
 #include "tools/cli/formats/text.h"
+#include "tools/cli/op_work.h"
+#include "tools/cli/profile_output.h"
 #include "tools/cli/requests.h"
 #include "tools/cli/session.h"
 
@@ -37,18 +39,20 @@ double PeakResidentMegabytes() {
   return kilobytes / 1024;
 }
 
-absl::Status TimeRuns(Session& session, const TensorMap& feeds, int runs,
+// The first run of all is left out of the profile, if there is one.
+absl::Status TimeRuns(Session& session, const TensorMap& feeds, int runs, Profile* profile,
                       std::vector<float>& times) {
   for (int i = 0; i < runs; ++i) {
+    const RunOptions options = {.profile = times.empty() ? nullptr : profile};
     const Stopwatch watch;
-    LODE_RETURN_IF_ERROR(session.plan.Run(*session.scope, feeds).status());
+    LODE_RETURN_IF_ERROR(session.plan.Run(*session.scope, feeds, options).status());
     times.push_back(static_cast<float>(watch.Milliseconds()));
   }
   return absl::OkStatus();
 }
 
 // `times` has the first run and at least one more.
-void PrintFigures(double load_ms, std::vector<float> times, bool json) {
+void PrintFigures(double load_ms, std::vector<float> times, const Profile* profile, bool json) {
   const double first_ms = times.front();
   times.erase(times.begin());
   std::sort(times.begin(), times.end());
@@ -71,12 +75,14 @@ void PrintFigures(double load_ms, std::vector<float> times, bool json) {
     JsonLine line(std::cout);
     for (const auto& each : figures) line.Key(each.key).Real(std::round(each.value * 1e5) / 1e5);
     line.Key("runs").Integer(runs);
+    if (profile != nullptr) WriteProfile(*profile, runs, line.Key("profile"));
     return;
   }
   for (const auto& each : figures) {
     std::cout << absl::StreamFormat("%-17s %9.3f %s\n", each.name, each.value, each.unit);
   }
   std::cout << Counted(runs, "run") << " after the first\n";
+  if (profile != nullptr) PrintProfile(*profile, runs, std::cout);
 }
 
 }  // namespace
@@ -86,6 +92,10 @@ absl::Status BenchCommand(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(Session session, Session::Open(flags));
   const double load_ms = loading.Milliseconds();
 
+  constexpr size_t kMaxTraceSpans = 200'000;  // About 30 MB, which a viewer still opens quickly.
+  Profile recorded(CountOpWork, flags.trace.empty() ? 0 : kMaxTraceSpans);
+  Profile* profile = flags.profile || !flags.trace.empty() ? &recorded : nullptr;
+
   Requests requests(flags, session.program);
   std::vector<float> times;
   TensorMap lone_request;
@@ -93,7 +103,7 @@ absl::Status BenchCommand(const Flags& flags) {
   while (requests.Next()) {
     const absl::StatusOr<TensorMap> feeds = requests.Feeds();
     const absl::Status ran =
-        feeds.ok() ? TimeRuns(session, *feeds, flags.repeat, times) : feeds.status();
+        feeds.ok() ? TimeRuns(session, *feeds, flags.repeat, profile, times) : feeds.status();
     failed |= !ran.ok();
     if (ran.ok()) {
       lone_request = times.size() == 1 ? *feeds : TensorMap();
@@ -106,10 +116,16 @@ absl::Status BenchCommand(const Flags& flags) {
   if (times.size() == 1) {
     constexpr size_t kEnoughRuns = 10'000;
     for (const Stopwatch watch; watch.Milliseconds() < 1000 && times.size() <= kEnoughRuns;) {
-      LODE_RETURN_IF_ERROR(TimeRuns(session, lone_request, 1, times));
+      LODE_RETURN_IF_ERROR(TimeRuns(session, lone_request, 1, profile, times));
     }
   }
-  PrintFigures(load_ms, std::move(times), flags.json);
+  PrintFigures(load_ms, std::move(times), flags.profile ? profile : nullptr, flags.json);
+  if (!flags.trace.empty()) {
+    LODE_RETURN_IF_ERROR(WriteTrace(recorded, flags.trace));
+    if (!recorded.spans_complete()) {
+      WarnOnce(Cat("the trace holds only the first ", recorded.spans().size(), " spans"));
+    }
+  }
   return failed ? AlreadyReported() : absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "executor/options.h"
 
 namespace lode::cli {
 
@@ -39,6 +40,7 @@ struct Flags {
   std::vector<std::string> guards;
   bool strict = false;
   std::optional<int> assume_gpus;
+  RunLimits limits;
 
   // The requests.
   std::string input;
@@ -48,6 +50,8 @@ struct Flags {
   std::string out;
   bool against_reference = false;
   int repeat = 1;
+  bool profile = false;
+  std::string trace;
   bool text = false;
   bool program_only = false;
   TrainFlags train;
@@ -60,6 +64,7 @@ absl::Status RunCommand(const Flags& flags);
 absl::Status CheckCommand(const Flags& flags);
 absl::Status InspectCommand(const Flags& flags);
 absl::Status PlanCommand(const Flags& flags);
+absl::Status GraphCommand(const Flags& flags);
 absl::Status BenchCommand(const Flags& flags);
 absl::Status ConvertCommand(const Flags& flags);
 absl::Status TrainCommand(const Flags& flags);

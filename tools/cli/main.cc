@@ -1,6 +1,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <cstdlib>
 #include <iostream>
 #include <new>
 
@@ -56,13 +57,21 @@ Examples:
   lode plan model/ --feed x=page.npy
   lode plan model/ --place gpu --assume-gpus 1 --guard 'lookup_table*=cpu')";
 
+constexpr char kGraphHelp[] =
+    R"(Sizes are as in `lode plan`. SVG needs Graphviz's `dot`.
+
+Examples:
+  lode graph model/ | dot -Tpng > model.png
+  lode graph model/ --place gpu --assume-gpus 1 --out model.svg)";
+
 constexpr char kBenchHelp[] =
     R"(The first run is timed apart, and the mean is over the rest. A lone request is repeated for
 a second. Reading the requests is not timed.
 
 Examples:
   lode bench model/ --input requests.jsonl --threads 1
-  lode bench model/ --feed x=page.npy --repeat 100 --json)";
+  lode bench model/ --feed x=page.npy --repeat 100 --json
+  lode bench model/ --feed x=page.npy --profile --trace trace.json)";
 
 constexpr char kConvertHelp[] =
     R"(Writes OUT.pdmodel, or OUT.pbtxt, and OUT.pdiparams. Guards are kept.
@@ -98,6 +107,10 @@ std::string CheckNamed(const std::string& text) {
   return named ? "" : "expected NAME=VALUE, but got '" + text + "'";
 }
 
+std::string CheckPositive(const std::string& text) {
+  return std::atof(text.c_str()) > 0 ? "" : "expected a number above 0, but got '" + text + "'";
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -126,11 +139,14 @@ class CommandLine {
 
     CLI::App& plan = Add("plan", "Show each op's place and why, copies, streams and memory",
                          kPlanHelp, PlanCommand);
-    AddFeeds(plan);
-    AddCompileFlags(plan);
-    plan.add_option("--assume-gpus", flags_.assume_gpus, "Plan as if the machine had N GPUs")
-        ->type_name("N")
-        ->check(CLI::Range(0, kMaxCount).description(""));
+    AddPlanFlags(plan);
+
+    CLI::App& graph =
+        Add("graph", "Draw the plan, for Graphviz or as SVG", kGraphHelp, GraphCommand);
+    graph.remove_option(graph.get_option("--json"));
+    graph.add_option("--out", flags_.out, "Write to this file; as SVG if it ends in .svg")
+        ->type_name("FILE");
+    AddPlanFlags(graph);
 
     CLI::App& bench =
         Add("bench", "Measure loading time, latency and peak memory", kBenchHelp, BenchCommand);
@@ -138,6 +154,9 @@ class CommandLine {
     bench.add_option("--repeat", flags_.repeat, "Run each request N times")
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000'000).description(""));
+    bench.add_flag("--profile", flags_.profile, "Print each op's time, GFLOP/s and GB/s");
+    bench.add_option("--trace", flags_.trace, "Write a Chrome trace of the runs after the first")
+        ->type_name("FILE");
     AddCompileFlags(bench);
 
     CLI::App& convert =
@@ -222,6 +241,26 @@ class CommandLine {
                 "Place the ops whose type, output or weight matches")
         ->check(CheckGuard);
     app.add_flag("--strict", flags_.strict, "Fail if a guard cannot be met");
+    app.add_option("--max-memory", flags_.limits.max_memory,
+                   "Host memory that a run may take, as 512MB or 4GB")
+        ->type_name("SIZE")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+        ->check(CheckPositive);
+    app.add_option("--max-trips", flags_.limits.max_trips,
+                   "Trips that a run's loops may make in all")
+        ->type_name("N")
+        ->check(CheckPositive);
+    app.add_option("--timeout", flags_.limits.timeout, "Fail a run that takes longer")
+        ->type_name("SECONDS")
+        ->check(CheckPositive);
+  }
+
+  void AddPlanFlags(CLI::App& app) {
+    AddFeeds(app);
+    AddCompileFlags(app);
+    app.add_option("--assume-gpus", flags_.assume_gpus, "Plan as if the machine had N GPUs")
+        ->type_name("N")
+        ->check(CLI::Range(0, kMaxCount).description(""));
   }
 
   void AddTrainFlags(CLI::App& app) {

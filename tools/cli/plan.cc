@@ -1,9 +1,7 @@
 #include <iostream>
 
 #include "framework/base/status.h"
-#include "framework/io/model.h"
 #include "tools/cli/formats/json_writer.h"
-#include "tools/cli/requests.h"
 #include "tools/cli/session.h"
 
 namespace lode::cli {
@@ -66,20 +64,11 @@ void WriteReport(const PlanReport& report) {
 }  // namespace
 
 absl::Status PlanCommand(const Flags& flags) {
-  LODE_ASSIGN_OR_RETURN(const CompileOptions options, OptionsFromFlags(flags));
-  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(flags.model));
-  LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(program, options));
-  Requests requests(flags, program);
-  TensorMap feeds;
-  if (requests.Next()) {
-    LODE_ASSIGN_OR_RETURN(feeds, requests.Feeds());
-  }
-  LODE_RETURN_IF_ERROR(requests.status());
-  LODE_ASSIGN_OR_RETURN(const PlanReport report, plan.Report(feeds));
+  LODE_ASSIGN_OR_RETURN(const Outlook outlook, Outlook::Open(flags));
   if (flags.json) {
-    WriteReport(report);
+    WriteReport(outlook.report);
   } else {
-    std::cout << report;
+    std::cout << outlook.report;
   }
   return absl::OkStatus();
 }

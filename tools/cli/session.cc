@@ -2,6 +2,7 @@
 
 #include "framework/base/status.h"
 #include "framework/io/model.h"
+#include "tools/cli/requests.h"
 
 namespace lode::cli {
 
@@ -10,7 +11,8 @@ absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
                             .optimize = !flags.no_optimize,
                             .threads = flags.threads,
                             .strict = flags.strict,
-                            .assume_gpus = flags.assume_gpus};
+                            .assume_gpus = flags.assume_gpus,
+                            .limits = flags.limits};
   LODE_ASSIGN_OR_RETURN(options.place, ParsePlace(flags.place));
   for (const std::string& guard : flags.guards) {
     const size_t split = guard.rfind('=');
@@ -27,6 +29,20 @@ absl::StatusOr<Session> Session::Open(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(Plan plan, Plan::Compile(model.program, options));
   return Session{std::move(model.program), std::move(options),
                  std::make_unique<Scope>(std::move(model.weights)), std::move(plan)};
+}
+
+absl::StatusOr<Outlook> Outlook::Open(const Flags& flags) {
+  LODE_ASSIGN_OR_RETURN(const CompileOptions options, OptionsFromFlags(flags));
+  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(flags.model));
+  LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(program, options));
+  Requests requests(flags, program);
+  TensorMap feeds;
+  if (requests.Next()) {
+    LODE_ASSIGN_OR_RETURN(feeds, requests.Feeds());
+  }
+  LODE_RETURN_IF_ERROR(requests.status());
+  LODE_ASSIGN_OR_RETURN(PlanReport report, plan.Report(feeds));
+  return Outlook{plan, std::move(report)};
 }
 
 }  // namespace lode::cli

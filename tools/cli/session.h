@@ -19,4 +19,12 @@ struct Session {
   Plan plan;
 };
 
+// A plan that is only looked at, and so needs no weights. Sizes are for the first request.
+struct Outlook {
+  static absl::StatusOr<Outlook> Open(const Flags& flags);
+
+  Plan plan;
+  PlanReport report;
+};
+
 }  // namespace lode::cli

@@ -51,6 +51,7 @@ class Executor:
 
     `place` is for ops with no guard. `threads` work inside one op: by default as OMP_NUM_THREADS
     says, or else one for each core, up to eight. With `strict`, an unmet guard is an error.
+    The limits on each run are as in `lode.load`.
     """
 
     def __init__(
@@ -60,12 +61,16 @@ class Executor:
         threads: int | None = None,
         optimize: bool = True,
         strict: bool = False,
+        max_memory: int | None = None,
+        max_trips: int | None = None,
+        timeout: float | None = None,
     ) -> None:
         self.place = place
         _core.check_place(spelling_of(place))
         if threads is None:
             threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
-        self._settings = (spelling_of(place), threads, optimize, (), strict)
+        limits = (max_memory, max_trips, timeout)
+        self._settings = (spelling_of(place), threads, optimize, (), strict, limits)
 
     def run(
         self,
