@@ -7,6 +7,8 @@
 #include "executor/compare.h"
 #include "framework/device/memory_use.h"
 #include "ops/control/control_flow.h"
+#include "ops/layers/layers.h"
+#include "ops/optimizer/optimizer.h"
 #include "tests/executor/race_verifier.h"
 #include "tests/executor/sparse_step.h"
 
@@ -206,6 +208,24 @@ TEST(Updates, StayOnTheHostWithATableThatOnlyTheHostReads) {
       .place = CUDAPlace(0), .guards = {{"lookup_table*", "cpu"}}, .assume_gpus = 1};
   EXPECT_THAT(Outline(Must(Must(Plan::Compile(SparseStep().train, options)).Report()).steps),
               testing::IsSupersetOf({"sgd@cpu", "sgd@gpu:0"}));
+}
+
+TEST(Updates, LeaveAWarmStepOfAnOptimizerNothingToAllocateButItsLoss) {
+  ProgramBuilder b;
+  const Var ids = b.Input("ids", {-1, 1}, DType::kInt64, /*lod_level=*/1);
+  const Var pooled = ops::SequencePool(nn::Embedding(ids, 1000, 8, {.is_sparse = true}));
+  const Var loss = ops::Mean(nn::Linear(ops::Tanh(nn::Linear(pooled, 8)), 1));
+  const Plan test = Must(Plan::Compile(Must(b.Build({loss}))));
+  optimizer::Minimize(
+      loss, {.rule = optimizer::Adam{.lazy_mode = true}, .clip = optimizer::ClipByGlobalNorm{1}});
+  Runnable model(b, {loss});
+  for (int step = 0; step < 6; ++step) {
+    const TensorMap feeds = {{"ids", RandomIdSequences({3, 0, 5}, 1000, step)}};
+    const std::vector<Tensor> foreseen = Must(test.Run(model.scope, feeds));
+    const int64_t allocations = GetMemoryStats().host_allocations;
+    EXPECT_TRUE(AllNear(model.Run(feeds), foreseen));
+    EXPECT_TRUE(step < 3 || GetMemoryStats().host_allocations == allocations + 1) << step;
+  }
 }
 
 TEST(Startup, HoldsALargeTableOnlyOnce) {
