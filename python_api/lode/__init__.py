@@ -10,6 +10,7 @@ from lode import (
     device,
     inference,
     io,
+    linalg,
     metric,
     nn,
     optimizer,
@@ -23,6 +24,7 @@ from lode._dtypes import (
     float16,
     float32,
     float64,
+    get_default_dtype,
     int8,
     int16,
     int32,
@@ -37,7 +39,7 @@ from lode._places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from lode._program import disable_static, enable_static, in_dynamic_mode
 from lode._random import seed
 from lode._tensor import NO_EAGER, LoDTensor, Tensor, create_lod_tensor, from_dlpack
-from lode.device import is_compiled_with_cuda
+from lode.device import get_device, is_compiled_with_cuda, set_device
 from lode.tensor import *  # noqa: F403
 
 __version__ = "0.1.0"
@@ -46,9 +48,9 @@ __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "LoDTensor", "Model", "ParamAttr", "Tensor",
     "bfloat16", "bool", "compat", "create_lod_tensor", "create_parameter", "device",
     "disable_static", "enable_static", "float16", "float32", "float64", "from_dlpack",
-    "in_dynamic_mode", "inference", "int8", "int16", "int32", "int64", "io",
-    "is_compiled_with_cuda", "load", "metric", "nn", "optimizer", "regularizer", "seed", "static",
-    "tensor", "uint8", "uint16", "utils",
+    "get_default_dtype", "get_device", "in_dynamic_mode", "inference", "int16", "int32", "int64",
+    "int8", "io", "is_compiled_with_cuda", "linalg", "load", "metric", "nn", "optimizer",
+    "regularizer", "seed", "set_device", "static", "tensor", "uint16", "uint8", "utils",
 ]  # fmt: skip
 __all__ += tensor.__all__
 

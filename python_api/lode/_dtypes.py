@@ -22,3 +22,7 @@ def dtype_name(dtype: Any, default: str = float32) -> str:
 
 def is_floating(dtype: str) -> bool:
     return "float" in dtype
+
+
+def get_default_dtype() -> str:
+    return float32

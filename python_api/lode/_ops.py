@@ -104,3 +104,7 @@ def unary(op_type: str, **attrs: Any) -> Callable[..., Variable]:
         return op(op_type, {"X": x}, **attrs)
 
     return apply
+
+
+def activated(x: Variable, activation: str | None) -> Variable:
+    return op(activation, {"X": x}) if activation else x

@@ -47,6 +47,18 @@ class Namer:
     def optional_bias(self, attr: AttrLike) -> _core.Param | None:
         return None if attr is False else self.bias(attr)
 
+    def create(
+        self,
+        shape: Sequence[int],
+        dtype: Any,
+        attr: AttrLike,
+        is_bias: bool = False,
+        default: Initializer | None = None,
+    ) -> Variable:
+        default = default or (Constant(0) if is_bias else None)
+        param = self._param(attr, "b" if is_bias else "w", default)
+        return layer([], lambda builder: _core.parameter(builder, shape, dtype_name(dtype), param))
+
     def _param(self, attr: AttrLike, letter: str, default: Initializer | None) -> _core.Param:
         if isinstance(attr, str):
             attr = ParamAttr(attr)
@@ -73,9 +85,8 @@ def create_parameter(
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Variable:
-    default = default_initializer or (Constant(0) if is_bias else None)
-    param = Namer("create_parameter").weight(attr or name, default)
-    return layer([], lambda builder: _core.parameter(builder, shape, dtype_name(dtype), param))
+    namer = Namer("create_parameter")
+    return namer.create(shape, dtype, attr or name, is_bias, default_initializer)
 
 
 def create_global_var(

@@ -72,7 +72,10 @@ class Block:
         return Variable(self.program, name)
 
     def all_parameters(self) -> list[Variable]:
-        return [var for var in self.vars.values() if var.is_parameter]
+        """In the order of their making, or for a loaded program by name."""
+        made = {name: index for index, name in enumerate(self.program._training)}
+        parameters = [var for var in self.vars.values() if var.is_parameter]
+        return sorted(parameters, key=lambda var: made.get(var.name, -1))
 
 
 class Program:

@@ -6,6 +6,8 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
+
 from lode import _core
 from lode._tensor import NO_EAGER
 
@@ -70,6 +72,10 @@ class Variable:
     def persistable(self) -> bool:
         return self._program._builder.describe(self.name).persistable
 
+    @persistable.setter
+    def persistable(self, persistable: bool) -> None:
+        """Old scripts set this in order to fetch a variable, which needs nothing here."""
+
     @property
     def is_parameter(self) -> bool:
         return self._program._builder.describe(self.name).is_parameter
@@ -102,6 +108,32 @@ class Variable:
     @property
     def T(self) -> Any:
         return self.transpose(list(reversed(range(self.ndim))))
+
+    @property
+    def grad_name(self) -> str:
+        return f"{self.name}@GRAD"
+
+    def dim(self) -> int:
+        return self.ndim
+
+    def detach(self) -> Any:
+        """A copy that gradients treat as a constant."""
+        copy = self.clone()
+        copy.stop_gradient = True
+        return copy
+
+    def get_value(self, scope: Any = None) -> Any:
+        """The tensor that `scope`, or the global one, holds for a parameter."""
+        stored = (scope or import_module("lode.static").global_scope()).find_var(self.name)
+        if stored is None:
+            raise ValueError(f"the scope has no '{self.name}'; run the startup program first")
+        return stored.get_tensor()
+
+    def set_value(self, value: Any, scope: Any = None) -> None:
+        values = np.asarray(value, self.dtype)
+        if values.shape != self.shape:
+            raise ValueError(f"'{self.name}' has shape {self.shape}, but was given {values.shape}")
+        self.get_value(scope).set(values)
 
     def __getattr__(self, name: str) -> Any:
         functions = import_module("lode.tensor")

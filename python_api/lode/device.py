@@ -1,8 +1,13 @@
 """What the machine has."""
 
 from lode import _core
+from lode._places import Place, place_named, spelling_of
 
-__all__ = ["gpu_count", "is_compiled_with_cuda", "is_compiled_with_rocm"]
+__all__ = [
+    "get_device", "gpu_count", "is_compiled_with_cuda", "is_compiled_with_rocm", "set_device",
+]  # fmt: skip
+
+_chosen = "cpu"
 
 
 def gpu_count() -> int:
@@ -16,3 +21,16 @@ def is_compiled_with_cuda() -> bool:
 
 def is_compiled_with_rocm() -> bool:
     return False
+
+
+def set_device(device: str) -> Place:
+    """Chooses the place of the executors that are made without one from now on."""
+    global _chosen
+    spelling = spelling_of(device)
+    _core.check_place(spelling)
+    _chosen = "gpu:0" if spelling == "gpu" else spelling
+    return place_named(_chosen)
+
+
+def get_device() -> str:
+    return _chosen

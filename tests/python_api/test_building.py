@@ -91,8 +91,8 @@ def test_ops_can_be_inspected(graph):
     assert ops[-1].output_arg_names == [out.name]
     assert (out.shape, out.dtype, out.lod_level) == ((-1, 4), lode.float32, 0)
     assert [p.name for p in static.default_main_program().all_parameters()] == [
-        "fc_0.b_0",
         "fc_0.w_0",
+        "fc_0.b_0",
     ]
 
 

@@ -129,8 +129,8 @@ def test_eager_execution_is_refused_clearly():
     for attempt in (lambda: tensor + 1, lambda: lode.add(tensor, tensor), lambda: lode.ones([2])):
         with pytest.raises(RuntimeError, match="no eager execution"):
             attempt()
-    with pytest.raises(AttributeError, match="no eager execution"):
-        _ = lode.nn.Linear
+    with pytest.raises(RuntimeError, match="no eager execution"):
+        lode.nn.Linear(2, 3)
 
 
 def test_empty_is_a_variable_in_static_mode(graph):

@@ -65,7 +65,7 @@ def test_append_backward_gives_the_trainable_parameters():
     pairs = static.append_backward((a * b * frozen * later * counter).sum())
     assert [(p.name, g.name) for p, g in pairs] == [("a", "a@GRAD"), ("b", "b@GRAD")]
     names = [each.name for each in static.default_main_program().all_parameters()]
-    assert names == ["a", "b", "frozen", "later"]
+    assert names == ["b", "a", "frozen", "later"]
 
 
 def adam_step(w, state, t, decay=0.0):

@@ -1,15 +1,34 @@
-from typing import Any
+"""Layers as classes, which add ops to the current program when they are called."""
 
-from lode._tensor import NO_EAGER
-from lode.nn import clip, functional, initializer
+from lode.nn import (
+    _attention,
+    _cells,
+    _layer,
+    _norms,
+    _recurrent,
+    _stateless,
+    _weighted,
+    clip,
+    functional,
+    initializer,
+)
+from lode.nn._attention import *  # noqa: F403
+from lode.nn._cells import *  # noqa: F403
+from lode.nn._layer import *  # noqa: F403
+from lode.nn._norms import *  # noqa: F403
+from lode.nn._recurrent import *  # noqa: F403
+from lode.nn._stateless import *  # noqa: F403
+from lode.nn._weighted import *  # noqa: F403
 from lode.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
 __all__ = [
     "ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue", "clip", "functional",
     "initializer",
 ]  # fmt: skip
-
-
-def __getattr__(name: str) -> Any:
-    advice = f". The layers are in lode.static.nn: {NO_EAGER}" if name[0].isupper() else ""
-    raise AttributeError(f"module 'lode.nn' has no attribute '{name}'{advice}")
+__all__ += _attention.__all__
+__all__ += _cells.__all__
+__all__ += _layer.__all__
+__all__ += _norms.__all__
+__all__ += _recurrent.__all__
+__all__ += _stateless.__all__
+__all__ += _weighted.__all__

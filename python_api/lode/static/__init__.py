@@ -16,16 +16,24 @@ from lode._variable import Variable
 from lode.metric import accuracy
 from lode.static import nn
 from lode.static._checkpoints import load, load_program_state, save, set_program_state
+from lode.static._customs import (
+    BuildStrategy,
+    CompiledProgram,
+    cpu_places,
+    cuda_places,
+    name_scope,
+    setitem,
+)
 from lode.static._executor import Executor, load_inference_model, save_inference_model
 from lode.static._gradients import append_backward, gradients
 from lode.static._scope import Scope, global_scope, scope_guard
 
 __all__ = [
-    "Executor", "Program", "Scope", "Variable", "create_global_var", "create_parameter", "data",
-    "default_main_program", "default_startup_program", "device_guard", "global_scope",
-    "load_inference_model", "nn", "program_guard", "save_inference_model", "scope_guard",
-    "accuracy", "append_backward", "gradients",
-    "load", "load_program_state", "save", "set_program_state",
+    "BuildStrategy", "CompiledProgram", "Executor", "Program", "Scope", "Variable", "accuracy",
+    "append_backward", "cpu_places", "create_global_var", "create_parameter", "cuda_places", "data",
+    "default_main_program", "default_startup_program", "device_guard", "global_scope", "gradients",
+    "load", "load_inference_model", "load_program_state", "name_scope", "nn", "program_guard",
+    "save", "save_inference_model", "scope_guard", "set_program_state", "setitem",
 ]  # fmt: skip
 
 

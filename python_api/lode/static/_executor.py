@@ -11,10 +11,11 @@ import numpy as np
 from lode import _core
 from lode._feeds import feed_tensor
 from lode._ops import as_list
-from lode._places import PlaceLike, spelling_of
+from lode._places import PlaceLike, place_named, spelling_of
 from lode._program import Program, default_main_program
 from lode._tensor import Tensor
 from lode._variable import Variable
+from lode.device import get_device
 from lode.static._scope import Scope, global_scope
 
 Variables = Variable | str | Sequence[Variable | str] | None
@@ -65,7 +66,7 @@ class Executor:
         max_trips: int | None = None,
         timeout: float | None = None,
     ) -> None:
-        self.place = place
+        self.place = place = place_named(get_device()) if place is None else place
         _core.check_place(spelling_of(place))
         if threads is None:
             threads = int(os.environ.get("OMP_NUM_THREADS") or 0)

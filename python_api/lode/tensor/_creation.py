@@ -13,11 +13,12 @@ from lode._places import PlaceLike, spelling_of
 from lode._program import in_dynamic_mode
 from lode._tensor import Tensor, core_tensor
 from lode._variable import Variable
-from lode.tensor._math import cast
+from lode.tensor._math import add, cast
 
 __all__ = [
-    "arange", "assign", "clone", "empty", "eye", "full", "full_like", "increment", "linspace",
-    "normal", "ones", "ones_like", "rand", "randn", "to_tensor", "uniform", "zeros", "zeros_like",
+    "arange", "assign", "bernoulli", "clone", "empty", "eye", "fill_constant", "full", "full_like",
+    "increment", "linspace", "normal", "ones", "ones_like", "rand", "randint", "randn",
+    "standard_normal", "to_tensor", "uniform", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -32,6 +33,18 @@ def full(shape: Sizes, fill_value: Any, dtype: Any = None, name: str | None = No
     if isinstance(fill_value, Variable):
         return _shaped("fill_constant", shape, dtype, cast(fill_value, dtype))
     return _shaped("fill_constant", shape, dtype, **fill_attrs(fill_value))
+
+
+def fill_constant(
+    shape: Sizes,
+    dtype: Any,
+    value: Any,
+    force_cpu: bool = False,
+    out: Variable | None = None,
+    name: str | None = None,
+) -> Variable:
+    made = full(shape, value, dtype)
+    return made if out is None else assign(made, out)
 
 
 def zeros(shape: Sizes, dtype: Any = None, name: str | None = None) -> Variable:
@@ -168,3 +181,24 @@ def normal(
 
 def randn(shape: Sizes, dtype: Any = None, name: str | None = None) -> Variable:
     return _shaped("gaussian_random", shape, dtype)
+
+
+standard_normal = randn
+
+
+def randint(
+    low: int = 0,
+    high: int | None = None,
+    shape: Sizes = (1,),
+    dtype: Any = None,
+    name: str | None = None,
+) -> Variable:
+    low, high = (0, low) if high is None else (low, high)
+    if low >= high:
+        raise ValueError(f"randint's low is {low}, but must be less than its high, {high}")
+    steps = cast(uniform(shape, "float64", 0, high - low), dtype_name(dtype, "int64"))
+    return add(steps, low)
+
+
+def bernoulli(x: Variable, name: str | None = None) -> Variable:
+    return cast(rand(op("shape", {"Input": x}), x.dtype) < x, x.dtype)

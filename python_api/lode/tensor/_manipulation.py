@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from lode._ops import Size, Sizes, as_list, op, outputs, program_of, sized
 from lode._variable import Variable
 from lode.tensor._arrays import Array
 
 __all__ = [
-    "broadcast_to", "chunk", "concat", "expand", "expand_as", "flatten", "flip", "gather",
-    "gather_nd", "index_select", "masked_select", "meshgrid", "nonzero", "numel", "put_along_axis",
-    "repeat_interleave", "reshape", "roll", "scatter", "scatter_nd_add", "shape", "slice", "split",
-    "squeeze", "stack", "strided_slice", "t", "take_along_axis", "tile", "transpose", "tril",
-    "triu", "unbind", "unsqueeze", "unstack",
+    "broadcast_to", "chunk", "concat", "diag", "expand", "expand_as", "flatten", "flip", "gather",
+    "gather_nd", "index_sample", "index_select", "masked_select", "meshgrid", "moveaxis", "nonzero",
+    "numel", "put_along_axis", "repeat_interleave", "reshape", "reverse", "roll", "scatter",
+    "scatter_nd_add", "shape", "slice", "split", "squeeze", "stack", "strided_slice", "t",
+    "take_along_axis", "tile", "transpose", "tril", "triu", "unbind", "unsqueeze", "unstack",
 ]  # fmt: skip
 
 Name = str | None
@@ -47,6 +49,13 @@ def unsqueeze(x: Variable, axis: int | Sequence[int], name: Name = None) -> Vari
 
 def transpose(x: Variable, perm: Sequence[int], name: Name = None) -> Variable:
     return op("transpose2", {"X": x}, axis=perm)
+
+
+def moveaxis(
+    x: Variable, source: int | Sequence[int], destination: int | Sequence[int], name: Name = None
+) -> Variable:
+    # NumPy knows the rule: give it an empty array whose sizes are the numbers of the axes.
+    return transpose(x, np.moveaxis(np.empty(range(x.ndim)), source, destination).shape)
 
 
 def t(input: Variable, name: Name = None) -> Variable:
@@ -146,6 +155,9 @@ def flip(x: Variable, axis: int | Sequence[int], name: Name = None) -> Variable:
     return op("flip", {"X": x}, axis=as_list(axis))
 
 
+reverse = flip
+
+
 def roll(
     x: Variable,
     shifts: int | Sequence[int],
@@ -163,6 +175,10 @@ def triu(x: Variable, diagonal: int = 0, name: Name = None) -> Variable:
     return op("tril_triu", {"X": x}, diagonal=diagonal, lower=False)
 
 
+def diag(x: Variable, offset: int = 0, padding_value: float = 0, name: Name = None) -> Variable:
+    return op("diag_v2", {"X": x}, offset=offset, padding_value=padding_value)
+
+
 def gather(x: Variable, index: Variable, axis: int | None = None, name: Name = None) -> Variable:
     return op("gather", {"X": x, "Index": index}, axis=axis)
 
@@ -177,6 +193,10 @@ def index_select(x: Variable, index: Variable, axis: int = 0, name: Name = None)
 
 def take_along_axis(arr: Variable, indices: Variable, axis: int) -> Variable:
     return op("take_along_axis", {"Input": arr, "Index": indices}, Axis=axis)
+
+
+def index_sample(x: Variable, index: Variable) -> Variable:
+    return take_along_axis(x, index, 1)
 
 
 def put_along_axis(

@@ -5,17 +5,19 @@ from numbers import Real
 from typing import Any
 
 from lode._dtypes import dtype_name, is_floating
-from lode._ops import as_list, filled, op, program_of, unary
+from lode._ops import activated, as_list, filled, op, program_of, unary
 from lode._variable import Variable
+from lode.tensor._manipulation import reshape
 
 __all__ = [
-    "abs", "acos", "add", "add_n", "asin", "atan", "bitwise_and", "bitwise_not", "bitwise_or",
-    "bitwise_xor", "bmm", "cast", "ceil", "clip", "cos", "cosh", "divide", "dot", "equal", "erf",
-    "exp", "expm1", "floor", "floor_divide", "floor_mod", "greater_equal", "greater_than",
-    "isfinite", "isinf", "isnan", "less_equal", "less_than", "log", "log1p", "log2", "log10",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "maximum", "minimum", "mm",
-    "mod", "multiply", "neg", "not_equal", "pow", "reciprocal", "remainder", "round", "rsqrt",
-    "scale", "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "trunc", "where",
+    "abs", "acos", "add", "add_n", "addmm", "asin", "atan", "bitwise_and", "bitwise_not",
+    "bitwise_or", "bitwise_xor", "bmm", "cast", "ceil", "clip", "cos", "cosh", "divide", "dot",
+    "equal", "erf", "exp", "expm1", "floor", "floor_divide", "floor_mod", "greater_equal",
+    "greater_than", "isfinite", "isinf", "isnan", "lerp", "less_equal", "less_than", "log", "log10",
+    "log1p", "log2", "logical_and", "logical_not", "logical_or", "logical_xor", "masked_fill",
+    "matmul", "maximum", "minimum", "mm", "mod", "multiply", "mv", "neg", "not_equal", "outer",
+    "pow", "reciprocal", "remainder", "round", "rsqrt", "scale", "sign", "sin", "sinh", "sqrt",
+    "square", "subtract", "tan", "tanh", "trunc", "where",
 ]  # fmt: skip
 
 Operand = Variable | float
@@ -105,7 +107,7 @@ def scale(
     tensor, number = (scale, None) if isinstance(scale, Variable) else (None, scale)
     inputs = {"X": x, "ScaleTensor": tensor}
     out = op("scale", inputs, scale=number, bias=bias, bias_after_scale=bias_after_scale)
-    return op(act, {"X": out}) if act else out
+    return activated(out, act)
 
 
 def clip(
@@ -160,3 +162,30 @@ def bmm(x: Variable, y: Variable, name: str | None = None) -> Variable:
 
 def dot(x: Variable, y: Variable, name: str | None = None) -> Variable:
     return op("reduce_sum", {"X": multiply(x, y)}, dim=[-1])
+
+
+def mv(x: Variable, vec: Variable, name: str | None = None) -> Variable:
+    return matmul(x, vec)
+
+
+def outer(x: Variable, y: Variable, name: str | None = None) -> Variable:
+    return matmul(reshape(x, [-1, 1]), reshape(y, [1, -1]))
+
+
+def addmm(
+    input: Variable,
+    x: Variable,
+    y: Variable,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+    name: str | None = None,
+) -> Variable:
+    return add(scale(matmul(x, y), alpha), scale(input, beta))
+
+
+def lerp(x: Variable, y: Variable, weight: Operand, name: str | None = None) -> Variable:
+    return add(x, (y - x) * weight)
+
+
+def masked_fill(x: Variable, mask: Variable, value: Operand, name: str | None = None) -> Any:
+    return where(mask, value, x)

@@ -6,11 +6,12 @@ from typing import Any
 from lode._dtypes import dtype_name
 from lode._ops import Size, as_list, op, outputs, program_of
 from lode._variable import Variable
-from lode.tensor._math import cast
+from lode.tensor._manipulation import numel
+from lode.tensor._math import cast, maximum, multiply, sqrt, square
 
 __all__ = [
-    "all", "any", "argmax", "argmin", "argsort", "cumsum", "logsumexp", "max", "mean", "min",
-    "norm", "prod", "sort", "sum", "topk",
+    "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "cumprod", "cumsum", "logsumexp",
+    "max", "mean", "min", "norm", "prod", "sort", "std", "sum", "topk", "var",
 ]  # fmt: skip
 
 Axes = int | Sequence[int] | None
@@ -27,6 +28,7 @@ def _reducer(op_type: str) -> Callable[..., Variable]:
 
 
 mean, max, min = _reducer("reduce_mean"), _reducer("reduce_max"), _reducer("reduce_min")
+amax, amin = _reducer("reduce_amax"), _reducer("reduce_amin")
 all, any = _reducer("reduce_all"), _reducer("reduce_any")
 
 
@@ -122,3 +124,33 @@ def topk(
         "top_k_v2", {"X": x, "K": tensor}, k=number, axis=axis, largest=largest
     )
     return values, indices
+
+
+def var(
+    x: Variable,
+    axis: Axes = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Variable:
+    spread = mean(square(x - mean(x, axis, keepdim=True)), axis, keepdim)
+    if not unbiased:
+        return spread
+    count = cast(numel(x) // numel(spread), x.dtype)
+    return multiply(spread, count / maximum(count - 1, 1))
+
+
+def std(
+    x: Variable,
+    axis: Axes = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Variable:
+    return sqrt(var(x, axis, unbiased, keepdim))
+
+
+def cumprod(
+    x: Variable, dim: int | None = None, dtype: Any = None, name: str | None = None
+) -> Variable:
+    return op("cumprod", {"X": _as(x, dtype)}, dim=dim)

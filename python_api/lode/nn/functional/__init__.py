@@ -1,13 +1,15 @@
 """Neural-network functions that have no parameters of their own."""
 
-from lode.nn.functional import _activation, _common, _loss, _vision
+from lode.nn.functional import _activation, _common, _loss, _signals, _vision
 from lode.nn.functional._activation import *  # noqa: F403
 from lode.nn.functional._common import *  # noqa: F403
 from lode.nn.functional._loss import *  # noqa: F403
+from lode.nn.functional._signals import *  # noqa: F403
 from lode.nn.functional._vision import *  # noqa: F403
 
 __all__: list[str] = []
 __all__ += _activation.__all__
 __all__ += _common.__all__
 __all__ += _loss.__all__
+__all__ += _signals.__all__
 __all__ += _vision.__all__

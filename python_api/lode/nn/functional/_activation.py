@@ -2,12 +2,12 @@ from typing import Any
 
 from lode._ops import op, unary
 from lode._variable import Variable
-from lode.tensor import cast
+from lode.tensor import cast, multiply, split
 
 __all__ = [
-    "celu", "elu", "gelu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu",
-    "log_sigmoid", "log_softmax", "mish", "prelu", "relu", "relu6", "selu", "sigmoid", "silu",
-    "softmax", "softplus", "softshrink", "softsign", "swish", "tanh", "tanhshrink",
+    "celu", "elu", "gelu", "glu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
+    "leaky_relu", "log_sigmoid", "log_softmax", "mish", "prelu", "relu", "relu6", "selu", "sigmoid",
+    "silu", "softmax", "softplus", "softshrink", "softsign", "swish", "tanh", "tanhshrink",
     "thresholded_relu",
 ]  # fmt: skip
 
@@ -81,3 +81,8 @@ def softmax(x: Variable, axis: int = -1, dtype: Any = None, name: Name = None) -
 
 def log_softmax(x: Variable, axis: int = -1, dtype: Any = None, name: Name = None) -> Variable:
     return op("log_softmax", {"X": x if dtype is None else cast(x, dtype)}, axis=axis)
+
+
+def glu(x: Variable, axis: int = -1, name: Name = None) -> Variable:
+    values, gates = split(x, 2, axis)
+    return multiply(values, sigmoid(gates))

@@ -7,8 +7,8 @@ from lode._ops import Size, as_list, op
 from lode._variable import Variable
 
 __all__ = [
-    "cosine_similarity", "dropout", "embedding", "layer_norm", "linear", "normalize", "one_hot",
-    "pad", "sequence_mask",
+    "cosine_similarity", "dropout", "dropout2d", "embedding", "layer_norm", "linear", "normalize",
+    "one_hot", "pad", "sequence_mask",
 ]  # fmt: skip
 
 Name = str | None
@@ -59,6 +59,12 @@ def dropout(
     return op(
         "dropout", {"X": x}, dropout_prob=p, is_test=not training, dropout_implementation=kind
     )
+
+
+def dropout2d(
+    x: Variable, p: float = 0.5, training: bool = True, data_format: str = "NCHW", name: Name = None
+) -> Variable:
+    return dropout(x, p, [0, data_format.index("C")], training)
 
 
 def layer_norm(

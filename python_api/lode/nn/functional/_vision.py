@@ -27,6 +27,12 @@ def padding_attrs(padding: Any, data_format: str) -> dict[str, Any]:
     return {"paddings": sizes, "padding_algorithm": "EXPLICIT"}
 
 
+def per_group(channels: int, groups: int) -> int:
+    if groups <= 0 or channels % groups:
+        raise ValueError(f"groups is {groups}, but must divide the {channels} channels")
+    return channels // groups
+
+
 def _convolve(
     op_type: str,
     x: Variable,

@@ -1,6 +1,6 @@
 """Loops and branches. Their values may be nested in lists, tuples and dicts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from lode import _core
@@ -10,15 +10,15 @@ from lode._variable import Variable
 from lode.tensor import assign
 from lode.tensor._arrays import Array
 
-__all__ = ["case", "cond", "while_loop"]
+__all__ = ["case", "cond", "switch_case", "while_loop"]
 
 
-def _mapped(nest: Any, change: Callable[[Any], Any]) -> Any:
+def mapped(nest: Any, change: Callable[[Any], Any]) -> Any:
     """Arrays are written in place, so like None they pass through untouched."""
     if isinstance(nest, dict):
-        return {key: _mapped(nest[key], change) for key in sorted(nest)}
+        return {key: mapped(nest[key], change) for key in sorted(nest)}
     if isinstance(nest, list | tuple):
-        items = [_mapped(item, change) for item in nest]
+        items = [mapped(item, change) for item in nest]
         return getattr(type(nest), "_make", type(nest))(items)
     return nest if nest is None or isinstance(nest, Array) else change(nest)
 
@@ -26,7 +26,7 @@ def _mapped(nest: Any, change: Callable[[Any], Any]) -> Any:
 def _names(nest: Any, program: Program) -> list[str]:
     """Numbers become constants."""
     leaves: list[Variable] = []
-    _mapped(nest, lambda leaf: leaves.append(leaf if isinstance(leaf, Variable) else assign(leaf)))
+    mapped(nest, lambda leaf: leaves.append(leaf if isinstance(leaf, Variable) else assign(leaf)))
     if program_of(leaves) is not program:
         raise ValueError(f"'{leaves[0].name}' belongs to another Program")
     return [leaf.name for leaf in leaves]
@@ -34,7 +34,7 @@ def _names(nest: Any, program: Program) -> list[str]:
 
 def _refilled(nest: Any, program: Program, names: Sequence[str]) -> Any:
     remaining: Iterator[str] = iter(names)
-    return _mapped(nest, lambda _: Variable(program, next(remaining, "")))
+    return mapped(nest, lambda _: Variable(program, next(remaining, "")))
 
 
 def while_loop(
@@ -48,7 +48,7 @@ def while_loop(
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
         raise TypeError(f"loop_vars must be a list of variables, but got {loop_vars!r:.80}")
     leaves: list[Any] = []
-    _mapped(loop_vars, leaves.append)
+    mapped(loop_vars, leaves.append)
     program = program_of(leaf for leaf in leaves if isinstance(leaf, Variable))
 
     def call(function: Callable[..., Any], names: Sequence[str]) -> list[str]:
@@ -100,3 +100,15 @@ def case(
     if not rest and default is None:
         return function()
     return cond(pred, function, (lambda: case(rest, default)) if rest else default)
+
+
+def switch_case(
+    branch_index: Variable,
+    branch_fns: Mapping[int, Callable[[], Any]] | Sequence[Any],
+    default: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """The function with that number; else `default`, or without one that with the greatest."""
+    if not isinstance(branch_fns, Mapping):
+        branch_fns = dict(enumerate(branch_fns) if callable(branch_fns[0]) else branch_fns)
+    return case([(branch_index == key, branch_fns[key]) for key in sorted(branch_fns)], default)

@@ -3,19 +3,19 @@ from typing import Any
 
 from lode import _core, tensor
 from lode._dtypes import dtype_name
-from lode._ops import as_list, layer, op, program_of
+from lode._ops import activated, as_list, layer, op, program_of
 from lode._parameters import AttrLike, Namer, ParamAttr
 from lode._variable import Variable
-from lode.nn.functional._vision import Padding, Pair, padding_attrs
+from lode.nn import functional as F
+from lode.nn.functional._vision import Padding, Pair, padding_attrs, per_group
 from lode.nn.initializer import Constant, KaimingNormal
 
-__all__ = ["batch_norm", "conv2d", "embedding", "fc", "layer_norm"]
+__all__ = [
+    "batch_norm", "conv2d", "conv2d_transpose", "embedding", "fc", "group_norm", "instance_norm",
+    "layer_norm", "prelu",
+]  # fmt: skip
 
 Name = str | None
-
-
-def activated(x: Variable, activation: Name) -> Variable:
-    return op(activation, {"X": x}) if activation else x
 
 
 def fc(
@@ -31,18 +31,18 @@ def fc(
     inputs, namer = as_list(x), Namer("fc", name)
     program_of(inputs)
 
-    def product(each: Variable, attr: AttrLike, bias: _core.Param | None) -> Variable:
+    def product(each: Variable, attr: AttrLike, is_last: bool) -> Variable:
         flat = (
             each
             if num_flatten_dims in (-1, each.ndim - 1)
             else tensor.flatten(each, num_flatten_dims)
         )
-        weight = namer.weight(attr)
+        weight, bias = namer.weight(attr), namer.optional_bias(bias_attr if is_last else False)
         return layer([flat], lambda builder: _core.linear(builder, flat.name, size, weight, bias))
 
-    biases = [namer.optional_bias(bias_attr), *[None] * (len(inputs) - 1)]
+    lasts = [index == len(inputs) - 1 for index in range(len(inputs))]
     attrs = as_list(weight_attr or ParamAttr(), len(inputs))
-    products = [product(*parts) for parts in zip(inputs, attrs, biases, strict=True)]
+    products = [product(*parts) for parts in zip(inputs, attrs, lasts, strict=True)]
     return activated(products[0] if len(products) == 1 else tensor.add_n(products), activation)
 
 
@@ -97,6 +97,45 @@ def conv2d(
     return activated(out, act)
 
 
+def _channels(x: Variable, layout: str) -> int:
+    return x.shape[1 if layout[1] == "C" else -1]
+
+
+def conv2d_transpose(
+    input: Variable,
+    num_filters: int,
+    output_size: Pair | None = None,
+    filter_size: Pair | None = None,
+    padding: Padding = 0,
+    stride: Pair = 1,
+    dilation: Pair = 1,
+    groups: int | None = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
+    use_cudnn: bool = True,
+    act: Name = None,
+    name: Name = None,
+    data_format: str = "NCHW",
+) -> Variable:
+    """With no `filter_size`, it is the one that gives `output_size`."""
+    window, groups = as_list(filter_size, 2), groups or 1
+    if not window:
+        if output_size is None:
+            raise ValueError("conv2d_transpose needs filter_size or output_size")
+        pads = padding_attrs(padding, data_format)["paddings"]
+        for axis, wanted in enumerate(as_list(output_size, 2)):
+            cropped = 2 * pads[axis] if len(pads) == 2 else sum(pads[2 * axis : 2 * axis + 2])
+            reach = (input.shape[data_format.index("H") + axis] - 1) * as_list(stride, 2)[axis]
+            window.append((wanted + cropped - reach - 1) // as_list(dilation, 2)[axis] + 1)
+    namer, bias = Namer("conv2d_transpose", name), None
+    shape = [_channels(input, data_format), per_group(num_filters, groups), *window]
+    weight = namer.create(shape, input.dtype, param_attr)
+    if bias_attr is not False:
+        bias = namer.create([num_filters], input.dtype, bias_attr, is_bias=True)
+    settings = stride, padding, 0, dilation, groups, output_size, data_format
+    return activated(F.conv2d_transpose(input, weight, bias, *settings), act)
+
+
 def batch_norm(
     input: Variable,
     act: Name = None,
@@ -146,3 +185,58 @@ def layer_norm(
         [input], lambda b: _core.layer_norm(b, input.name, begin_norm_axis, epsilon, *params)
     )
     return activated(out, act)
+
+
+def _scaled_and_shifted(
+    namer: Namer, x: Variable, layout: str, scale: AttrLike, bias: AttrLike
+) -> dict[str, Variable]:
+    """The inputs of a norm. As in Paddle 2.6, only an attr that is given makes a parameter."""
+    inputs, shape = {"X": x}, [_channels(x, layout)]
+    if scale:
+        inputs["Scale"] = namer.create(shape, x.dtype, scale, default=Constant(1))
+    if bias:
+        inputs["Bias"] = namer.create(shape, x.dtype, bias, is_bias=True)
+    return inputs
+
+
+def group_norm(
+    input: Variable,
+    groups: int,
+    epsilon: float = 1e-05,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
+    act: Name = None,
+    data_layout: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    namer = Namer("group_norm", name)
+    inputs = _scaled_and_shifted(namer, input, data_layout, param_attr, bias_attr)
+    out = op("group_norm", inputs, groups=groups, epsilon=epsilon, data_layout=data_layout)
+    return activated(out, act)
+
+
+def instance_norm(
+    input: Variable,
+    epsilon: float = 1e-05,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
+    name: Name = None,
+) -> Variable:
+    attrs = (param_attr, bias_attr) if param_attr and bias_attr else (None, None)
+    inputs = _scaled_and_shifted(Namer("instance_norm", name), input, "NCHW", *attrs)
+    return op("instance_norm", inputs, epsilon=epsilon)
+
+
+def prelu(
+    x: Variable,
+    mode: str,
+    param_attr: AttrLike = None,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    """There is one slope for "all", for each "channel" or for each "element" of an example."""
+    layout = "NCHW" if data_format[1] == "C" else "NHWC"
+    channel = [1, x.shape[1], 1, 1] if layout == "NCHW" else [1, 1, 1, x.shape[-1]]
+    shape = {"channel": channel, "element": [1, *x.shape[1:]]}.get(mode, [1])
+    slopes = Namer("prelu", name).create(shape, x.dtype, param_attr, default=Constant(0.25))
+    return op("prelu", {"X": x, "Alpha": slopes}, mode=mode, data_format=layout)

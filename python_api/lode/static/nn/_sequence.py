@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 
 from lode import _core
-from lode._ops import layer, op, outputs
+from lode._ops import activated, layer, op, outputs
 from lode._parameters import AttrLike, Namer
 from lode._variable import Variable
 from lode.nn.functional import sequence_mask
-from lode.static.nn._layers import activated
 
 __all__ = [
-    "lod_reset", "sequence_concat", "sequence_conv", "sequence_enumerate", "sequence_erase",
-    "sequence_expand", "sequence_expand_as", "sequence_first_step", "sequence_last_step",
-    "sequence_mask", "sequence_pad", "sequence_pool", "sequence_reshape", "sequence_reverse",
-    "sequence_scatter", "sequence_slice", "sequence_softmax", "sequence_unpad",
+    "lod_reset", "row_conv", "sequence_concat", "sequence_conv", "sequence_enumerate",
+    "sequence_erase", "sequence_expand", "sequence_expand_as", "sequence_first_step",
+    "sequence_last_step", "sequence_mask", "sequence_pad", "sequence_pool", "sequence_reshape",
+    "sequence_reverse", "sequence_scatter", "sequence_slice", "sequence_softmax", "sequence_unpad",
 ]  # fmt: skip
 
 Name = str | None
@@ -124,3 +123,11 @@ def lod_reset(
     x: Variable, y: Variable | None = None, target_lod: Sequence[int] | None = None
 ) -> Variable:
     return op("lod_reset", {"X": x, "Y": y}, target_lod=target_lod)
+
+
+def row_conv(
+    input: Variable, future_context_size: int, param_attr: AttrLike = None, act: Name = None
+) -> Variable:
+    shape = [future_context_size + 1, input.shape[-1]]
+    weight = Namer("row_conv").create(shape, input.dtype, param_attr)
+    return activated(op("row_conv", {"X": input, "Filter": weight}), act)

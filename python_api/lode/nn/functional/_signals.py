@@ -1,0 +1,84 @@
+"""Convolution and pooling along one axis, as of images that are one row high."""
+
+from typing import Any
+
+from lode._ops import as_list
+from lode._variable import Variable
+from lode.nn.functional import _vision
+from lode.nn.functional._vision import Padding, Pair
+from lode.tensor import squeeze, unsqueeze
+
+__all__ = ["adaptive_avg_pool1d", "adaptive_max_pool1d", "avg_pool1d", "conv1d", "max_pool1d"]
+
+Name = str | None
+
+
+def _row(size: Pair) -> list[int]:
+    return [1, *as_list(size)]
+
+
+def _row_padding(padding: Any, axis: int = 2) -> Padding:
+    """Takes "SAME", "VALID", one or two sizes, or a pair for each of the three axes."""
+    if isinstance(padding, str):
+        return padding
+    sizes = as_list(padding)
+    sizes = list(sizes[axis]) if len(sizes) == 3 else sizes
+    return [0] * len(sizes) + sizes
+
+
+def _pooling(window: Pair, stride: Pair | None, padding: Padding) -> tuple[Pair, Pair, Padding]:
+    return _row(window), _row(window if stride is None else stride), _row_padding(padding)
+
+
+def conv1d(
+    x: Variable,
+    weight: Variable,
+    bias: Variable | None = None,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    data_format: str = "NCL",
+    name: Name = None,
+) -> Variable:
+    if data_format not in ("NCL", "NLC"):
+        raise ValueError(f"data_format is '{data_format}', but must be 'NCL' or 'NLC'")
+    axis, layout = data_format.index("L"), data_format.replace("L", "HW")
+    settings = _row(stride), _row_padding(padding, axis), _row(dilation), groups, layout
+    return squeeze(_vision.conv2d(unsqueeze(x, axis), unsqueeze(weight, 2), bias, *settings), axis)
+
+
+def max_pool1d(
+    x: Variable,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    name: Name = None,
+) -> Variable:
+    settings = _pooling(kernel_size, stride, padding)
+    return squeeze(_vision.max_pool2d(unsqueeze(x, 2), *settings, return_mask, ceil_mode), 2)
+
+
+def avg_pool1d(
+    x: Variable,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    exclusive: bool = True,
+    ceil_mode: bool = False,
+    name: Name = None,
+) -> Variable:
+    settings = _pooling(kernel_size, stride, padding)
+    return squeeze(_vision.avg_pool2d(unsqueeze(x, 2), *settings, ceil_mode, exclusive), 2)
+
+
+def adaptive_avg_pool1d(x: Variable, output_size: int, name: Name = None) -> Variable:
+    return squeeze(_vision.adaptive_avg_pool2d(unsqueeze(x, 2), _row(output_size)), 2)
+
+
+def adaptive_max_pool1d(
+    x: Variable, output_size: int, return_mask: bool = False, name: Name = None
+) -> Variable:
+    return squeeze(_vision.adaptive_max_pool2d(unsqueeze(x, 2), _row(output_size), return_mask), 2)
