@@ -41,7 +41,7 @@ absl::Status SeedTargets(internal::ReverseSweep& sweep, const std::vector<Var>& 
                  ", but must be ", target.desc());
     if (!pass.active.contains(target.name())) continue;
     const auto writer = std::find_if(pass.ops[0].rbegin(), pass.ops[0].rend(), [&](auto& op) {
-      return pass.Writes(op).contains(target.name());
+      return UsageOf(op, pass.usage).writes.contains(target.name());
     });
     const DeviceGuard guard(*target.builder(),
                             std::string(writer == pass.ops[0].rend() ? "" : writer->device()));
@@ -53,6 +53,27 @@ absl::Status SeedTargets(internal::ReverseSweep& sweep, const std::vector<Var>& 
     attrs[internal::kStoppedAttr].strings.assign(stopped.begin(), stopped.end());
   }
   return absl::OkStatus();
+}
+
+// A feed or a weight is wanted as it is first used, so that its gradient is whole as early as can
+// be. Any other variable is wanted as it is last written.
+std::multimap<int, std::string> WatchPositions(const Program& program, const internal::ForwardPass& pass, const Names& inputs) {
+  std::map<std::string, int> first_uses;
+  std::map<std::string, int> after_last_writes;
+  for (int i = 0; i < std::ssize(pass.ops[0]); ++i) {
+    const BlockUsage usage = UsageOf(pass.ops[0][i], pass.usage);
+    for (const auto& [name, count] : usage.reads) first_uses.emplace(name, i);
+    for (const std::string& name : usage.writes) {
+      first_uses.emplace(name, i);
+      after_last_writes[name] = i + 1;
+    }
+  }
+  std::multimap<int, std::string> positions;
+  for (const std::string& name : inputs) {
+    const bool is_given = program.FindVar(name)->persistable || std::ranges::count(program.feeds, name) > 0;
+    positions.emplace((is_given ? first_uses : after_last_writes)[name], name);
+  }
+  return positions;
 }
 
 // `gradient` is the result of a reshape_like that nothing reads.
@@ -88,36 +109,23 @@ absl::StatusOr<std::vector<Var>> TryGradients(ProgramBuilder& builder,
   LODE_ASSIGN_OR_RETURN(internal::ForwardPass pass,
                         internal::ReadForwardPass(builder, input_names, target_names, stopped));
 
-  internal::ReverseSweep::Job job = {builder, pass, where};
-  for (const Var& input : inputs) {
-    const bool is_given =
-        input.desc().persistable || std::ranges::count(program.feeds, input.name());
-    if (!is_given) job.watched[input.name()];
-  }
+  internal::ReverseSweep::Job job = {builder, pass, where, {}, WatchPositions(program, pass, input_names)};
   internal::Tape tape(builder, pass, 0, nullptr, 0, job.recordings);
   internal::ReverseSweep sweep(job, tape);
   LODE_RETURN_IF_ERROR(SeedTargets(sweep, targets, options.target_gradients, pass, stopped));
   sweep.Run();
+  LODE_RETURN_IF_ERROR(builder.status());
 
-  std::map<std::string, Var> found;
   Names results;
-  for (const std::string& name : input_names) {
-    Var gradient = job.watched[name];
-    if (!gradient.valid()) {
-      const DeviceGuard guard(builder, sweep.DeviceOf(name));
-      gradient = sweep.Take(name, 0);
-      if (gradient.valid()) gradient = ops::ReshapeLike(gradient, tape.ValueAt(name, 0), where);
-    }
-    LODE_RETURN_IF_ERROR(builder.status());
-    if (!gradient.valid()) continue;
-    found[name] = NameGradient(writer, builder.Find(name), gradient);
-    results.insert(found[name].name());
+  for (auto& [name, gradient] : job.found) {
+    gradient = NameGradient(writer, builder.Find(name), gradient);
+    results.insert(gradient.name());
   }
   internal::CommitBackwardPass(program, std::move(pass), std::move(job.recordings), first_op,
                                std::move(results), declared);
   std::vector<Var> gradients;
   gradients.reserve(inputs.size());
-  for (const Var& input : inputs) gradients.push_back(found[input.name()]);
+  for (const Var& input : inputs) gradients.push_back(job.found[input.name()]);
   return gradients;
 }
 

@@ -164,14 +164,6 @@ Names FindActive(const Program& program, const ForwardPass& pass, const Names& s
 
 }  // namespace
 
-Names ForwardPass::Writes(const OpDesc& op) const {
-  BlockUsage own;
-  const std::optional<int64_t> body = SubBlockOf(op);
-  if (!body) NoteUsage(op, own);
-  const auto& writes = (body ? usage[*body] : own).writes;
-  return {writes.begin(), writes.end()};
-}
-
 absl::StatusOr<ForwardPass> ReadForwardPass(ProgramBuilder& builder, const Names& sources,
                                             const Names& targets, const Names& stopped) {
   const Program& program = builder.program();

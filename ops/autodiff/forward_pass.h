@@ -18,9 +18,6 @@ struct ForwardPass {
   std::vector<BlockUsage> usage;
   // The variables that vary with a source and that a target varies with.
   Names active;
-
-  // With those of its sub-block.
-  Names Writes(const OpDesc& op) const;
 };
 
 // Declares in `builder` the variables that the copy has and its program has not.

@@ -31,12 +31,12 @@ void DifferentiateCall(const GradientCall& call) {
 void ReverseSweep::Run() {
   const std::vector<OpDesc>& ops = job_.pass.ops[tape_.block()];
   for (int i = static_cast<int>(ops.size()) - 1; i >= 0 && job_.builder.status().ok(); --i) {
-    const Names writes = job_.pass.Writes(ops[i]);
+    FinishWatched(i + 1);
+    const auto writes = UsageOf(ops[i], job_.pass.usage).writes;
     const bool reached = std::ranges::any_of(writes, [&](auto& name) { return HasGradient(name); });
     const std::optional<int64_t> body = SubBlockOf(ops[i]);
     // The guard of a loop is not for its bookkeeping, which is the host's.
     const DeviceGuard guard(job_.builder, std::string(body ? "" : ops[i].device()), job_.where);
-    for (const std::string& name : writes) Watch(name, i + 1);
     if (!reached) continue;
     if (body) {
       DifferentiateBlock(*body, i);
@@ -44,6 +44,7 @@ void ReverseSweep::Run() {
       Differentiate(ops[i], i);
     }
   }
+  FinishWatched(0);
 }
 
 bool ReverseSweep::HasGradient(const std::string& name) const {
@@ -51,13 +52,17 @@ bool ReverseSweep::HasGradient(const std::string& name) const {
   return sum != sums_.end() && (!sum->second.terms.empty() || sum->second.carried.valid());
 }
 
-void ReverseSweep::Watch(const std::string& name, int position) {
-  const auto watched = job_.watched.find(name);
-  if (tape_.block() != 0 || watched == job_.watched.end()) return;
-  if (watched->second.valid() || !HasGradient(name)) return;
-  const Var gradient = Take(name, position);
-  Seed(name, gradient);
-  watched->second = ops::ReshapeLike(gradient, tape_.ValueAt(name, position), job_.where);
+void ReverseSweep::FinishWatched(int position) {
+  if (tape_.block() != 0) return;
+  const auto [begin, end] = job_.watched.equal_range(position);
+  for (auto watched = begin; watched != end; ++watched) {
+    const std::string& name = watched->second;
+    if (!HasGradient(name)) continue;
+    const DeviceGuard guard(job_.builder, sums_[name].device, job_.where);
+    const Var gradient = Take(name, position);
+    Seed(name, gradient);
+    job_.found[name] = ops::ReshapeLike(gradient, tape_.ValueAt(name, position), job_.where);
+  }
 }
 
 Var ReverseSweep::Take(const std::string& name, int position) {
@@ -160,7 +165,8 @@ void ReverseSweep::DifferentiateBlock(int block, int position) {
     for (size_t i = 0; i < names.size(); ++i) body.sums_[names[i]].carried = carried[i];
     body.Run();
     for (size_t i = 0; i < names.size(); ++i) {
-      if (!body.DeviceOf(names[i]).empty()) sums_[names[i]].device = body.DeviceOf(names[i]);
+      const std::string& device = body.sums_[names[i]].device;
+      if (!device.empty()) sums_[names[i]].device = device;
       carried[i] = body.TakeCarried(names[i]);
     }
     return carried;

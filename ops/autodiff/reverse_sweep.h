@@ -19,18 +19,15 @@ class ReverseSweep {
     const ForwardPass& pass;
     SourceLocation where;
     std::vector<Recording> recordings = {};
-    // The variables whose gradients are wanted as they are last written, and those gradients.
-    std::map<std::string, Var> watched = {};
+    // The variables whose gradients are wanted, by the position in block 0 at which they are.
+    std::multimap<int, std::string> watched = {};
+    std::map<std::string, Var> found = {};
   };
 
   ReverseSweep(Job& job, Tape& tape) : job_(job), tape_(tape) {}
 
   void Seed(const std::string& name, const Var& gradient) { sums_[name].terms.push_back(gradient); }
   void Run();
-  // The gradient of the value that a variable has just before the op at `position`, which is then
-  // forgotten. Not valid() if there is none.
-  Var Take(const std::string& name, int position);
-  const std::string& DeviceOf(const std::string& name) { return sums_[name].device; }
 
  private:
   // A gradient that is still being added up.
@@ -43,9 +40,12 @@ class ReverseSweep {
   void Differentiate(const OpDesc& op, int position);
   void DifferentiateBlock(int block, int position);
   void Add(const std::string& name, const ForwardInput::Term& term);
+  // The gradient of the value that a variable has just before the op at `position`, which is then
+  // forgotten. Not valid() if there is none.
+  Var Take(const std::string& name, int position);
   Var TakeCarried(const std::string& name);
   bool HasGradient(const std::string& name) const;
-  void Watch(const std::string& name, int position);
+  void FinishWatched(int position);
 
   Job& job_;
   Tape& tape_;

@@ -27,7 +27,7 @@ Tape::Tape(ProgramBuilder& builder, const ForwardPass& pass, int block, const Ta
   const std::vector<OpDesc>& ops = pass.ops[block];
   const int end = std::ssize(ops);
   for (int i = 0; i < end; ++i) {
-    for (const std::string& name : pass.Writes(ops[i])) writers_[name].push_back(i);
+    for (const std::string& name : UsageOf(ops[i], pass.usage).writes) writers_[name].push_back(i);
   }
   if (outer == nullptr) return;
   visits_ = BlockWriter(builder, 0).Declare("visits", {.dtype = DType::kInt64, .shape = {1}});
