@@ -13,6 +13,7 @@ endif()
 install(FILES include/lode/lode.h DESTINATION include/lode)
 install(FILES "${LODE_GENERATED_DIR}/ops/ops.h" DESTINATION include/lode/ops)
 install(FILES ops/autodiff/backward.h DESTINATION include/lode/ops/autodiff)
+install(FILES ops/distributed/distribute.h DESTINATION include/lode/ops/distributed)
 install(FILES ops/control/control_flow.h DESTINATION include/lode/ops/control)
 install(FILES ops/optimizer/optimizer.h ops/optimizer/schedules.h
   DESTINATION include/lode/ops/optimizer)

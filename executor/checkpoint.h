@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "executor/scope.h"
+#include "framework/distributed/job.h"
 #include "framework/program/program.h"
 
 namespace lode {
@@ -20,14 +21,19 @@ using CheckpointNotes = std::map<std::string, std::string, std::less<>>;
 // Writes "<prefix>.lodeckpt" and a data file beside it, with the program and each variable that it
 // keeps in the scope: weights, optimizer state, step counters and random state. Makes missing
 // folders. If it fails or is killed, the last checkpoint at `prefix` is still whole.
+//
+// In a job every rank calls it, with the program as it was before Distribute, and writes its
+// shards.
 absl::Status SaveCheckpoint(const std::filesystem::path& prefix, const Program& program,
-                            const Scope& scope, const CheckpointNotes& notes = {});
+                            const Scope& scope, const CheckpointNotes& notes = {}, Rank rank = {});
 
 struct CheckpointOptions {
   // Loads only parameters, to go on with another optimizer or schedule.
   bool weights_only = false;
   // Loads only these variables.
   std::optional<std::vector<std::string>> names = std::nullopt;
+  // Loads only this rank's rows of a sharded variable, however many ranks saved it.
+  Rank rank = {};
 };
 
 struct LoadedCheckpoint {

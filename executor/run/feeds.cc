@@ -4,6 +4,8 @@
 #include <map>
 
 #include "framework/base/status.h"
+#include "framework/distributed/empty_share.h"
+#include "framework/graph/communication.h"
 
 namespace lode::internal {
 namespace {
@@ -27,7 +29,8 @@ absl::Status CheckFeed(const VarDesc& var, const Tensor& tensor) {
 
 }  // namespace
 
-FeedBinder::FeedBinder(const Program& program, const Routine& routine) {
+FeedBinder::FeedBinder(const Program& program, const Routine& routine)
+    : is_one_rank_(std::ranges::any_of(routine.graph().nodes(), Communicates)) {
   std::map<std::string, int> indices;
   std::vector<std::string> names = program.feeds;
   for (const std::string& name : names) indices[name] = -1;
@@ -56,6 +59,13 @@ absl::Status FeedBinder::Bind(const TensorMap& feeds, bool allow_missing,
     }
     const Tensor& tensor = (given++)->second;
     if (index < 0) continue;
+    if (is_one_rank_ && var.lod_level > 0 && tensor.lod().empty() && tensor.shape().rank() > 0 &&
+        tensor.shape()[0] == 0) {
+      const Tensor none = NoSequences(tensor, var.lod_level);
+      LODE_RETURN_IF_ERROR(InContext(CheckFeed(var, none), "feed '", var.name, "'"));
+      take(index, none);
+      continue;
+    }
     LODE_RETURN_IF_ERROR(InContext(CheckFeed(var, tensor), "feed '", var.name, "'"));
     if (tensor.place().is_host()) {
       take(index, tensor);

@@ -31,6 +31,7 @@ class FeedBinder {
 
   std::string NeededNames() const;
 
+  bool is_one_rank_;  // Of a job. Its share of a batch may be empty.
   std::vector<Entry> by_name_;
   std::vector<VarDesc> needed_;
 };

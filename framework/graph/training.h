@@ -8,6 +8,9 @@ namespace lode::internal {
 // Paddle's attribute, and its value for an op that serves the backward pass.
 inline constexpr char kRoleAttr[] = "op_role";
 inline constexpr int kBackwardRole = 1;
+inline constexpr int kSeedRole = 257;  // The op that starts a target's gradient as ones.
+// On that op: the variables that were treated as constants.
+inline constexpr char kStoppedAttr[] = "no_grad_set";
 
 inline bool HasRole(const OpDesc& op, int role) {
   const auto attr = op.attrs.find(kRoleAttr);

@@ -15,6 +15,7 @@
 #include "framework/tensor/tensor.h"
 #include "ops/autodiff/backward.h"
 #include "ops/control/control_flow.h"
+#include "ops/distributed/distribute.h"
 #include "ops/layers/layers.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"

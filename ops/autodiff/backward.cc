@@ -4,10 +4,10 @@
 
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
+#include "framework/graph/training.h"
 #include "ops/autodiff/commit.h"
 #include "ops/autodiff/gradients.h"
 #include "ops/autodiff/reverse_sweep.h"
-#include "ops/autodiff/roles.h"
 #include "ops/ops.h"
 
 namespace lode {
@@ -57,7 +57,9 @@ absl::Status SeedTargets(internal::ReverseSweep& sweep, const std::vector<Var>& 
 
 // A feed or a weight is wanted as it is first used, so that its gradient is whole as early as can
 // be. Any other variable is wanted as it is last written.
-std::multimap<int, std::string> WatchPositions(const Program& program, const internal::ForwardPass& pass, const Names& inputs) {
+std::multimap<int, std::string> WatchPositions(const Program& program,
+                                               const internal::ForwardPass& pass,
+                                               const Names& inputs) {
   std::map<std::string, int> first_uses;
   std::map<std::string, int> after_last_writes;
   for (int i = 0; i < std::ssize(pass.ops[0]); ++i) {
@@ -70,7 +72,8 @@ std::multimap<int, std::string> WatchPositions(const Program& program, const int
   }
   std::multimap<int, std::string> positions;
   for (const std::string& name : inputs) {
-    const bool is_given = program.FindVar(name)->persistable || std::ranges::count(program.feeds, name) > 0;
+    const bool is_given =
+        program.FindVar(name)->persistable || std::ranges::count(program.feeds, name) > 0;
     positions.emplace((is_given ? first_uses : after_last_writes)[name], name);
   }
   return positions;
@@ -109,7 +112,8 @@ absl::StatusOr<std::vector<Var>> TryGradients(ProgramBuilder& builder,
   LODE_ASSIGN_OR_RETURN(internal::ForwardPass pass,
                         internal::ReadForwardPass(builder, input_names, target_names, stopped));
 
-  internal::ReverseSweep::Job job = {builder, pass, where, {}, WatchPositions(program, pass, input_names)};
+  internal::ReverseSweep::Job job = {
+      builder, pass, where, {}, WatchPositions(program, pass, input_names)};
   internal::Tape tape(builder, pass, 0, nullptr, 0, job.recordings);
   internal::ReverseSweep sweep(job, tape);
   LODE_RETURN_IF_ERROR(SeedTargets(sweep, targets, options.target_gradients, pass, stopped));

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "framework/builder/block_writer.h"
-#include "ops/autodiff/roles.h"
+#include "framework/graph/training.h"
 
 namespace lode::internal {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
-#include "ops/autodiff/roles.h"
+#include "framework/graph/training.h"
 #include "ops/ops.h"
 
 namespace lode {

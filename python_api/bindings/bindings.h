@@ -49,6 +49,8 @@ DType DTypeNamed(const std::string& name);
 Var Named(ProgramBuilder& builder, const std::string& name);
 Vars VarsOf(ProgramBuilder& builder, const Names& names);
 Names NamesOf(const Vars& vars);
+// The only one, unless a job has been joined.
+Rank OwnRank();
 
 void BindTensors(nb::module_& module);
 void BindBuilder(nb::module_& module);
@@ -56,5 +58,6 @@ void BindLayers(nb::module_& module);
 void BindRuntime(nb::module_& module);
 void BindCheckpoints(nb::module_& module);
 void BindTraining(nb::module_& module);
+void BindDistributed(nb::module_& module);
 
 }  // namespace lode::python

@@ -33,11 +33,12 @@ void BindCheckpoints(nb::module_& module) {
   module.attr("RANDOM_STATE") = internal::kRandomState;
   module.def("save_checkpoint", [](const Path& prefix, const ProgramBuilder& builder,
                                    const Scope& scope, const CheckpointNotes& notes) {
-    CheckWithoutGil([&] { return SaveCheckpoint(prefix, builder.program(), scope, notes); });
+    CheckWithoutGil(
+        [&] { return SaveCheckpoint(prefix, builder.program(), scope, notes, OwnRank()); });
   });
   module.def("load_checkpoint", [](const Path& prefix, const ProgramBuilder& builder, Scope& scope,
                                    bool weights_only, const std::optional<Names>& names) {
-    const CheckpointOptions options = {weights_only, names};
+    const CheckpointOptions options = {weights_only, names, OwnRank()};
     return CheckWithoutGil(
                [&] { return LoadCheckpoint(prefix, builder.program(), scope, options); })
         .skipped;

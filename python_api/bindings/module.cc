@@ -51,4 +51,5 @@ NB_MODULE(_core, module) {
   lode::python::BindRuntime(module);
   lode::python::BindTraining(module);
   lode::python::BindCheckpoints(module);
+  lode::python::BindDistributed(module);
 }

@@ -35,4 +35,6 @@ def from_lists(data: Any, dtype: str, lod_level: int, shape: list[int]) -> _core
         array = np.array(data, dtype)  # Unlike astype, this refuses integers that do not fit.
     if array.ndim == len(shape) - 1 and shape[-1] == 1:
         array = array[..., None]
+    if lengths[:1] == [[]] and _core.job_rank() is not None:
+        return core_tensor(array)  # This rank has no example.
     return core_tensor(array).with_lod(_core.LoD.from_lengths(lengths))

@@ -1,3 +1,4 @@
+#include "framework/distributed/empty_share.h"
 #include "tests/support/op_test.h"
 
 namespace lode::test {
@@ -74,6 +75,16 @@ void OpTest::ExpectBatchLaw(const std::function<OpTest(const Lengths&)>& make,
       EXPECT_TRUE(Near(whole[slot], Joined(parts[slot]), batch.tolerance_)) << "in " << slots[slot];
     }
   }
+
+  // A rank of a job may have no example at all.
+  OpTest none = make(batches[0]);
+  for (auto& [slot, tensor, role] : none.arguments_) {
+    if (role == Role::kPerSequence || (role == Role::kFeed && !tensor.lod().empty())) {
+      tensor = internal::NoSequences(tensor, tensor.lod().levels());
+    }
+  }
+  const testing::ScopedTrace trace(none.where_.file, none.where_.line, "no sequences");
+  for (const Tensor& result : none.Run(slots)) EXPECT_EQ(result.shape()[0], 0);
 }
 
 }  // namespace lode::test

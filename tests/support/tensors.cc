@@ -63,7 +63,8 @@ Tensor Converted(const Tensor& tensor, DType dtype) {
       for (int64_t i = 0; i < std::ssize(to); ++i) to[i] = ElementAs<T>(from, i);
     }
   });
-  return WithLoD(converted, tensor.lod().ToOffsets());
+  EXPECT_OK(converted.SetLoD(tensor.lod()));
+  return converted;
 }
 
 testing::AssertionResult Near(const Tensor& got, const Tensor& expected, Tolerance tolerance) {

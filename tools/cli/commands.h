@@ -23,6 +23,7 @@ struct TrainFlags {
   std::string checkpoint;
   int64_t checkpoint_every = 0;
   bool resume = false;
+  bool distributed = false;
   std::string export_to;
   std::vector<std::string> export_fetch;
 };
@@ -41,6 +42,7 @@ struct Flags {
   bool strict = false;
   std::optional<int> assume_gpus;
   RunLimits limits;
+  std::optional<int> ranks;
 
   // The requests.
   std::string input;

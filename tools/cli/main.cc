@@ -261,6 +261,9 @@ class CommandLine {
     app.add_option("--assume-gpus", flags_.assume_gpus, "Plan as if the machine had N GPUs")
         ->type_name("N")
         ->check(CLI::Range(0, kMaxCount).description(""));
+    app.add_option("--ranks", flags_.ranks, "Plan as the first of N ranks that train together")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000).description(""));
   }
 
   void AddTrainFlags(CLI::App& app) {
@@ -288,6 +291,8 @@ class CommandLine {
     CLI::Option* to = path("--export", "PREFIX", train.export_to, "Then save an inference model");
     to->needs(AddRepeated(app, "--export-fetch", "NAME", train.export_fetch, "An output of that")
                   ->needs(to));
+    app.add_flag("--distributed", train.distributed,
+                 "Share each batch and the sparse tables among mpirun's ranks");
     AddCompileFlags(app);
     app.get_option("--fetch")->description("The loss; any further ones are metrics");
   }

@@ -2,6 +2,7 @@
 
 #include "framework/base/status.h"
 #include "framework/io/model.h"
+#include "ops/distributed/distribute.h"
 #include "tools/cli/requests.h"
 
 namespace lode::cli {
@@ -33,7 +34,10 @@ absl::StatusOr<Session> Session::Open(const Flags& flags) {
 
 absl::StatusOr<Outlook> Outlook::Open(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(const CompileOptions options, OptionsFromFlags(flags));
-  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(flags.model));
+  LODE_ASSIGN_OR_RETURN(Program program, LoadProgram(flags.model));
+  if (flags.ranks) {
+    LODE_ASSIGN_OR_RETURN(program, Distribute(program, {0, *flags.ranks}));
+  }
   LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(program, options));
   Requests requests(flags, program);
   TensorMap feeds;

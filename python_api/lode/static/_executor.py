@@ -16,6 +16,7 @@ from lode._program import Program, default_main_program
 from lode._tensor import Tensor
 from lode._variable import Variable
 from lode.device import get_device
+from lode.distributed import get_world_size
 from lode.static._scope import Scope, global_scope
 
 Variables = Variable | str | Sequence[Variable | str] | None
@@ -88,7 +89,7 @@ class Executor:
         """Only the ops that the fetches or a write to the scope need are run."""
         program, weights = program or default_main_program(), (scope or global_scope())._native
         for main in program._initialises:
-            _core.Plan.compile(main._builder, True, [], *self._settings).run(weights, {})
+            self._compile(main, [], startup=True).run(weights, {})
         fetches = _names(fetch_list, program)
         plan, needed, known = self._plan(program, fetches)
         feeds = {}
@@ -111,13 +112,19 @@ class Executor:
     def close(self) -> None:
         """Nothing needs closing: a plan goes when its program does."""
 
+    def _compile(self, program: Program, fetches: list[str], startup: bool) -> _core.Plan:
+        builder = program._builder
+        if get_world_size() > 1:
+            builder, startup = _core.distribute(builder, startup), False
+        return _core.Plan.compile(builder, startup, fetches, *self._settings)
+
     def _plan(
         self, program: Program, fetches: list[str]
     ) -> tuple[_core.Plan, dict[str, _core.VarDesc], set[str]]:
         key = (self._settings, *fetches)
         entry = program._plans.get(key)
         if entry is None:
-            plan = _core.Plan.compile(program._builder, False, fetches, *self._settings)
+            plan = self._compile(program, fetches, startup=False)
             entry = plan, {var.name: var for var in plan.feeds}, set(program._builder.feeds)
             program._plans[key] = entry
         return entry

@@ -158,8 +158,13 @@ TEST_F(LoopGradients, AChoiceBetweenVariablesOfWhichOnlyOneHasAValue) {
 }
 
 TEST_F(LoopGradients, OnlyWhatTheGradientsReadIsKeptFromEachTrip) {
-  Gradients({Repeat(n_, w_, [&](const Var&, const Var& s) { return ops::Tanh(s * 2 + 1); })}, {w_});
-  EXPECT_EQ(std::ranges::count(b_.program().blocks[1].ops, "write_to_array", &OpDesc::type), 1);
+  Gradients({Repeat(n_, w_,
+                    [&](const Var&, const Var& s) {
+                      return ops::Tanh(ops::Scale(ops::Scale(s, {2}), {3}));
+                    })},
+            {w_});
+  // The result of tanh, and the state for its shape.
+  EXPECT_EQ(std::ranges::count(b_.program().blocks[1].ops, "write_to_array", &OpDesc::type), 2);
 }
 
 TEST_F(LoopGradients, TheyCannotBeAskedForInsideALoop) {

@@ -41,18 +41,19 @@ size_t TerminalColumns() {
 }  // namespace
 
 Reporter::Reporter(const Flags& flags, std::vector<std::string> names, int64_t steps_done,
-                   int64_t last_step)
+                   int64_t last_step, bool speaks)
     : flags_(flags),
       names_(std::move(names)),
       steps_done_(steps_done),
       last_step_(last_step),
+      speaks_(speaks),
       has_bar_(isatty(STDERR_FILENO) != 0 && !(flags.json && isatty(STDOUT_FILENO) != 0)),
       sums_(names_.size()) {}
 
 absl::Status Reporter::OpenLog() {
   namespace fs = std::filesystem;
   const std::string& path = flags_.train.log;
-  if (path.empty()) return absl::OkStatus();
+  if (path.empty() || !speaks_) return absl::OkStatus();
   std::error_code ignored;  // Opening reports what matters.
   LODE_REQUIRE(!fs::equivalent(path, flags_.input, ignored) &&
                    !fs::equivalent(path, flags_.train.eval, ignored),
@@ -67,6 +68,7 @@ absl::Status Reporter::OpenLog() {
 }
 
 absl::Status Reporter::Step(const StepResult& result) {
+  if (!speaks_) return absl::OkStatus();
   if (flags_.json) WriteJson(result, std::cout);
   if (log_.is_open()) {
     WriteJson(result, log_);
@@ -88,7 +90,7 @@ absl::Status Reporter::Step(const StepResult& result) {
 
 void Reporter::Say(const std::string& text) {
   ClearBar();
-  (flags_.json ? std::cerr : std::cout) << text << std::endl;
+  if (speaks_) (flags_.json ? std::cerr : std::cout) << text << std::endl;
 }
 
 void Reporter::WriteJson(const StepResult& result, std::ostream& out) const {

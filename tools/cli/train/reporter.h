@@ -21,9 +21,10 @@ struct StepResult {
 
 class Reporter {
  public:
-  // This run takes the steps after `steps_done`, up to `last_step`.
+  // This run takes the steps after `steps_done`, up to `last_step`. Only one rank of a job
+  // `speaks`.
   Reporter(const Flags& flags, std::vector<std::string> names, int64_t steps_done,
-           int64_t last_step);
+           int64_t last_step, bool speaks);
   ~Reporter() { ClearBar(); }
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
@@ -47,6 +48,7 @@ class Reporter {
   const std::vector<std::string> names_;
   const int64_t steps_done_;
   const int64_t last_step_;
+  const bool speaks_;
   const bool has_bar_;
   const Clock::time_point started_ = Clock::now();
   Clock::time_point last_line_ = started_;

@@ -52,7 +52,7 @@ class Training {
         first_step_(cursor_.steps()),
         saved_step_(first_step_),
         last_step_(LastStep()),
-        reporter_(flags, trainee.fetches(), first_step_, last_step_) {}
+        reporter_(flags, trainee.fetches(), first_step_, last_step_, trainee.team().leads()) {}
 
   absl::Status Run() {
     LODE_RETURN_IF_ERROR(reporter_.OpenLog());
@@ -62,8 +62,9 @@ class Training {
     }
     CatchInterruptions();
     absl::Status stopped;
-    while (stopped.ok() && cursor_.steps() < last_step_ && !interrupted) stopped = Step();
-    if (diverged_) return stopped;
+    while (stopped.ok() && cursor_.steps() < last_step_ && !Interrupted()) stopped = Step();
+    // The other ranks may be in the middle of the step, so they cannot save.
+    if (diverged_ || (!stopped.ok() && !trainee_.team().alone())) return stopped;
     // After a bad example too, which --resume will come to once it is mended.
     if (const absl::Status saved = Save(); !saved.ok()) {
       if (!stopped.ok() && stopped != saved) PrintError(stopped);
@@ -72,7 +73,7 @@ class Training {
     if (saved_step_ > first_step_)
       reporter_.Say(Cat("saved step ", saved_step_, " as ", checkpoint_));
     LODE_RETURN_IF_ERROR(stopped);
-    if (interrupted) {
+    if (Interrupted()) {
       return absl::CancelledError("interrupted; to go on, run the same command with --resume");
     }
     if (flags_.export_to.empty()) return absl::OkStatus();
@@ -82,6 +83,8 @@ class Training {
   }
 
  private:
+  bool Interrupted() const { return trainee_.team().Any(interrupted); }
+
   int64_t LastStep() const {
     if (flags_.steps && !flags_.epochs) return *flags_.steps;
     return std::min(cursor_.StepsAfter(flags_.epochs.value_or(1), flags_.batch),
@@ -117,7 +120,7 @@ class Training {
     std::vector<double> sums(trainee_.fetches().size());
     const int64_t total = held_out_->size();
     for (int64_t first = 0; first < total; first += flags_.batch) {
-      if (interrupted) return absl::OkStatus();
+      if (Interrupted()) return absl::OkStatus();
       std::vector<int64_t> batch(std::min(flags_.batch, total - first));
       std::iota(batch.begin(), batch.end(), first);
       LODE_ASSIGN_OR_RETURN(const auto values, trainee_.Evaluate(*held_out_, batch));
@@ -162,29 +165,33 @@ class Training {
 
 absl::Status TrainCommand(const Flags& flags) {
   const TrainFlags& train = flags.train;
+  LODE_ASSIGN_OR_RETURN(const Team team, train.distributed ? Team::Join() : Team());
+  LODE_REQUIRE(team.alone() || flags.input != "-",
+               "only one rank can read standard input; name a file that they all can read");
   const std::string checkpoint = CheckpointPrefix(flags);
   const bool has_checkpoint = PathExists(internal::ManifestPath(checkpoint));
   LODE_ASSIGN_OR_RETURN(
       const auto trainee,
-      Trainee::Open(train.resume && has_checkpoint ? checkpoint : flags.model, flags));
+      Trainee::Open(train.resume && has_checkpoint ? checkpoint : flags.model, flags, team));
   LODE_ASSIGN_OR_RETURN(Examples examples, Examples::Open(flags.input, trainee->program()));
   std::optional<Examples> held_out;
   if (!train.eval.empty()) {
     LODE_ASSIGN_OR_RETURN(held_out, Examples::Open(train.eval, trainee->program()));
   }
-  LODE_RETURN_IF_ERROR(CheckWritable(checkpoint, "--checkpoint"));
-  if (!train.export_to.empty()) LODE_RETURN_IF_ERROR(CheckWritable(train.export_to, "--export"));
+  if (team.leads()) LODE_RETURN_IF_ERROR(CheckWritable(checkpoint, "--checkpoint"));
+  if (team.leads() && !train.export_to.empty())
+    LODE_RETURN_IF_ERROR(CheckWritable(train.export_to, "--export"));
 
   Cursor cursor(examples.size(), !train.no_shuffle, train.seed);
   const CheckpointNotes& notes = trainee->notes();
   if (const auto position = notes.find(kPositionNote); train.resume && position != notes.end()) {
     LODE_RETURN_IF_ERROR(cursor.Restore(position->second));
-  } else if (train.resume) {
+  } else if (train.resume && team.leads()) {
     WarnOnce(Cat("there is no run to resume at ", checkpoint, ", so this one starts at step 1"));
-  } else if (has_checkpoint) {
+  } else if (has_checkpoint && team.leads()) {
     WarnOnce(Cat(checkpoint, " will be replaced at the first save; --resume goes on from it"));
   }
-  if (notes.contains(kSchedulerNote)) {
+  if (notes.contains(kSchedulerNote) && team.leads()) {
     WarnOnce("the learning rate stays as it was saved, since its scheduler is a Python object");
   }
   return Training(flags, *trainee, examples, held_out ? &*held_out : nullptr, std::move(cursor))

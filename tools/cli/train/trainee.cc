@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "framework/base/status.h"
+#include "framework/distributed/sharding.h"
 #include "framework/graph/export.h"
 #include "framework/graph/training.h"
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/model.h"
-#include "framework/op/convert.h"
-#include "ops/autodiff/roles.h"
+#include "ops/distributed/distribute.h"
 #include "tools/cli/session.h"
 
 namespace lode::cli {
@@ -29,14 +29,6 @@ std::vector<std::string> DefaultFetches(const Program& program) {
   return losses;
 }
 
-double MeanOf(const Tensor& tensor) {
-  Operand values;
-  values.View(tensor);
-  double sum = 0;
-  for (int64_t i = 0; i < tensor.numel(); ++i) sum += ElementAs<double>(values, i);
-  return sum / static_cast<double>(tensor.numel());
-}
-
 int64_t CountNonFinite(const Tensor& tensor) {
   const auto non_finite = [](auto value) { return !std::isfinite(value); };
   if (!tensor.place().is_host()) return 0;
@@ -50,8 +42,9 @@ int64_t CountNonFinite(const Tensor& tensor) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix,
-                                                       const Flags& flags) {
+                                                       const Flags& flags, Team team) {
   auto trainee = std::make_unique<Trainee>();
+  trainee->team_ = team;
   LODE_ASSIGN_OR_RETURN(trainee->options_, OptionsFromFlags(flags));
   LODE_ASSIGN_OR_RETURN(trainee->program_, internal::ReadCheckpointProgram(prefix));
   const Program& program = trainee->program_;
@@ -59,14 +52,15 @@ absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix
                " has no gradients, so it cannot train; call minimize before saving it");
   if (flags.fetch.empty()) trainee->options_.fetch = DefaultFetches(program);
   LODE_REQUIRE(!trainee->fetches().empty(), prefix, " has no one loss; name one with --fetch");
-  LODE_ASSIGN_OR_RETURN(trainee->training_, Plan::Compile(program, trainee->options_));
+  LODE_ASSIGN_OR_RETURN(trainee->training_, trainee->Compile(program, trainee->options_));
   if (!flags.train.eval.empty()) {
     LODE_RETURN_IF_ERROR(InContext(trainee->PrepareEvaluation(), "--eval"));
   }
   if (!flags.train.export_to.empty()) {
     LODE_RETURN_IF_ERROR(InContext(trainee->PrepareExport(flags.train.export_fetch), "--export"));
   }
-  LODE_ASSIGN_OR_RETURN(LoadedCheckpoint loaded, LoadCheckpoint(prefix, program, trainee->scope_));
+  LODE_ASSIGN_OR_RETURN(LoadedCheckpoint loaded,
+                        LoadCheckpoint(prefix, program, trainee->scope_, {.rank = team.rank()}));
   trainee->notes_ = std::move(loaded.notes);
   for (const auto& [name, tensor] : trainee->scope_.tensors()) {
     trainee->non_finite_[name] = CountNonFinite(tensor);
@@ -85,22 +79,26 @@ absl::StatusOr<std::vector<double>> Trainee::Evaluate(Examples& examples,
 }
 
 absl::Status Trainee::CheckFinite() const {
+  absl::Status own;
   for (const auto& [name, tensor] : scope_.tensors()) {
-    LODE_REQUIRE(CountNonFinite(tensor) <= non_finite_.at(name), "'", name,
-                 "' is no longer finite");
+    if (CountNonFinite(tensor) > non_finite_.at(name))
+      own.Update(Invalid("'", name, "' is no longer finite"));
   }
-  return absl::OkStatus();
+  return team_.Agree(own);
 }
 
 absl::Status Trainee::Save(const std::string& prefix) const {
-  return SaveCheckpoint(prefix, program_, scope_, notes_);
+  return SaveCheckpoint(prefix, program_, scope_, notes_, team_.rank());
 }
 
 absl::Status Trainee::Export(const std::string& prefix) const {
-  return SaveModel(prefix, exported_, scope_.tensors());
+  return team_.leads() ? SaveModel(prefix, exported_, scope_.tensors()) : absl::OkStatus();
 }
 
 absl::Status Trainee::PrepareExport(const std::vector<std::string>& fetches) {
+  LODE_REQUIRE(team_.alone() || internal::ShardedVariables(program_).empty(),
+               "no rank has the whole of a sparse table; afterwards run the same command in one "
+               "process, with --resume");
   LODE_ASSIGN_OR_RETURN(const Program whole, ForInference(program_, program_.feeds, fetches));
   LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(whole, {.optimize = false}));
   std::vector<std::string> feeds = program_.feeds;
@@ -117,18 +115,23 @@ absl::Status Trainee::PrepareEvaluation() {
   // A rule may be for an op that only training has.
   CompileOptions options = options_;
   options.strict = false;
-  LODE_ASSIGN_OR_RETURN(evaluation_, Plan::Compile(test, options));
+  LODE_ASSIGN_OR_RETURN(evaluation_, Compile(test, options));
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<double>> Trainee::Run(const Plan& plan, Examples& examples,
                                                  absl::Span<const int64_t> batch) {
-  LODE_ASSIGN_OR_RETURN(const TensorMap feeds, examples.Batch(batch, plan.feeds()));
+  LODE_ASSIGN_OR_RETURN(const TensorMap feeds, team_.OwnFeeds(examples, batch, plan.feeds()));
   const absl::StatusOr<std::vector<Tensor>> outputs = plan.Run(scope_, feeds);
-  if (!outputs.ok()) return Blame(outputs.status(), examples, batch);
-  std::vector<double> means(outputs->size());
-  std::ranges::transform(*outputs, means.begin(), MeanOf);
-  return means;
+  if (outputs.ok()) return team_.Means(*outputs);
+  if (team_.alone()) return Blame(outputs.status(), examples, batch);
+  return InContext(outputs.status(), examples.Where(team_.ShareOf(batch)));
+}
+
+absl::StatusOr<Plan> Trainee::Compile(const Program& program, const CompileOptions& options) const {
+  if (team_.alone()) return Plan::Compile(program, options);
+  LODE_ASSIGN_OR_RETURN(const Program own, Distribute(program, team_.rank()));
+  return Plan::Compile(own, options);
 }
 
 // Tries the examples one by one. If they all fail, the fault may be the batch's or the program's.

@@ -10,6 +10,7 @@
 #include "executor/plan.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/train/examples.h"
+#include "tools/cli/train/team.h"
 
 namespace lode::cli {
 
@@ -17,8 +18,9 @@ class Trainee {
  public:
   // Also finds out now if the model could not be evaluated or exported later.
   static absl::StatusOr<std::unique_ptr<Trainee>> Open(const std::string& prefix,
-                                                       const Flags& flags);
+                                                       const Flags& flags, Team team);
 
+  const Team& team() const { return team_; }
   const Program& program() const { return program_; }
   const std::vector<std::string>& fetches() const { return options_.fetch; }
   // Those that were loaded. They are saved again.
@@ -41,6 +43,9 @@ class Trainee {
   absl::Status Blame(const absl::Status& error, Examples& examples,
                      absl::Span<const int64_t> batch);
 
+  absl::StatusOr<Plan> Compile(const Program& program, const CompileOptions& options) const;
+
+  Team team_;
   Program program_;
   CompileOptions options_;
   Scope scope_;

@@ -1,0 +1,128 @@
+#include "framework/distributed/communicator.h"
+
+#include <climits>
+#include <numeric>
+
+#include "framework/base/status.h"
+#include "framework/distributed/open_mpi.h"
+
+namespace lode {
+namespace {
+
+absl::StatusOr<int> MessageCount(int64_t count) {
+  LODE_REQUIRE(count <= INT_MAX, "a message of ", count, " items is more than MPI's ", INT_MAX,
+               "; use a smaller batch or more ranks");
+  return static_cast<int>(count);
+}
+
+// Where each rank's bytes are in one buffer.
+struct Shares {
+  static absl::StatusOr<Shares> Of(absl::Span<const int64_t> rows, int64_t row_bytes) {
+    LODE_RETURN_IF_ERROR(MessageCount(std::reduce(rows.begin(), rows.end()) * row_bytes).status());
+    Shares shares;
+    for (int start = 0; const int64_t count : rows) {
+      shares.starts.push_back(start);
+      start += shares.sizes.emplace_back(count * row_bytes);
+    }
+    return shares;
+  }
+
+  std::vector<int> sizes;
+  std::vector<int> starts;
+};
+
+void SumInPlace(const OpenMpi& mpi, void* values, int count, DType dtype) {
+  OpenMpi::Handle type = dtype == DType::kFloat32   ? mpi.float32
+                         : dtype == DType::kFloat64 ? mpi.float64
+                                                    : mpi.int64;
+  mpi.allreduce(OpenMpi::InPlace(), values, count, type, mpi.sum, mpi.world);
+}
+
+}  // namespace
+
+Communicator::Communicator(const OpenMpi& mpi) : mpi_(mpi) {
+  mpi.comm_rank(mpi.world, &rank_.index);
+  mpi.comm_size(mpi.world, &rank_.count);
+}
+
+absl::Status Communicator::AllReduce(void* values, int64_t count, DType dtype) {
+  LODE_ASSIGN_OR_RETURN(const int items, MessageCount(count));
+  AwaitBuckets();
+  if (rank_.count > 1) bytes_sent_ += count * static_cast<int64_t>(SizeOf(dtype));
+  SumInPlace(mpi_, values, items, dtype);
+  return absl::OkStatus();
+}
+
+absl::Status Communicator::Broadcast(void* bytes, int64_t size) {
+  LODE_ASSIGN_OR_RETURN(const int items, MessageCount(size));
+  AwaitBuckets();
+  if (rank_.count > 1 && rank_.index == 0) bytes_sent_ += size;
+  mpi_.bcast(bytes, items, mpi_.byte, /*root=*/0, mpi_.world);
+  return absl::OkStatus();
+}
+
+absl::Status Communicator::AllToAll(const void* from, absl::Span<const int64_t> sent, void* to,
+                                    absl::Span<const int64_t> received, int64_t row_bytes) {
+  LODE_ASSIGN_OR_RETURN(const Shares out, Shares::Of(sent, row_bytes));
+  LODE_ASSIGN_OR_RETURN(const Shares in, Shares::Of(received, row_bytes));
+  AwaitBuckets();
+  bytes_sent_ += std::reduce(out.sizes.begin(), out.sizes.end()) - out.sizes[rank_.index];
+  mpi_.alltoallv(from, out.sizes.data(), out.starts.data(), mpi_.byte, to, in.sizes.data(),
+                 in.starts.data(), mpi_.byte, mpi_.world);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> Communicator::AllGather(const std::string& text) {
+  std::vector<int64_t> sizes(rank_.count);
+  sizes[rank_.index] = std::ssize(text);
+  LODE_RETURN_IF_ERROR(AllReduce(sizes.data(), rank_.count, DType::kInt64));
+  LODE_ASSIGN_OR_RETURN(const Shares in, Shares::Of(sizes, 1));
+  const Shares out = {std::vector(rank_.count, in.sizes[rank_.index]), std::vector(rank_.count, 0)};
+  std::string joined(in.starts.back() + in.sizes.back(), '\0');
+  mpi_.alltoallv(text.data(), out.sizes.data(), out.starts.data(), mpi_.byte, joined.data(),
+                 in.sizes.data(), in.starts.data(), mpi_.byte, mpi_.world);
+  std::vector<std::string> texts(rank_.count);
+  for (int r = 0; r < rank_.count; ++r) texts[r] = joined.substr(in.starts[r], in.sizes[r]);
+  return texts;
+}
+
+absl::Status Communicator::Agree(const absl::Status& own) {
+  const std::string text = own.ok() ? "" : Cat(static_cast<char>(own.code()), own.message());
+  LODE_ASSIGN_OR_RETURN(const std::vector<std::string> errors, AllGather(text));
+  for (int r = 0; r < rank_.count; ++r) {
+    if (errors[r].empty()) continue;
+    return Error(static_cast<absl::StatusCode>(errors[r][0]), "rank ", r, ": ",
+                 errors[r].substr(1));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::byte>& Communicator::Bucket(int index) {
+  Pending& bucket = buckets_[index];
+  if (bucket.summed.valid()) std::exchange(bucket.summed, {}).wait();
+  return bucket.bytes;
+}
+
+absl::Status Communicator::StartAllReduce(int bucket, DType dtype) {
+  std::vector<std::byte>& bytes = Bucket(bucket);
+  LODE_ASSIGN_OR_RETURN(const int items, MessageCount(bytes.size() / SizeOf(dtype)));
+  if (rank_.count == 1) return absl::OkStatus();
+  bytes_sent_ += std::ssize(bytes);
+  const auto sum = [this, &bytes, items, dtype](std::shared_future<void> earlier) {
+    if (earlier.valid()) earlier.wait();
+    SumInPlace(mpi_, bytes.data(), items, dtype);
+  };
+  buckets_[bucket].summed = last_bucket_ = std::async(std::launch::async, sum, last_bucket_);
+  return absl::OkStatus();
+}
+
+void Communicator::AwaitBuckets() const {
+  if (last_bucket_.valid()) last_bucket_.wait();
+}
+
+void Communicator::Leave() {
+  AwaitBuckets();
+  mpi_.finalize();
+}
+
+}  // namespace lode

@@ -1,0 +1,67 @@
+// What the ranks of a job do together. All of them must make the same calls in the same order, and
+// so only one thread of each at a time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <future>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "framework/distributed/job.h"
+#include "framework/tensor/dtype.h"
+
+namespace lode {
+
+struct OpenMpi;
+
+class Communicator {
+ public:
+  // Fails unless JoinJob has succeeded.
+  static absl::StatusOr<Communicator*> Get();
+
+  explicit Communicator(const OpenMpi& mpi);
+
+  Rank rank() const { return rank_; }
+  // What this rank has handed over for others, once for each call.
+  int64_t bytes_sent() const { return bytes_sent_; }
+
+  // Replaces float32, float64 or int64 values by their sums over the ranks.
+  absl::Status AllReduce(void* values, int64_t count, DType dtype);
+  // Replaces the bytes by those of rank 0.
+  absl::Status Broadcast(void* bytes, int64_t size);
+  // Sends `sent[r]` rows of `from` to each rank r in turn, and puts `received[r]` from each in
+  // `to`.
+  absl::Status AllToAll(const void* from, absl::Span<const int64_t> sent, void* to,
+                        absl::Span<const int64_t> received, int64_t row_bytes);
+  // Every rank's text.
+  absl::StatusOr<std::vector<std::string>> AllGather(const std::string& text);
+  // The error of the first rank that has one.
+  absl::Status Agree(const absl::Status& own);
+
+  // A bucket is summed on another thread, since Open MPI makes no progress by itself. Bucket waits
+  // until the last sum in it is there.
+  std::vector<std::byte>& Bucket(int index);
+  absl::Status StartAllReduce(int bucket, DType dtype);
+
+  void Leave();
+
+ private:
+  struct Pending {
+    std::vector<std::byte> bytes;
+    std::shared_future<void> summed;
+  };
+
+  void AwaitBuckets() const;
+
+  const OpenMpi& mpi_;
+  Rank rank_;
+  int64_t bytes_sent_ = 0;
+  std::map<int, Pending> buckets_;
+  std::shared_future<void> last_bucket_;
+};
+
+}  // namespace lode
