@@ -72,9 +72,10 @@ def filled(
 
 
 def fill_attrs(value: Any) -> dict[str, Any]:
-    """The text keeps all the digits of an int64 or a float64."""
-    number = int(value) if isinstance(value, int | np.integer | np.bool_) else float(value)
-    return {"value": float(number), "str_value": repr(number)}
+    """The text keeps all the digits of an int64 or a float64. Paddle wants a float32 beside it."""
+    if isinstance(value, int | np.integer | np.bool_):
+        return {"value": float(np.float32(value)), "str_value": repr(int(value))}
+    return {"value": float(value), "str_value": repr(float(value))}
 
 
 def sized(

@@ -176,3 +176,14 @@ def test_a_trained_model_is_saved_without_its_training(graph, model, tmp_path):
     loaded, _, fetches = static.load_inference_model(tmp_path / "model", executor)
     (losses,) = executor.run(loaded, feed, fetches)
     assert losses.mean() == pytest.approx(expected, rel=1e-5)
+
+
+def test_ops_are_spelled_as_paddle_needs_to_run_them(graph):
+    x = static.data("x", [None, 2, 4, 4])
+    F.adaptive_max_pool2d(x, 1), lode.split(x, 2, -1), x[static.data("i", [], "int64")]
+    ops = static.default_main_program().global_block().ops
+    last = {op.type: op for op in ops}
+    assert last["pool2d"].attr("global_pooling") and last["split"].attr("axis") == 3
+    assert last["slice"].attr("infer_flags")[0] == -1
+    fills = [op.attr("value") for op in ops if op.type == "fill_constant"]
+    assert max(fills) > 2**24 and fills == np.float32(fills).tolist()

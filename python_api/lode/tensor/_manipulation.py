@@ -75,6 +75,9 @@ def stack(x: Sequence[Variable] | Array, axis: int = 0, name: Name = None) -> Va
 def split(
     x: Variable, num_or_sections: int | Sequence[Size], axis: int = 0, name: Name = None
 ) -> list[Variable]:
+    program_of([x])
+    if -x.ndim <= axis < 0:  # Paddle cannot run a saved split that counts from the end.
+        axis += x.ndim
     if isinstance(num_or_sections, int):
         return outputs("split", {"X": x}, num_or_sections, num=num_or_sections, axis=axis)[0]
     inputs, attrs = sized(num_or_sections, "sections", "", "SectionsTensorList")
@@ -104,7 +107,8 @@ def bounds(**given: Sizes) -> tuple[dict[str, Any], dict[str, Any]]:
         slots, values = sized(sizes, attr, f"{attr.title()}Tensor", f"{attr.title()}TensorList")
         inputs.update(slots)
         attrs.update(values)
-    if "strides" in given:  # Paddle cannot run the saved op without these.
+    # Paddle cannot run a saved strided_slice without these, nor a slice whose bounds are tensors.
+    if "strides" in given or (inputs and "steps" not in given):
         attrs["infer_flags"] = [-1 if inputs else 1] * MAX_RANK
     return inputs, attrs
 

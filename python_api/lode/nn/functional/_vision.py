@@ -170,7 +170,9 @@ def adaptive_max_pool2d(
     x: Variable, output_size: Pair, return_mask: bool = False, name: Name = None
 ) -> Variable:
     _refuse(return_mask=return_mask)
-    return _pool("max", x, output_size, 1, 0, "NCHW", adaptive=True)
+    # Paddle's pool2d ignores `adaptive` for a maximum, but can run the usual case as a global one.
+    whole = as_list(output_size, 2) == [1, 1]
+    return _pool("max", x, output_size, 1, 0, "NCHW", adaptive=not whole, global_pooling=whole)
 
 
 def batch_norm(
