@@ -22,7 +22,7 @@ DEMO = $(BUILD)/demo
 
 PYTHON = $(CURDIR)/.venv/bin/python
 
-.PHONY: all demo test test-programs lint docs wheel gpu-bundle clean
+.PHONY: all bench demo test test-programs lint docs wheel gpu-bundle clean
 
 all:
 	@tools/dev/install-packages $(BUILD_PACKAGES)
@@ -59,6 +59,16 @@ test: test-programs
 lint: test-programs
 	@tools/dev/install-packages $(LINT_PACKAGES)
 	tools/dev/lint $(BUILD) $(JOBS)
+
+# Times Lode beside its peers on the model folders in MODELS. PEERS=install fetches the peers, and
+# BENCH_FLAGS=--help lists the options.
+bench: .venv/ready
+	$(if $(MODELS)$(BENCH_FLAGS),,$(error Name a folder of model folders: make bench MODELS=DIR))
+	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev
+	$(CONFIGURE) -DLODE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
+	$(COMPILE) --target python_api/all
+	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) -B tools/bench/peers/compare.py $(MODELS) \
+	  --out $(BUILD)/bench $(if $(filter install,$(PEERS)),--install) $(BENCH_FLAGS)
 
 docs: all
 	cp $(BUILD)/generated/ops/ops.md docs/ops.md
