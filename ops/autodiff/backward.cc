@@ -79,15 +79,23 @@ std::multimap<int, std::string> WatchPositions(const Program& program,
   return positions;
 }
 
-// `gradient` is the result of a reshape_like that nothing reads.
-Var NameGradient(BlockWriter& writer, const Var& input, const Var& gradient) {
-  const Var named = writer.DeclareAs(Cat(input.name(), kGradientSuffix), input.desc());
-  std::vector<OpDesc>& ops = writer.program().blocks[0].ops;
-  const auto view = std::find_if(ops.rbegin(), ops.rend(), [&](const OpDesc& op) {
-    return op.type == "reshape_like" && op.outputs.at("Out")[0] == gradient.name();
-  });
-  view->outputs["Out"] = {named.name()};
-  return named;
+// Each gradient is the result of a view that nothing reads. Returns the new names.
+Names NameGradients(BlockWriter& writer, std::map<std::string, Var>& by_input) {
+  std::map<std::string, std::string> renamed;
+  Names names;
+  for (auto& [input, gradient] : by_input) {
+    const Var named =
+        writer.DeclareAs(Cat(input, kGradientSuffix), *writer.program().FindVar(input));
+    renamed[std::exchange(gradient, named).name()] = named.name();
+    names.insert(named.name());
+  }
+  for (OpDesc& op : writer.program().blocks[0].ops) {
+    if (op.type != "reshape_like") continue;
+    for (std::string& result : op.outputs["Out"]) {
+      if (const auto name = renamed.find(result); name != renamed.end()) result = name->second;
+    }
+  }
+  return names;
 }
 
 absl::StatusOr<std::vector<Var>> TryGradients(ProgramBuilder& builder,
@@ -120,11 +128,7 @@ absl::StatusOr<std::vector<Var>> TryGradients(ProgramBuilder& builder,
   sweep.Run();
   LODE_RETURN_IF_ERROR(builder.status());
 
-  Names results;
-  for (auto& [name, gradient] : job.found) {
-    gradient = NameGradient(writer, builder.Find(name), gradient);
-    results.insert(gradient.name());
-  }
+  Names results = NameGradients(writer, job.found);
   internal::CommitBackwardPass(program, std::move(pass), std::move(job.recordings), first_op,
                                std::move(results), declared);
   std::vector<Var> gradients;

@@ -45,7 +45,7 @@ class StepWriter {
     LODE_ASSIGN_OR_RETURN(std::vector<Step> steps, Plan(gradients));
     LODE_ASSIGN_OR_RETURN(const Var rate, LearningRate(steps[0].parameter.dtype()));
     for (Step& step : steps) {
-      if (SparesUnusedRows(step)) internal::TakeRowsIfSparse(step, where_);
+      if (SparesUnusedRows(step)) internal::TakeRowsIfSparse(step, index_, where_);
     }
     internal::ClipGradients(steps, options_.clip, where_);
     for (Step& step : steps) {
@@ -80,7 +80,7 @@ class StepWriter {
       const auto found = options_.overrides.find(name);
       static constexpr Override kNone;
       const Override& own = found != options_.overrides.end() ? found->second : kNone;
-      steps.push_back({parameter, gradient, Var(), internal::DeviceOf(parameter),
+      steps.push_back({parameter, gradient, Var(), index_.DeviceOf(parameter),
                        own.rule.value_or(options_.rule), own.decay.value_or(options_.decay),
                        own.rate_factor, own.clip});
       LODE_RETURN_IF_ERROR(CheckRule(steps.back().rule));
@@ -173,6 +173,7 @@ class StepWriter {
   }
 
   ProgramBuilder& builder_;
+  const internal::ProgramIndex index_{builder_};
   const Options& options_;
   SourceLocation where_;
 };

@@ -13,16 +13,11 @@
 namespace lode::optimizer::internal {
 namespace {
 
-bool Mentions(const SlotMap& slots, const std::string& name) {
-  return std::ranges::any_of(
-      slots, [&](const auto& slot) { return std::ranges::count(slot.second, name) > 0; });
-}
-
 // The inputs of the lookups whose gradients add up to a table's.
 class SparseLookups {
  public:
-  explicit SparseLookups(const Var& table)
-      : table_(table), ops_(table.builder()->program().blocks[0].ops) {}
+  SparseLookups(const Var& table, const ProgramIndex& index)
+      : table_(table), index_(index), ops_(table.builder()->program().blocks[0].ops) {}
 
   // Returns whether the last value of the variable is such a sum.
   bool Add(const std::string& gradient) { return Add(gradient, std::ssize(ops_)); }
@@ -32,14 +27,8 @@ class SparseLookups {
   std::vector<int64_t> padding_ids;
 
  private:
-  int LastWriter(const std::string& name) const {
-    int position = static_cast<int>(ops_.size()) - 1;
-    while (position >= 0 && !Mentions(ops_[position].outputs, name)) --position;
-    return position;
-  }
-
   bool Add(const std::string& gradient, int reader) {
-    const int position = LastWriter(gradient);
+    const int position = index_.LastWriter(gradient);
     if (position < 0 || position >= reader) return false;
     const OpDesc& op = ops_[position];
     if (op.type == "lookup_table_v2_backward") return AddLookup(op, position);
@@ -52,7 +41,7 @@ class SparseLookups {
   Var Input(const OpDesc& op, int position, const char* slot) const {
     const auto names = op.inputs.find(slot);
     const bool kept = names != op.inputs.end() && names->second.size() == 1 &&
-                      LastWriter(names->second[0]) < position;
+                      index_.LastWriter(names->second[0]) < position;
     return kept ? table_.builder()->Find(names->second[0]) : Var();
   }
 
@@ -67,27 +56,43 @@ class SparseLookups {
   }
 
   Var table_;
+  const ProgramIndex& index_;
   const std::vector<OpDesc>& ops_;
 };
 
 }  // namespace
 
-std::string DeviceOf(const Var& parameter) {
-  const ProgramBuilder& builder = *parameter.builder();
-  for (const Block& block : builder.program().blocks) {
-    for (const OpDesc& op : block.ops) {
-      if (op.device().empty() || op.attrs.contains("sub_block")) continue;
-      if (Mentions(op.inputs, parameter.name())) return std::string(op.device());
+ProgramIndex::ProgramIndex(const ProgramBuilder& builder) {
+  const auto note_device = [&](const OpDesc& op, const SlotMap& slots) {
+    if (op.device().empty() || op.attrs.contains("sub_block")) return;
+    for (const auto& [slot, names] : slots) {
+      for (const std::string& name : names) devices_.emplace(name, op.device());
     }
+  };
+  for (const Block& block : builder.program().blocks) {
+    for (const OpDesc& op : block.ops) note_device(op, op.inputs);
   }
-  for (const OpDesc& op : builder.startup().blocks[0].ops) {
-    if (Mentions(op.outputs, parameter.name())) return std::string(op.device());
+  for (const OpDesc& op : builder.startup().blocks[0].ops) note_device(op, op.outputs);
+  for (int position = 0; const OpDesc& op : builder.program().blocks[0].ops) {
+    for (const auto& [slot, names] : op.outputs) {
+      for (const std::string& name : names) last_writers_[name] = position;
+    }
+    ++position;
   }
-  return "";
 }
 
-void TakeRowsIfSparse(Step& step, SourceLocation where) {
-  SparseLookups lookups(step.parameter);
+std::string ProgramIndex::DeviceOf(const Var& parameter) const {
+  const auto found = devices_.find(parameter.name());
+  return found != devices_.end() ? found->second : "";
+}
+
+int ProgramIndex::LastWriter(const std::string& name) const {
+  const auto found = last_writers_.find(name);
+  return found != last_writers_.end() ? found->second : -1;
+}
+
+void TakeRowsIfSparse(Step& step, const ProgramIndex& index, SourceLocation where) {
+  SparseLookups lookups(step.parameter, index);
   if (!lookups.Add(step.gradient.name())) return;
   const DeviceGuard on_host(*step.parameter.builder(), "cpu");
   const auto [rows, values] =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "ops/optimizer/optimizer.h"
@@ -19,11 +20,22 @@ struct Step {
   bool clip;
 };
 
-// The guard of the first op that reads the parameter under one, or else that of its initializer.
-std::string DeviceOf(const Var& parameter);
+// One reading of the program so far, for all its parameters.
+class ProgramIndex {
+ public:
+  explicit ProgramIndex(const ProgramBuilder& builder);
+
+  // The guard of the first op that reads the parameter under one, or else that of its initializer.
+  std::string DeviceOf(const Var& parameter) const;
+  int LastWriter(const std::string& name) const;  // A position in block 0, or -1.
+
+ private:
+  std::unordered_map<std::string, std::string> devices_;
+  std::unordered_map<std::string, int> last_writers_;
+};
 
 // Sets `rows` and `gradient` from merge_rows, if only sparse lookups make up the gradient.
-void TakeRowsIfSparse(Step& step, SourceLocation where);
+void TakeRowsIfSparse(Step& step, const ProgramIndex& index, SourceLocation where);
 
 void ClipGradients(std::vector<Step>& steps, const Clip& clip, SourceLocation where);
 
