@@ -99,7 +99,11 @@ absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions&
                         ImportProgram(program, fetches, /*fold=*/options.optimize));
   LODE_ASSIGN_OR_RETURN(std::vector<std::string> warnings, internal::PlaceNodes(*graph, options));
   if (!warnings.empty()) WarnOnce(absl::StrJoin(warnings, "; "));
+  graph->AllowBf16(options.precision == Precision::kBf16);
   auto runtime = std::make_shared<internal::Runtime>(program, std::move(graph), options);
+  for (const std::string& warning : runtime->routine.graph().warnings()) {
+    WarnOnce(warnings.emplace_back(warning));
+  }
   runtime->fetches = fetches;
   runtime->warnings = std::move(warnings);
   return Plan(std::move(runtime));

@@ -75,7 +75,7 @@ struct PlanReport {
   std::vector<StepReport> prepare;
   std::vector<StepReport> steps;
   std::vector<VariableReport> variables;
-  std::vector<std::string> warnings;  // Guards that were not met.
+  std::vector<std::string> warnings;  // Guards, or a precision, that were not met.
 
   std::map<Place, size_t> peak_bytes;    // One call's arena and results, without kernels' scratch.
   std::map<Place, size_t> weight_bytes;  // What the steps read of weights and their prepared forms.

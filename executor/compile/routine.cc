@@ -28,7 +28,9 @@ Routine::Routine(std::shared_ptr<Graph> placed, bool optimize)
       schedule_(RewriteAndSchedule(*graph_, optimize)),
       weights_(*graph_, schedule_) {
   for (const Node& node : graph_->nodes()) {
-    if (node.body != nullptr) bodies_[&node] = std::make_unique<Routine>(node.body, optimize);
+    if (node.body == nullptr) continue;
+    node.body->AllowBf16(graph_->allows_bf16());
+    bodies_[&node] = std::make_unique<Routine>(node.body, optimize);
   }
 }
 

@@ -113,6 +113,13 @@ class Graph {
 
   // For rewrites.
 
+  // Whether products with prepared weights may round their operands to bfloat16.
+  bool allows_bf16() const { return allows_bf16_; }
+  void AllowBf16(bool allow) { allows_bf16_ = allow; }
+  // Tells the user of an option that could not be met.
+  void Warn(std::string warning) { warnings_.push_back(std::move(warning)); }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
   // Visits the live nodes in order. The visitor may change the graph.
   void ForEach(absl::FunctionRef<void(Node&)> visit);
   void ForEach(std::string_view type, absl::FunctionRef<void(Node&)> visit);
@@ -145,6 +152,8 @@ class Graph {
   void KillIfUnused(Node* node);
 
   bool fold_;
+  bool allows_bf16_ = false;
+  std::vector<std::string> warnings_;
   std::list<Node> nodes_;
   std::deque<Value> values_;
   std::vector<Value*> feeds_;

@@ -6,6 +6,7 @@
 #include "ops/math/broadcast.h"
 #include "ops/math/matmul.h"
 #include "ops/math/optional.h"
+#include "ops/simd/bf16.h"
 
 namespace lode::kernels {
 namespace {
@@ -22,7 +23,9 @@ struct WeightMatrix {
     return {weight.as<float>(), row_stride, column_stride};
   }
   // A last float says whether all the weights are finite.
-  int64_t PackedSize() const { return simd::PackedMatrixSize(depth, columns) + 1; }
+  int64_t PackedSize(bool bf16) const {
+    return simd::PackedMatrixSize(simd::PackedRows(depth, bf16), columns) + 1;
+  }
 
   int64_t depth;
   int64_t columns;
@@ -40,6 +43,8 @@ void MultiplyByWeight(const LinearArgs& op, const simd::GemmShape& sizes, float*
   if (op.attrs.packed_from.empty()) {
     const WeightMatrix matrix(op.weight.shape, op.attrs.transposed);
     simd::GemmUnpacked(sizes, x, matrix.View(op.weight), out, sizes.n, epilogue);
+  } else if (op.attrs.bf16) {
+    simd::Bf16Gemm(sizes, x.data, op.weight.as<float>(), out, sizes.n, epilogue);
   } else {
     const auto* packed = op.weight.as<float>();
     simd::Gemm(sizes, x, packed, out, sizes.n, epilogue, packed[op.weight.numel() - 1] != 0);
@@ -51,13 +56,14 @@ void MultiplyByWeight(const LinearArgs& op, const simd::GemmShape& sizes, float*
 absl::Status Infer(const PackMatrixArgs& op) {
   LODE_RETURN_IF_ERROR(CheckRank("X", op.x, 2));
   const WeightMatrix matrix(op.x.shape, op.attrs.transposed);
-  op.out.shape = {op.x.shape.known() ? matrix.PackedSize() : kUnknown};
+  op.out.shape = {op.x.shape.known() ? matrix.PackedSize(op.attrs.bf16) : kUnknown};
   return absl::OkStatus();
 }
 
 absl::Status RunCpu(const PackMatrixArgs& op) {
   const WeightMatrix matrix(op.x.shape, op.attrs.transposed);
-  simd::PackMatrix(matrix.View(op.x), matrix.depth, matrix.columns, op.out.as<float>());
+  const auto pack = op.attrs.bf16 ? simd::PackBf16Matrix : simd::PackMatrix;
+  pack(matrix.View(op.x), matrix.depth, matrix.columns, op.out.as<float>());
   const auto* weights = op.x.as<float>();
   op.out.as<float>()[op.out.numel() - 1] = static_cast<float>(
       std::all_of(weights, weights + op.x.numel(), [](float w) { return std::isfinite(w); }));
@@ -74,10 +80,10 @@ LinearProduct::LinearProduct(const LinearArgs& op) {
 absl::Status Infer(const LinearArgs& op) {
   const Shape stored = StoredShape(op);
   LODE_REQUIRE(stored.rank() == 2, "the weights have shape ", stored, ", but must be a matrix");
-  LODE_REQUIRE(
-      op.attrs.packed_from.empty() ||
-          Compatible(op.weight.numel(), WeightMatrix(stored, op.attrs.transposed).PackedSize()),
-      "the weights do not have the shape ", stored, " that the program declares");
+  LODE_REQUIRE(op.attrs.packed_from.empty() ||
+                   Compatible(op.weight.numel(),
+                              WeightMatrix(stored, op.attrs.transposed).PackedSize(op.attrs.bf16)),
+               "the weights do not have the shape ", stored, " that the program declares");
   LODE_RETURN_IF_ERROR(InferMatmul(op.x, stored, {.trans_y = op.attrs.transposed}, op.out));
   LODE_REQUIRE(op.bias == nullptr || Compatible(op.bias->numel(), op.out.shape.back()),
                "the bias has shape ", op.bias->shape, ", but the product has shape ", op.out.shape);

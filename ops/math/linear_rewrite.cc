@@ -5,6 +5,8 @@
 #include "ops/math/activation.h"
 #include "ops/math/args.h"
 #include "ops/math/pattern.h"
+#include "ops/math/precision.h"
+#include "ops/simd/bf16.h"
 
 namespace lode::kernels {
 namespace {
@@ -89,10 +91,14 @@ void FuseLinear(Graph& graph) {
     if (node.stable || trans_x || !weight->Is(DType::kFloat32, 2) || !node.output()->typed) return;
     LinearChain chain(node);
     const Shape& shape = weight->type.shape;
-    if (weight->stable && shape.known() && node.place == CPUPlace()) {
+    const bool packs = weight->stable && shape.known() && node.place == CPUPlace();
+    const bool bf16 = packs && graph.allows_bf16() &&
+                      simd::Bf16Pays(shape[trans_y ? 1 : 0], shape[trans_y ? 0 : 1]);
+    if (packs) {
       Value*& matrix = packed[{weight, trans_y}];
       if (matrix == nullptr) {
-        matrix = graph.Insert(node, "pack_matrix", {{"X", {weight}}}, {{"transposed", trans_y}});
+        matrix = graph.Insert(node, "pack_matrix", {{"X", {weight}}},
+                              {{"transposed", trans_y}, {"bf16", bf16}});
       }
       chain.attrs["packed_from"] = std::vector<int64_t>(shape.begin(), shape.end());
       weight = matrix;
@@ -100,12 +106,14 @@ void FuseLinear(Graph& graph) {
       return;
     }
     chain.attrs["transposed"] = trans_y;
-    graph.Fuse(chain.nodes(), "linear",
-               {{"X", {node.input("X")}},
-                {"Weight", {weight}},
-                {"Bias", {chain.bias}},
-                {"Residual", {chain.residual}}},
-               chain.attrs);
+    chain.attrs["bf16"] = bf16;
+    const Value* fused = graph.Fuse(chain.nodes(), "linear",
+                                    {{"X", {node.input("X")}},
+                                     {"Weight", {weight}},
+                                     {"Bias", {chain.bias}},
+                                     {"Residual", {chain.residual}}},
+                                    chain.attrs);
+    if (bf16) NoteBf16(*fused);
   });
 }
 

@@ -113,6 +113,7 @@ TiledProduct BandConv::PixelProduct(const Band& band, int64_t input_row) const {
                           .depth = depth,
                           .a = band.in + (input_row - band.first_input) * width * depth,
                           .a_stride = depth,
+                          .bf16 = call_.filter.bf16,
                           .c = band.out,
                           .c_stride = out_.pixel_stride,
                           .epilogue = call_.epilogue};

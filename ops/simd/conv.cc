@@ -27,6 +27,14 @@ void ConvolveInBlocks(const ConvCall& call, int64_t tasks, Scratch& scratch) {
 
 }  // namespace
 
+bool SuitsBf16(const ConvFilter& f) {
+  const int64_t inputs = f.in_channels / f.groups;
+  const bool pairs_stay_in_tap = inputs % 2 == 0 || f.y.size * f.x.size == 1;
+  // Winograd's method saves more, and its transforms would magnify the rounding.
+  return pairs_stay_in_tap && Bf16Pays(inputs, f.out_channels / f.groups) && !WinogradSuits(f) &&
+         !MakesBlocks(f);
+}
+
 int64_t PackedFilterSize(const ConvFilter& f) {
   const int64_t direct = DirectConv::PackedSize(f);
   if (WinogradSuits(f)) return direct + PackedWinogradSize(f);
@@ -46,8 +54,9 @@ void Conv(const ConvFilter& filter, const float* packed, const ImageSizes& sizes
   const int64_t pixels = sizes.batch * sizes.out_height * sizes.out_width;
   if (pixels == 0 || filter.out_channels == 0) return;
   if (IsPointwise(filter, sizes)) {
-    return Gemm({pixels, filter.in_channels, filter.out_channels}, {in, filter.in_channels}, packed,
-                out.data, out.pixel_stride, epilogue);
+    const GemmShape shape = {pixels, filter.in_channels, filter.out_channels};
+    if (filter.bf16) return Bf16Gemm(shape, in, packed, out.data, out.pixel_stride, epilogue);
+    return Gemm(shape, {in, shape.k}, packed, out.data, out.pixel_stride, epilogue);
   }
   const ConvCall call{filter, packed, sizes, in, out, epilogue};
   const int64_t direct_size = DirectConv::PackedSize(filter);

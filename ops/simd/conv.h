@@ -28,7 +28,11 @@ struct ConvFilter {
   ConvAxis y = {};
   ConvAxis x = {};
   bool transposed = false;
+  bool bf16 = false;  // Whether its products are those of bf16.h. Only if SuitsBf16.
 };
+
+// Whether the filter can have bfloat16 products, and is faster for it.
+bool SuitsBf16(const ConvFilter& filter);
 
 // The floats that the packed weights take. They depend neither on the size of the images nor on the
 // padding, which may change from call to call.

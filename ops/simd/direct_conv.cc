@@ -18,15 +18,17 @@ struct FilterMatrices {
         count(depthwise ? 1 : f.groups),
         taps(f.y.size * f.x.size),
         inputs(f.in_channels / f.groups),
-        columns(f.out_channels / count) {}
+        columns(f.out_channels / count),
+        packed_rows(PackedRows(taps * inputs, f.bf16)) {}
 
-  int64_t PackedSizeOfOne() const { return PackedMatrixSize(taps * inputs, columns); }
+  int64_t PackedSizeOfOne() const { return PackedMatrixSize(packed_rows, columns); }
 
   bool depthwise;
   int64_t count;
   int64_t taps;
   int64_t inputs;
   int64_t columns;
+  int64_t packed_rows;
 };
 
 }  // namespace
@@ -44,13 +46,14 @@ void DirectConv::Pack(const ConvFilter& filter, const float* weights, float* pac
   const int64_t column_stride = inputs_first ? m.taps : m.inputs * m.taps;
   const int64_t rows = m.taps * m.inputs;
   const int64_t lanes = Lanes();
+  const auto pack = filter.bf16 ? PackBf16Matrix : PackMatrix;
   auto* panel = scratch.Take<float>(lanes * rows);  // Transposed.
   for (int64_t group = 0; group < m.count; ++group, weights += rows * m.columns) {
-    for (int64_t first = 0; first < m.columns; first += lanes, packed += PanelSize(rows, lanes)) {
+    for (int64_t first = 0; first < m.columns;
+         first += lanes, packed += PanelSize(m.packed_rows, lanes)) {
       const int64_t columns = std::min(lanes, m.columns - first);
       if (m.taps == 1) {  // Already a matrix.
-        PackMatrix({weights + first * column_stride, input_stride, column_stride}, rows, columns,
-                   packed);
+        pack({weights + first * column_stride, input_stride, column_stride}, rows, columns, packed);
         continue;
       }
       float* to = panel;
@@ -60,7 +63,7 @@ void DirectConv::Pack(const ConvFilter& filter, const float* weights, float* pac
           for (int64_t i = 0; i < m.inputs; ++i) *to++ = from[i * input_stride];
         }
       }
-      PackMatrix({panel, 1, rows}, rows, columns, packed);
+      pack({panel, 1, rows}, rows, columns, packed);
     }
   }
 }
@@ -144,6 +147,7 @@ TiledProduct DirectConv::ProductOf(const Band& band, const Run& y, const Run& x,
       .a_line_stride = y_.steps.in * in_row,
       .a_stride = x_.steps.in * f.in_channels,
       .a_step = m.depthwise ? x_.steps.in_per_tap * f.in_channels : 1,
+      .bf16 = f.bf16,
       .c = band.out,
       .c_line_stride = y_.steps.out * s.out_width * out_pixel,
       .c_stride = x_.steps.out * out_pixel,

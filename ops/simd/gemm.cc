@@ -264,6 +264,14 @@ void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, fl
   ShareOut(product, streams && b_is_finite ? MultiplySkippingZeros : Multiply);
 }
 
+void Bf16Gemm(const GemmShape& shape, const float* a, const float* packed_b, float* c,
+              int64_t c_stride, const Epilogue& epilogue) {
+  TiledProduct product = ProductWithoutB(shape, {a, shape.k}, c, c_stride, epilogue);
+  product.bf16 = true;
+  product.SetPacked(packed_b, shape.k);
+  ShareOut(product, Multiply);
+}
+
 void GemmUnpacked(const GemmShape& shape, const MatrixView& a, const MatrixView& b, float* c,
                   int64_t c_stride, const Epilogue& epilogue) {
   // A lone column would fill one lane of each vector, but as a row it fills them all.

@@ -32,7 +32,11 @@ void PackMatrix(const MatrixView& b, int64_t k, int64_t n, float* packed);
 void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, float* c,
           int64_t c_stride, const Epilogue& epilogue = {}, bool b_is_finite = false);
 
-// The same for a B that is used once. It takes no scratch memory, so a batch of products can call
+// The same for a B from PackBf16Matrix (see bf16.h), and a dense A.
+void Bf16Gemm(const GemmShape& shape, const float* a, const float* packed_b, float* c,
+              int64_t c_stride, const Epilogue& epilogue = {});
+
+// As Gemm, for a B that is used once. It takes no scratch memory, so a batch of products can call
 // it from the tasks of a ParallelFor. Instead it takes up to 48 KiB of stack, and a thread that has
 // met a large product keeps under 1 MiB. Large products are faster if much of A or B is zero.
 void GemmUnpacked(const GemmShape& shape, const MatrixView& a, const MatrixView& b, float* c,

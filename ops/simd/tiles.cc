@@ -31,8 +31,25 @@ constexpr int TileRows(int vectors) {
   return vectors > 4 ? 1 : std::min(kMaxRows, kAccumulators / vectors);
 }
 
+constexpr bool kHasPairs = HWY_TARGET == HWY_AVX3;
+
+// With kPairs, each lane of `a` and `b` holds two bfloat16, and both products are added.
+template <bool kPairs>
+HWY_INLINE void AddProducts(Vec& sum, Vec a, Vec b) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (kPairs) {
+    // The intrinsic would need a target of its own, and so another copy of this file.
+    auto raw = sum.raw;  // With a member as its operand, GCC would keep the tile in memory.
+    asm("vdpbf16ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+    sum = Vec{raw};
+    return;
+  }
+#endif
+  AddProduct(sum, a, b);
+}
+
 // Computes `count` tiles, one below the other. `a` and `c_offset` are those of the first row.
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, bool kPairs>
 HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_offset,
                                int64_t column, int64_t count) {
   const float* panels = p.b + column / kLanes * p.b_panel_stride;
@@ -50,14 +67,14 @@ HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_
               LoadOnce(right + v * p.b_panel_stride);
           LODE_UNROLL for (int r = 0; r < kRows; ++r) {
             const Vec x = Splat(left[r * p.a_stride]);
-            LODE_UNROLL for (int v = 0; v < kVectors; ++v) AddProduct(sums[r][v], x, b[v]);
+            LODE_UNROLL for (int v = 0; v < kVectors; ++v) AddProducts<kPairs>(sums[r][v], x, b[v]);
           }
         } else {
           Vec x[kRows];
           LODE_UNROLL for (int r = 0; r < kRows; ++r) x[r] = Splat(left[r * p.a_stride]);
           LODE_UNROLL for (int v = 0; v < kVectors; ++v) {
             const Vec b = LoadOnce(right + v * p.b_panel_stride);
-            LODE_UNROLL for (int r = 0; r < kRows; ++r) AddProduct(sums[r][v], x[r], b);
+            LODE_UNROLL for (int r = 0; r < kRows; ++r) AddProducts<kPairs>(sums[r][v], x[r], b);
           }
         }
       }
@@ -66,24 +83,25 @@ HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_
   }
 }
 
-using TileKernel = decltype(&MultiplyTiles<1, 1>);
+using TileKernel = decltype(&MultiplyTiles<1, 1, false>);
 
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, bool kPairs>
 constexpr TileKernel KernelIfAny() {
-  if constexpr (kRows <= TileRows(kVectors)) return MultiplyTiles<kRows, kVectors>;
+  if constexpr (kRows <= TileRows(kVectors)) return MultiplyTiles<kRows, kVectors, kPairs>;
   return nullptr;
 }
 
-template <int... kIndex>
+template <bool kPairs, int... kIndex>
 constexpr std::array<TileKernel, sizeof...(kIndex)> ListKernels(
     std::integer_sequence<int, kIndex...>) {
-  return {KernelIfAny<kIndex / kMaxVectors + 1, kIndex % kMaxVectors + 1>()...};
+  return {KernelIfAny<kIndex / kMaxVectors + 1, kIndex % kMaxVectors + 1, kPairs>()...};
 }
 
-TileKernel KernelFor(int64_t rows, int64_t vectors) {
-  static constexpr auto kKernels =
-      ListKernels(std::make_integer_sequence<int, kMaxRows * kMaxVectors>());
-  return kKernels[(rows - 1) * kMaxVectors + vectors - 1];
+TileKernel KernelFor(int64_t rows, int64_t vectors, bool pairs) {
+  constexpr auto kSizes = std::make_integer_sequence<int, kMaxRows * kMaxVectors>();
+  static constexpr std::array kKernels = {ListKernels<false>(kSizes),
+                                          ListKernels<kHasPairs>(kSizes)};
+  return kKernels[pairs][(rows - 1) * kMaxVectors + vectors - 1];
 }
 
 // Computes some rows of every line, for one strip of columns whose part of B stays in the cache.
@@ -95,8 +113,9 @@ void MultiplyStrip(const TiledProduct& p, int64_t begin, int64_t end, int64_t co
     for (int64_t row = begin; row < end;) {
       const int64_t count = row == begin && whole > 0 ? whole : 1;
       const int64_t tile_rows = NextPiece(end - row, height);
-      KernelFor(tile_rows, vectors)(p, p.a + line * p.a_line_stride + row * p.a_stride,
-                                    line * p.c_line_stride + row * p.c_stride, column, count);
+      KernelFor(tile_rows, vectors, p.bf16)(p, p.a + line * p.a_line_stride + row * p.a_stride,
+                                            line * p.c_line_stride + row * p.c_stride, column,
+                                            count);
       row += count * tile_rows;
     }
   }
@@ -159,7 +178,11 @@ namespace lode::simd {
 
 int64_t Lanes() { return LODE_DISPATCH(CountLanes)(); }
 
-void Multiply(const TiledProduct& product) { LODE_DISPATCH(MultiplyBlocks)(product); }
+void Multiply(const TiledProduct& product) {
+  product.bf16 ? MultiplyRounding(product) : LODE_DISPATCH(MultiplyBlocks)(product);
+}
+
+void MultiplyPairs(const TiledProduct& product) { LODE_DISPATCH(MultiplyBlocks)(product); }
 
 void TiledProduct::KeepRows(int64_t begin, int64_t end) {
   rows = end - begin;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "ops/simd/activation.h"
+#include "ops/simd/bf16.h"
 
 namespace lode::simd {
 
@@ -57,6 +58,9 @@ struct TiledProduct {
   const float* b = nullptr;
   int64_t b_panel_stride = 0;
   int64_t b_step = 0;
+  // If so B is from PackBf16Matrix, and A is rounded as it is read. Then `a_step` must be 1, each
+  // tap must start at an even row, and KeepDepth does not apply.
+  bool bf16 = false;
 
   float* c = nullptr;
   int64_t c_line_stride = 0;
@@ -67,7 +71,7 @@ struct TiledProduct {
   void SetPacked(const float* packed, int64_t b_rows) {
     b = packed;
     b_step = Lanes();
-    b_panel_stride = PanelSize(b_rows, b_step);
+    b_panel_stride = PanelSize(PackedRows(b_rows, bf16), b_step);
   }
   // Moves the output, and the residual with it.
   void AdvanceOutput(int64_t offset) {
@@ -87,7 +91,10 @@ Epilogue EpilogueOfPass(const Epilogue& whole, bool first, bool last);
 // Computes the product on the calling thread, in blocks that suit the caches.
 void Multiply(const TiledProduct& product);
 
-// The same, but each column reads its own A: `column` is added to the index into `a`.
+// The same for a `bf16` product whose A already holds pairs, which its depth and taps count.
+void MultiplyPairs(const TiledProduct& product);
+
+// As Multiply, but each column reads its own A: `column` is added to the index into `a`.
 void MultiplyDepthwise(const TiledProduct& product);
 
 }  // namespace lode::simd

@@ -35,6 +35,7 @@ struct ConvSpec {
   bool transposed = false;
   Surplus surplus_y;
   Surplus surplus_x;
+  bool bf16 = false;  // As in simd::ConvFilter.
 };
 
 struct ChainSpec {

@@ -8,8 +8,8 @@ simd::ConvFilter VectorFilter(const ConvSpec& spec, int64_t height, int64_t widt
   const auto along = [](const Slide& s) {
     return simd::ConvAxis{s.size, s.stride, s.dilation, s.before};
   };
-  return {spec.in_channels,           spec.out_channels,         spec.groups,
-          along(spec.y.Over(height)), along(spec.x.Over(width)), spec.transposed};
+  return {spec.in_channels,          spec.out_channels, spec.groups, along(spec.y.Over(height)),
+          along(spec.x.Over(width)), spec.transposed,   spec.bf16};
 }
 
 absl::Status Infer(const PackFilterArgs& op) {

@@ -38,10 +38,11 @@ using Limits = std::tuple<std::optional<int64_t>, std::optional<int64_t>, std::o
 Plan Compile(const ProgramBuilder& builder, bool startup, const Names& fetch,
              const std::string& place, int threads, bool optimize,
              const std::vector<std::pair<std::string, std::string>>& guards, bool strict,
-             const Limits& limits) {
+             const Limits& limits, const std::string& precision) {
   CompileOptions options = {fetch, optimize, threads, Check(ParsePlace(place)), {}, strict};
   const auto& [max_memory, max_trips, timeout] = limits;
   options.limits = {max_memory, max_trips.value_or(options.limits.max_trips), timeout};
+  options.precision = Check(ParsePrecision(precision));
   for (const auto& [pattern, device] : guards) options.guards.push_back({pattern, device});
   return Check(Plan::Compile(startup ? builder.startup() : builder.program(), options));
 }

@@ -60,6 +60,7 @@ def load(
     strict: bool = False,
     threads: int = 0,
     optimize: bool = True,
+    precision: str = "fp32",
     max_memory: int | None = None,
     max_trips: int | None = None,
     timeout: float | None = None,
@@ -75,6 +76,15 @@ def load(
     rules = list((guards or {}).items())
     limits = (max_memory, max_trips, timeout)
     plan = _core.Plan.compile(
-        builder, False, fetch, spelling_of(place), threads, optimize, rules, strict, limits
+        builder,
+        False,
+        fetch,
+        spelling_of(place),
+        threads,
+        optimize,
+        rules,
+        strict,
+        limits,
+        precision,
     )
     return Model(plan, scope, fetch or builder.fetches)

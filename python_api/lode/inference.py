@@ -18,7 +18,7 @@ Path = str | os.PathLike[str]
 
 
 class PrecisionType(Enum):
-    """Lode computes in the model's own dtypes, whichever is asked for."""
+    """On a GPU, Lode computes in the model's own dtypes, whichever is asked for."""
 
     Float32, Int8, Half, Bfloat16 = range(4)
 
@@ -33,6 +33,7 @@ class Config:
         self._gpu: int | None = None
         self._threads = 0
         self._optimize = True
+        self._bf16 = False
 
     def set_model(self, prog_file: Path | None, params_file: Path | None = None) -> None:
         self._path, self._weights = prog_file, params_file or None
@@ -82,12 +83,19 @@ class Config:
     def ir_optim(self) -> bool:
         return self._optimize
 
+    def enable_mkldnn_bfloat16(self) -> None:
+        """As `lode.load` with `precision="bf16"`."""
+        self._bf16 = True
+
+    def mkldnn_bfloat16_enabled(self) -> bool:
+        return self._bf16
+
     def _accept(self, *args: Any, **kwargs: Any) -> None:
         """Has no effect: it tunes something that Lode lacks, or always does."""
 
     delete_pass = disable_glog_info = enable_memory_optim = enable_profile = _accept
     enable_mkldnn = disable_mkldnn = enable_onednn = disable_onednn = _accept
-    set_mkldnn_cache_capacity = set_mkldnn_op = enable_mkldnn_bfloat16 = _accept
+    set_mkldnn_cache_capacity = set_mkldnn_op = _accept
     enable_new_ir = enable_new_executor = set_optimization_level = set_optim_cache_dir = _accept
     switch_ir_debug = switch_specify_input_names = switch_use_feed_fetch_ops = _accept
     enable_cudnn = enable_tensorrt_engine = set_trt_dynamic_shape_info = _accept
@@ -206,5 +214,6 @@ def create_predictor(config: Config) -> Predictor:
             place=place,
             threads=config._threads,
             optimize=config._optimize,
+            precision="bf16" if config._bf16 else "fp32",
         )
     )

@@ -135,6 +135,25 @@ def test_a_predictor_and_its_clone_need_no_files(saved):
         original.run()
 
 
+def test_bf16_is_asked_for_by_load_or_by_config(run, tmp_path):
+    x = static.data("x", [-1, 32])
+    y = static.nn.fc(x, 32)
+    rows = np.random.default_rng(0).uniform(-1, 1, (3, 32)).astype("float32")
+    expected = run(y, x=rows)
+    static.save_inference_model(tmp_path / "m", [x], [y], static.Executor())
+    with pytest.raises(ValueError, match="use fp32 or bf16"):
+        lode.load(tmp_path / "m", precision="fp8")
+    model = lode.load(tmp_path / "m", precision="bf16")
+    if "in bf16" not in str(model._plan):
+        pytest.skip("this CPU has no bfloat16 products")
+    assert 1e-5 < np.abs(model(rows) - expected).max() < 0.05
+    config = inference.Config(tmp_path / "m")
+    config.enable_mkldnn_bfloat16()
+    assert config.mkldnn_bfloat16_enabled()
+    (got,) = inference.create_predictor(config).run([rows])
+    np.testing.assert_array_equal(np.asarray(got), model(rows))
+
+
 def test_compat_makes_old_paddle_code_run(saved, python):
     prefix, expected = saved
     script = """

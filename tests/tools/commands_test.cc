@@ -61,6 +61,26 @@ TEST_F(CliCommands, CheckAgainstReferenceNamesTheFusedKernelThatDiffers) {
       Ended(exact, 1, "on cpu, which fuses matmul_v2 + elementwise_add + tanh): 'tanh_0.tmp_0'"));
 }
 
+TEST_F(CliCommands, Bf16ShowsInThePlanAndLoosensTheCheck) {
+  ProgramBuilder builder;
+  const auto weight = [&](const Shape& shape) {
+    return builder.Parameter(shape, DType::kFloat32,
+                             {.initializer = Initializer::Values(Random(shape))});
+  };
+  const Var x = builder.Input("x", {-1, 1}, DType::kFloat32);
+  const std::string model =
+      Save(builder, {ops::Matmul(ops::Matmul(x, weight({1, 32})), weight({32, 32}))});
+  EXPECT_TRUE(Ended(Lode({"plan", model, "--precision", "fp8"}), 2, "use fp32 or bf16"));
+  const Outcome plan = Lode({"plan", model, "--precision", "bf16"});
+  if (Ended(plan, 0, "runs in fp32")) GTEST_SKIP() << "this CPU has no bfloat16 products";
+  EXPECT_TRUE(Ended(plan, 0, "[cpu: default, in bf16]"));
+  const Arguments check = {"check",       model, "--input", "-", "--against-reference",
+                           "--precision", "bf16"};
+  EXPECT_TRUE(Ended(Lode(check, R"({"feeds": {"x": [[1]]}})"), 0, "1 of 1"));
+  EXPECT_TRUE(Ended(Lode(check, R"({"feeds": {"x": [[1]]}, "atol": 1e-5, "rtol": 1e-5})"), 1,
+                    "first differ at op 1, matmul_v2"));
+}
+
 TEST_F(CliCommands, InspectListsInputsOutputsOpsAndSizes) {
   const std::string model = TableModel("gpu");
   const Outcome text = Lode({"inspect", model});

@@ -36,6 +36,7 @@ struct Flags {
   // How to compile.
   std::vector<std::string> fetch;
   bool no_optimize = false;
+  std::string precision = "fp32";
   int threads = 0;
   std::string place = "cpu";
   std::vector<std::string> guards;

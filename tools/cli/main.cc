@@ -5,6 +5,7 @@
 #include <iostream>
 #include <new>
 
+#include "executor/options.h"
 #include "framework/device/place.h"
 #include "tools/cli/commands.h"
 
@@ -92,6 +93,10 @@ Examples:
 std::string Complaint(const absl::Status& status) { return std::string(status.message()); }
 
 std::string CheckPlace(const std::string& text) { return Complaint(ParsePlace(text).status()); }
+
+std::string CheckPrecision(const std::string& text) {
+  return Complaint(ParsePrecision(text).status());
+}
 
 std::string CheckGuard(const std::string& text) {
   const size_t split = text.rfind('=');
@@ -233,6 +238,10 @@ class CommandLine {
         ->type_name("N")
         ->check(CLI::Range(0, kMaxCount).description(""));
     app.add_flag("--no-optimize", flags_.no_optimize, "Run op by op on the plain kernels");
+    app.add_option("--precision", flags_.precision,
+                   "Of products with weights on the CPU: fp32 (the default) or bf16")
+        ->type_name("NAME")
+        ->check(CheckPrecision);
     app.add_option("--place", flags_.place,
                    "For ops with no guard: cpu (the default), gpu or gpu:N")
         ->type_name("PLACE")

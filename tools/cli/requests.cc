@@ -89,7 +89,9 @@ absl::StatusOr<TensorMap> Requests::Feeds() {
 }
 
 absl::StatusOr<Tolerances> Requests::AllowedError() const {
-  Tolerances tolerances;
+  // Each operand is off by up to 1 part in 256, and a deep network compounds that.
+  constexpr Tolerances kForBf16 = {.atol = 0.05, .rtol = 0.05};
+  Tolerances tolerances = flags_.precision == "bf16" ? kForBf16 : Tolerances{};
   LODE_RETURN_IF_ERROR(ReadTolerance(*line_, "atol", tolerances.atol));
   LODE_RETURN_IF_ERROR(ReadTolerance(*line_, "rtol", tolerances.rtol));
   return tolerances;

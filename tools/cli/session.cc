@@ -15,6 +15,7 @@ absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
                             .assume_gpus = flags.assume_gpus,
                             .limits = flags.limits};
   LODE_ASSIGN_OR_RETURN(options.place, ParsePlace(flags.place));
+  LODE_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   for (const std::string& guard : flags.guards) {
     const size_t split = guard.rfind('=');
     options.guards.push_back({guard.substr(0, split), guard.substr(split + 1)});

@@ -1,5 +1,6 @@
 #include "ops/vision/rewrites/convolution.h"
 
+#include "ops/math/precision.h"
 #include "ops/vision/conv.h"
 #include "ops/vision/rewrites/channel_map.h"
 #include "ops/vision/rewrites/layout_rules.h"
@@ -75,10 +76,14 @@ void PackFilters(Graph& graph) {
       const Axes order = conv.spec.transposed ? Axes{2, 3, 0, 1} : Axes{2, 3, 1, 0};
       conv.filter = graph.Insert(node, "transpose2", {{"X", {conv.filter}}}, {{"axis", order}});
     } else {
+      // A gate's few products would save no time, and their error reaches a whole channel.
+      conv.spec.bf16 = graph.allows_bf16() && conv.filter->stable && !IsGate(node.output()) &&
+                       simd::SuitsBf16(VectorFilter(conv.spec));
       conv.filter = graph.Insert(node, "pack_filter", {{"Filter", {conv.filter}}},
                                  {{"spec", Attribute::Opaque(conv.spec)}});
     }
-    conv.Replace(graph, {&node});
+    const Value* packed = conv.Replace(graph, {&node});
+    if (conv.spec.bf16) NoteBf16(*packed);
   });
 }
 

@@ -72,7 +72,7 @@ class Executor:
         if threads is None:
             threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
         limits = (max_memory, max_trips, timeout)
-        self._settings = (spelling_of(place), threads, optimize, (), strict, limits)
+        self._settings = (spelling_of(place), threads, optimize, (), strict, limits, "fp32")
 
     def run(
         self,

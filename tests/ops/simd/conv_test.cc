@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/simd/bf16.h"
 #include "ops/simd/winograd.h"
 #include "tests/ops/simd/kernel_testing.h"
 
@@ -34,7 +35,7 @@ std::vector<double> PlainPixel(const ConvFilter& f, const float* weights, const 
       const int64_t in_group = o % outputs;
       for (int64_t i = 0; i < inputs; ++i) {
         const int64_t filter = f.transposed ? (first + i) * outputs + in_group : o * inputs + i;
-        sums[o] += double{from[first + i]} * weights[filter * taps + tap];
+        sums[o] += AsRead(from[first + i], f.bf16) * AsRead(weights[filter * taps + tap], f.bf16);
       }
     }
   }
@@ -108,6 +109,29 @@ TEST_P(SimdConv, AnyGeometry) {
                        Coin()};
     Check(f, Between(0, 2), Between(0, 7), Between(0, 11), {.uneven = true});
   }
+}
+
+TEST_P(SimdConv, Bf16OfAnyGeometry) {
+  if (!HasBf16()) GTEST_SKIP() << "there are no bfloat16 products";
+  int checked = 0;
+  for (int trial = 0; trial < 80; ++trial) {
+    const int64_t groups = Between(1, 2);
+    const ConvFilter f{groups * 2 * Between(8, 20),
+                       groups * Between(17, 35),
+                       groups,
+                       RandomAxis(),
+                       RandomAxis(),
+                       Coin(),
+                       /*bf16=*/true};
+    if (!SuitsBf16(f)) continue;
+    Check(f, Between(0, 2), Between(0, 5), Between(0, 7), {.uneven = true});
+    ++checked;
+  }
+  EXPECT_GT(checked, 60);
+  const ConvAxis three = {3, 1, 1, 1};
+  Check({.in_channels = 200, .out_channels = 17, .x = three, .bf16 = true}, 1, 2, 60, {});
+  Check({.in_channels = 17, .out_channels = 20, .y = {1, 2}, .bf16 = true}, 1, 19, 9, {});
+  Check({.in_channels = 33, .out_channels = 20, .bf16 = true}, 2, 5, 7, {.in_poison = NAN});
 }
 
 TEST_P(SimdConv, DepthwiseOfAnyGeometry) {

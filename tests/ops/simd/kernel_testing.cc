@@ -9,6 +9,8 @@
 #include <cstring>
 #include <numbers>
 
+#include "framework/tensor/half.h"
+
 namespace lode::simd {
 namespace {
 
@@ -102,6 +104,8 @@ const std::vector<Activation>& Activations() {
                                      A::Mish()};
   return all;
 }
+
+double AsRead(float x, bool bf16) { return bf16 ? static_cast<float>(BFloat16(x)) : x; }
 
 double PlainActivation(const Activation& f, double x) {
   using Kind = Activation::Kind;

@@ -66,6 +66,9 @@ std::string TargetName(const testing::TestParamInfo<Target>& info);
 // One of each kind.
 const std::vector<Activation>& Activations();
 
+// An operand as a product reads it.
+double AsRead(float x, bool bf16);
+
 double PlainActivation(const Activation& activation, double x);
 
 // Stores `sum` to out[index] as the epilogue says.
