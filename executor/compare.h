@@ -18,6 +18,9 @@ namespace lode {
 struct Tolerances {
   double atol = 1e-5;
   double rtol = 1e-4;
+  // All the floats of a tensor also pass when the root mean square of their errors is at most this
+  // share of the expected values'. It suits bf16, which moves a few values far at a sharp edge.
+  double rms = 0;
 };
 
 // How two host tensors differ, if they do. Dtype, shape, LoD and integers must be equal.

@@ -77,7 +77,7 @@ TEST_F(CliCommands, Bf16ShowsInThePlanAndLoosensTheCheck) {
   const Arguments check = {"check",       model, "--input", "-", "--against-reference",
                            "--precision", "bf16"};
   EXPECT_TRUE(Ended(Lode(check, R"({"feeds": {"x": [[1]]}})"), 0, "1 of 1"));
-  EXPECT_TRUE(Ended(Lode(check, R"({"feeds": {"x": [[1]]}, "atol": 1e-5, "rtol": 1e-5})"), 1,
+  EXPECT_TRUE(Ended(Lode(check, R"({"feeds": {"x": [[1]]}, "rms": 1e-5})"), 1,
                     "first differ at op 1, matmul_v2"));
 }
 

@@ -39,7 +39,8 @@ Examples:
 
 constexpr char kCheckHelp[] =
     R"(Each line is {"feeds": {NAME: TENSOR}, "expect": [TENSOR], "atol": 1e-5, "rtol": 1e-4}.
-A float passes when |got - expected| <= atol + rtol * |expected|.
+A float passes when |got - expected| <= atol + rtol * |expected|. A whole output passes when
+rms(got - expected) <= "rms" * rms(expected); that is 0, or 0.05 with --precision bf16.
 
 Examples:
   lode check model/ --input cases.jsonl

@@ -90,10 +90,11 @@ absl::StatusOr<TensorMap> Requests::Feeds() {
 
 absl::StatusOr<Tolerances> Requests::AllowedError() const {
   // Each operand is off by up to 1 part in 256, and a deep network compounds that.
-  constexpr Tolerances kForBf16 = {.atol = 0.05, .rtol = 0.05};
-  Tolerances tolerances = flags_.precision == "bf16" ? kForBf16 : Tolerances{};
+  constexpr double kRmsOfBf16 = 0.05;
+  Tolerances tolerances = {.rms = flags_.precision == "bf16" ? kRmsOfBf16 : 0};
   LODE_RETURN_IF_ERROR(ReadTolerance(*line_, "atol", tolerances.atol));
   LODE_RETURN_IF_ERROR(ReadTolerance(*line_, "rtol", tolerances.rtol));
+  LODE_RETURN_IF_ERROR(ReadTolerance(*line_, "rms", tolerances.rms));
   return tolerances;
 }
 

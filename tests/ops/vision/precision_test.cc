@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
+#include "executor/compare.h"
 #include "executor/plan.h"
 #include "ops/ops.h"
 #include "ops/simd/bf16.h"
@@ -93,6 +96,17 @@ TEST_F(Bf16Precision, AnotherProcessorWarnsAndKeepsFp32) {
   EXPECT_THAT(report.warnings, ElementsAre(HasSubstr("runs in fp32")));
   EXPECT_THAT(KernelsInBf16(report), IsEmpty());
   EXPECT_TRUE(Near(Run(program, bf16_), Run(program, {}), {0, 0}));
+}
+
+TEST(Bf16Tolerance, ForgivesAnOutlierButNoNaN) {
+  const Tensor expected = Random({400}, 1, 1, 2);
+  Tensor got = Random({400}, 1, 1, 2);
+  got.mutable_values<float>()[7] += 1;
+  EXPECT_TRUE(Difference(got, expected));
+  EXPECT_TRUE(Difference(got, expected, {.rms = 0.02}));
+  EXPECT_FALSE(Difference(got, expected, {.rms = 0.05}));
+  got.mutable_values<float>()[7] = NAN;
+  EXPECT_TRUE(Difference(got, expected, {.rms = 0.05}));
 }
 
 }  // namespace
