@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
+from numpy import ndarray
 from numpy.typing import NDArray
 
 from lode import _core
@@ -15,6 +16,7 @@ from lode._tensor import Tensor as ValueTensor
 __all__ = ["Config", "PrecisionType", "Predictor", "Tensor", "create_predictor"]
 
 Path = str | os.PathLike[str]
+_from_array, _from_offsets = _core.Tensor.from_array, _core.LoD.from_offsets
 
 
 class PrecisionType(Enum):
@@ -125,6 +127,13 @@ class Tensor:
         return self._filled().dtype
 
     def copy_from_cpu(self, data: Any) -> None:
+        # Models have hundreds of inputs, so the usual case goes straight to the core.
+        if type(data) is ndarray:
+            try:
+                self._value = _from_array(data)
+                return
+            except TypeError:
+                pass
         self._value = core_tensor(data)
 
     share_external_data = copy_from_cpu
@@ -133,7 +142,10 @@ class Tensor:
         return self._filled().numpy()
 
     def set_lod(self, x: Levels) -> None:
-        self._lod = core_lod(x)
+        try:
+            self._lod = _from_offsets(x) if len(x) else None
+        except TypeError:
+            self._lod = core_lod(x)  # Says what is wrong.
 
     def lod(self) -> list[list[int]]:
         return (self._lod or (self._value or _core.Tensor()).lod).offsets
@@ -146,8 +158,9 @@ class Tensor:
         return self._value
 
     def _as_feed(self) -> _core.Tensor:
+        value = self._filled() if self._value is None else self._value
         try:
-            return self._filled().with_lod(self._lod) if self._lod else self._filled()
+            return value if self._lod is None else value.with_lod(self._lod)
         except ValueError as error:
             raise ValueError(f"feed '{self._name}': {error}") from None
 
