@@ -1,7 +1,7 @@
 // A text model projects each word's embedding before its first recurrent layer, and text repeats
-// its words. So each distinct id of a call is looked up and projected once, and the layer reads
-// the results through an index. Projecting the whole table beforehand would save more, but would
-// double the time to a first result and the memory of a small model.
+// its words. So each id is projected once, and the layer reads the results through an index. A
+// small table is projected whole, before the first call. That would cost a large one too much time
+// and memory, so there each call projects its distinct ids.
 #include <algorithm>
 #include <bit>
 
@@ -40,6 +40,19 @@ std::vector<Node*> LayersFedBy(const Node& lookup) {
   return layers;
 }
 
+bool WorthProjectingWhole(const Node& lookup) {
+  constexpr int64_t kMostFloats = (32 << 20) / sizeof(float);
+  const Value* table = lookup.input("W");
+  if (!table->stable || !table->Is(DType::kFloat32, 2)) return false;
+  if (lookup.attrs_as<LookupTableAttrs>().padding_idx != -1) return false;
+  int64_t columns = 0;
+  for (const Node* projection : lookup.output()->readers) {
+    columns = AddSizes(columns, projection->output()->type.shape.back());
+  }
+  const int64_t floats = MultiplySizes(table->type.shape[0], columns);
+  return Known(floats) && floats <= kMostFloats;
+}
+
 // A copy of `node` that has `value` in one slot.
 Value* Redone(Graph& graph, Node& node, std::string_view slot, Value* value) {
   Graph::NamedInputs inputs = InputsEndToEnd({&node});
@@ -47,7 +60,34 @@ Value* Redone(Graph& graph, Node& node, std::string_view slot, Value* value) {
   return InsertFor(graph, node, {&node}, node.def->type, inputs, node.attrs);
 }
 
+struct IndexedRows {
+  Value* rows;
+  Value* index;  // Of each id among the rows.
+};
+
+IndexedRows RowsToProject(Graph& graph, Node& lookup) {
+  const Graph::NamedInputs inputs = {{"Ids", {lookup.input("Ids")}},
+                                     {"Table", {lookup.input("W")}}};
+  if (WorthProjectingWhole(lookup)) {
+    return {lookup.input("W"), InsertFor(graph, lookup, {&lookup}, "checked_ids", inputs, {})};
+  }
+  Value* distinct = InsertFor(graph, lookup, {&lookup}, "distinct_ids", inputs,
+                              {{"padding_idx", lookup.attrs_as<LookupTableAttrs>().padding_idx}});
+  return {Redone(graph, lookup, "Ids", distinct), distinct->producer->outputs[1][0]};
+}
+
 }  // namespace
+
+absl::Status Infer(const CheckedIdsArgs& op) {
+  op.out.ShapeLike(op.ids);
+  return CheckRank("W", op.table, 2);
+}
+
+absl::Status RunCpu(const CheckedIdsArgs& op) {
+  LODE_ASSIGN_OR_RETURN(const int64_t* rows, RowsOfIds(op.ids, -1, op.table.rows(), op.scratch));
+  std::copy_n(rows, op.out.numel(), op.out.as<int64_t>());
+  return absl::OkStatus();
+}
 
 absl::Status Infer(const DistinctIdsArgs& op) {
   op.distinct.shape = op.ids.shape;
@@ -85,14 +125,11 @@ void ProjectDistinctIds(Graph& graph) {
     if (lookup.place != CPUPlace() || !ids->Is(DType::kInt64, 1)) return;
     const std::vector<Node*> layers = LayersFedBy(lookup);
     if (layers.empty() || ids->stable) return;
-    Value* distinct = InsertFor(graph, lookup, {&lookup}, "distinct_ids",
-                                {{"Ids", {ids}}, {"Table", {lookup.input("W")}}},
-                                {{"padding_idx", lookup.attrs_as<LookupTableAttrs>().padding_idx}});
-    Value* rows = Redone(graph, lookup, "Ids", distinct);
+    const auto [rows, index] = RowsToProject(graph, lookup);
     for (Node* layer : layers) {
       Graph::NamedInputs inputs = InputsEndToEnd({layer});
       for (Value*& input : inputs[0].second) input = Redone(graph, *input->producer, "X", rows);
-      inputs.emplace_back("InputRows", distinct->producer->outputs[1]);
+      inputs.emplace_back("InputRows", std::vector{index});
       ReplaceWithStates(graph, *layer, "recurrent_layers", inputs, layer->attrs,
                         /*has_states=*/true);
     }

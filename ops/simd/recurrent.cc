@@ -61,6 +61,7 @@ struct Gates {
   HWY_INLINE float* Slot(int slot) const { return member.slots + slot * width; }
   HWY_INLINE void SetHidden(int slot, Vec hidden, int64_t i, int64_t n) const {
     Store(hidden, Slot(slot) + i);
+    __builtin_prefetch(member.next_output + i, 1, 2);
     Store(hidden, member.output + i, n);
   }
   HWY_INLINE Vec Traced(int slot, Vec value, int64_t i, int64_t n) const {

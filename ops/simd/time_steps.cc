@@ -64,6 +64,7 @@ bool StepGroup::Advance() {
                    Input(batch_, row),
                    Input(batch_, next),
                    batch_.hidden + row * batch_.hidden_stride,
+                   batch_.hidden + next * batch_.hidden_stride,
                    Trace(batch_, row),
                    Trace(batch_, next),
                    row,

@@ -22,6 +22,7 @@ class StepGroup {
     const float* input;
     const float* next_input;  // Worth prefetching: the hardware cannot follow this many streams.
     float* output;
+    float* next_output;
     float* trace;  // Null if none is kept.
     float* next_trace;
     int64_t row;

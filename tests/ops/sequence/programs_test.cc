@@ -79,8 +79,9 @@ Tensor FlatIds(const Lengths& lengths, int64_t limit, int seed = 0) {
 
 class ProjectDistinctIds : public testing::Test {
  protected:
-  Var Embedded(const Tensor& ids) {
-    return ops::LookupTable(test_.Weight(Random({9, 6})), test_.Feed(ids), {.padding_idx = 2});
+  Var Embedded(const Tensor& ids, int64_t padding_idx = 2) {
+    return ops::LookupTable(test_.Weight(Random({9, 6})), test_.Feed(ids),
+                            {.padding_idx = padding_idx});
   }
   Var Projected(Var rows, int64_t columns, int seed = 1) {
     return ops::Matmul(rows, test_.Weight(Random({6, columns}, seed)));
@@ -109,6 +110,23 @@ TEST_F(ProjectDistinctIds, KeepsOuterLevelsAndCells) {
                       {"distinct_ids", "lookup_table_v2", "linear", "recurrent_layers"});
 }
 
+TEST_F(ProjectDistinctIds, ProjectsASmallTableBeforehand) {
+  for (const Lengths& lengths : {Lengths{20, 0, 7}, {1}, {0, 0}}) {
+    const Var rows = Embedded(FlatIds(lengths, 9), /*padding_idx=*/-1);
+    const Var biased = ops::ElementwiseAdd(Projected(rows, 12), test_.Weight(Random({12})));
+    test_.ExpectKernels({Beside({Gru(biased), Gru(Projected(rows, 12, 2), true)})},
+                        {"checked_ids", "recurrent_layers"});
+  }
+}
+
+TEST_F(ProjectDistinctIds, KeepsALargeProjectionOutOfMemory) {
+  const Var rows =
+      ops::LookupTable(test_.Weight(Random({100'000, 1})), test_.Feed(FlatIds({5}, 9)));
+  const Var projected = ops::Matmul(rows, test_.Weight(Random({1, 96})));
+  test_.ExpectKernels({ops::Gru(projected, test_.Weight(Random({32, 96})))},
+                      {"distinct_ids", "lookup_table_v2", "linear", "recurrent_layers"});
+}
+
 TEST_F(ProjectDistinctIds, LeavesRowsThatOthersRead) {
   const Kernels whole = {"lookup_table_v2", "linear", "recurrent_layers"};
   const Var rows = Embedded(FlatIds({5, 2}, 9));
@@ -122,10 +140,14 @@ TEST_F(ProjectDistinctIds, LeavesRowsThatOthersRead) {
 
 TEST_F(ProjectDistinctIds, NamesTheRowOfABadId) {
   const Tensor ids = Ragged<int64_t>({{0, 4}}, {4}, {1, 1, 1, 9});
-  const Program program = Must(test_.builder().Build({Gru(Projected(Embedded(ids), 12))}));
-  Scope scope;
-  ASSERT_OK(RunOnce(test_.builder().startup(), scope));
-  EXPECT_ERROR(RunOnce(program, scope, {{program.feeds[0], ids}}), "'feed0': id 9 at row 3");
+  for (const int64_t padding_idx : {2, -1}) {
+    const Var states = Gru(Projected(Embedded(ids, padding_idx), 12));
+    const Program program = Must(test_.builder().Build({states}));
+    Scope scope;
+    ASSERT_OK(RunOnce(test_.builder().startup(), scope));
+    const std::string feed = program.feeds.back();
+    EXPECT_ERROR(RunOnce(program, scope, {{feed, ids}}), Cat("'", feed, "': id 9 at row 3"));
+  }
 }
 
 TEST(FusePooling, TakesInTheLookup) {
