@@ -36,6 +36,14 @@ TEST_P(CliStream, ResultsKeepTheirOrderAroundBadRequests) {
                            error("a request is"), error("'ids'"), HasSubstr(DataFor(4))));
 }
 
+TEST_P(CliStream, SaysWhyALineIsNotJson) {
+  const Outcome outcome =
+      Lode({"run", TableModel(), "--input", "-", "--json", "--place", GetParam()},
+           "# ids\n[\n{\"feeds\": {}},\n{}\r{}\n");
+  EXPECT_THAT(outcome.lines(), testing::ElementsAre(HasSubstr("comments"), HasSubstr("no list"),
+                                                    HasSubstr("comma"), HasSubstr("carriage")));
+}
+
 TEST_P(CliStream, AnswersEachRequestBeforeTheNextIsComplete) {
   Process lode({LODE_CLI, "run", TableModel(), "--input", "-", "--json", "--place", GetParam()});
   lode.Send("{");

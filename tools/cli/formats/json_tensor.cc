@@ -73,6 +73,13 @@ absl::StatusOr<Json> ParseJson(simdjson::dom::parser& parser, std::string_view t
   const auto has = [&](const char* word) { return text.find(word) != text.npos; };
   const char* hint = "";
   if (error == simdjson::NUMBER_ERROR) hint = " (integers must fit 64 bits)";
+  if (has(",}") || has(",]") || has(", }") || has(", ]") || text.ends_with(','))
+    hint = " (no comma may come last)";
+  if (has("}\r{")) hint = " (its lines end with a bare carriage return; end them with a newline)";
+  if (text == "[" || text == "]" || text == "{" || text == "}")
+    hint = " (put each request on one line, with no list around them)";
+  if (text.starts_with('#') || text.starts_with("//") || text.starts_with("```"))
+    hint = " (remove comments and code fences)";
   if (has("NaN") || has("Infinity")) hint = R"( (write "NaN" and "Infinity" in quotes))";
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) hint = " (it is UTF-16)";
   return Invalid("not valid JSON", hint, ": ", simdjson::error_message(error));
