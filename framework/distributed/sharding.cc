@@ -16,18 +16,18 @@ const VarDesc* WeightIn(const Program& program, const OpDesc& op, const char* sl
   return var != nullptr && var->is_weight() && var->shape.rank() == 2 ? var : nullptr;
 }
 
-bool IsSparseLookup(const OpDesc& op) {
-  const auto sparse = op.attrs.find("is_sparse");
-  return op.type == "lookup_table_v2" && sparse != op.attrs.end() &&
-         sparse->second.ints == std::vector<int64_t>{1};
-}
-
 }  // namespace
 
 absl::Status CheckRank(Rank rank) {
   LODE_REQUIRE(rank.index >= 0 && rank.index < rank.count, "there is no rank ", rank.index,
                " among ", rank.count, "; they count from 0");
   return absl::OkStatus();
+}
+
+const VarDesc* SparseTableOf(const Program& program, const OpDesc& op) {
+  const auto sparse = op.attrs.find("is_sparse");
+  const bool is_sparse = sparse != op.attrs.end() && sparse->second.ints == std::vector<int64_t>{1};
+  return op.type == "lookup_table_v2" && is_sparse ? WeightIn(program, op, "W") : nullptr;
 }
 
 std::set<std::string> ShardedVariables(const Program& program) {
@@ -38,7 +38,7 @@ std::set<std::string> ShardedVariables(const Program& program) {
   std::set<std::string> read_whole;
   for (const OpDesc& op : ops) {
     if (HasRole(op, kSeedRole)) break;
-    if (const VarDesc* table = IsSparseLookup(op) ? WeightIn(program, op, "W") : nullptr) {
+    if (const VarDesc* table = SparseTableOf(program, op)) {
       tables.insert(table->name);
     } else {
       for (const auto& [name, count] : UsageOf(op, *by_block).reads) read_whole.insert(name);

@@ -69,6 +69,7 @@ class Distributor {
         rank_(rank) {}
 
   absl::StatusOr<Program> Run() && {
+    if (rank_.index == 0) WarnOfWholeTables();
     AppendForward();
     if (phases_.seed) LODE_RETURN_IF_ERROR(AppendBackwardPass(*phases_.seed));
     AppendUpdates();
@@ -76,6 +77,17 @@ class Distributor {
   }
 
  private:
+  void WarnOfWholeTables() const {
+    for (const Block& block : original_.blocks) {
+      for (const OpDesc& op : block.ops) {
+        const VarDesc* table = SparseTableOf(original_, op);
+        if (table == nullptr || sharded_.contains(table->name)) continue;
+        WarnOnce(Cat("every rank keeps all of the table '", table->name,
+                     "'; to shard it, read it only by sparse lookups, outside loops and branches"));
+      }
+    }
+  }
+
   void AppendForward() {
     const std::vector<OpDesc>& ops = phases_.forward;
     appended_.resize(ops.size());

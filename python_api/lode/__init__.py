@@ -48,10 +48,11 @@ __version__ = "0.1.0"
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "LoDTensor", "Model", "ParamAttr", "Tensor",
     "bfloat16", "bool", "compat", "create_lod_tensor", "create_parameter", "device",
-    "disable_static", "distributed", "enable_static", "float16", "float32", "float64", "from_dlpack",
-    "get_default_dtype", "get_device", "in_dynamic_mode", "inference", "int16", "int32", "int64",
-    "int8", "io", "is_compiled_with_cuda", "linalg", "load", "metric", "nn", "optimizer",
-    "regularizer", "seed", "set_device", "static", "tensor", "uint16", "uint8", "utils",
+    "disable_static", "distributed", "enable_static", "float16", "float32", "float64",
+    "from_dlpack", "get_default_dtype", "get_device", "in_dynamic_mode", "inference", "int16",
+    "int32", "int64", "int8", "io", "is_compiled_with_cuda", "linalg", "load", "metric", "nn",
+    "optimizer", "regularizer", "seed", "set_device", "static", "tensor", "uint16", "uint8",
+    "utils",
 ]  # fmt: skip
 __all__ += tensor.__all__
 

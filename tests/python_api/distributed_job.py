@@ -38,7 +38,7 @@ def click(rows=ROWS, width=4, hidden=8):
     for _ in range(2):
         layer = static.nn.fc(layer, hidden, activation="tanh")
     logits = static.nn.fc(layer, 2)
-    penalty = lode.sum(lode.square(static.default_main_program().all_parameters()[0]))
+    penalty = lode.sum(lode.square(static.default_main_program().all_parameters()[-2]))
     loss = functional.cross_entropy(logits, label) + 0.01 * penalty
     clip = lode.nn.ClipGradByGlobalNorm(0.3)
     lode.optimizer.Adam(0.05, lazy_mode=True, grad_clip=clip).minimize(loss)

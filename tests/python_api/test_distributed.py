@@ -169,3 +169,14 @@ def test_a_loss_that_would_depend_on_the_shares_is_refused(reduce, cause, tmp_pa
         lode.optimizer.SGD(0.1).minimize(reduce(static.nn.fc(static.data("x", [-1, 3]), 1)))
 
     assert cause in plan_of(build, tmp_path, fails=True)
+
+
+def test_a_sparse_table_that_cannot_be_sharded_is_named(tmp_path):
+    def build():
+        found = job.lookup(static.data("ids", [-1, 1], "int64"))
+        (table,) = static.default_main_program().all_parameters()
+        lode.optimizer.SGD(0.1).minimize(lode.mean(found) + lode.sum(table))
+
+    job.Trainer(build).save(tmp_path / "model")
+    done = launch(0, LODE, "plan", tmp_path / "model", "--ranks", 2)
+    assert "every rank keeps all of the table 'table'" in done.stderr
