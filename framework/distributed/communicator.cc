@@ -109,7 +109,8 @@ absl::Status Communicator::StartAllReduce(int bucket, DType dtype) {
   if (rank_.count == 1) return absl::OkStatus();
   bytes_sent_ += std::ssize(bytes);
   const auto sum = [this, &bytes, items, dtype](std::shared_future<void> earlier) {
-    if (earlier.valid()) earlier.wait();
+    if (earlier.valid())
+      std::exchange(earlier, {}).wait();  // Or each sum would keep all before it.
     SumInPlace(mpi_, bytes.data(), items, dtype);
   };
   buckets_[bucket].summed = last_bucket_ = std::async(std::launch::async, sum, last_bucket_);

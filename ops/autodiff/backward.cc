@@ -166,8 +166,8 @@ std::vector<ParameterGradient> AppendBackward(const Var& loss, const BackwardOpt
     }
   }
   std::ranges::sort(parameters, {}, &Var::name);
-  const auto repeated = std::ranges::unique(parameters, {}, &Var::name);
-  parameters.erase(repeated.begin(), repeated.end());
+  const auto same = [](const Var& a, const Var& b) { return a.name() == b.name(); };
+  parameters.erase(std::unique(parameters.begin(), parameters.end(), same), parameters.end());
   const std::vector<Var> gradients = Gradients({loss}, parameters, {.stop = options.stop}, where);
   std::vector<ParameterGradient> pairs;
   for (size_t i = 0; i < parameters.size(); ++i) {

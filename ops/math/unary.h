@@ -47,7 +47,7 @@ LODE_SLOPE_AT_Y(kSigmoid) { return y * (1 - y); }
 LODE_UNARY(kLogsigmoid) { return -LogOnePlusExp(-x); }
 LODE_SLOPE_AT_X(kLogsigmoid) { return Logistic(-x); }
 LODE_UNARY(kHardSigmoid) { return Clamp<T>(attrs.slope * x + attrs.offset, 0, 1); }
-LODE_SLOPE_AT_Y(kHardSigmoid) { return y > 0 && y < 1 ? attrs.slope : 0; }
+LODE_SLOPE_AT_Y(kHardSigmoid) { return y > T{0} && y < T{1} ? attrs.slope : 0; }
 LODE_UNARY(kSwish) { return x * Logistic(attrs.beta * x); }
 LODE_SLOPE_AT_X(kSwish) { return GatedSlope<T>(x, attrs.beta * x, attrs.beta); }
 LODE_UNARY(kSilu) { return x * Logistic(x); }

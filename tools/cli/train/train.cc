@@ -66,7 +66,7 @@ class Training {
     // The other ranks may be in the middle of the step, so they cannot save.
     if (diverged_ || (!stopped.ok() && !trainee_.team().alone())) return stopped;
     // After a bad example too, which --resume will come to once it is mended.
-    if (const absl::Status saved = Save(); !saved.ok()) {
+    if (absl::Status saved = Save(); !saved.ok()) {
       if (!stopped.ok() && stopped != saved) PrintError(stopped);
       return saved;
     }
