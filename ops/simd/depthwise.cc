@@ -43,11 +43,23 @@ HWY_INLINE void AddSlidingTap(int64_t step, const float* a, const float* b, int6
   }
 }
 
+// Asks for the pixels that only the next tile reads. They lie too far apart for the CPU to foresee.
+template <int kDepth, int kStride, int kRows>
+HWY_INLINE void PrefetchNextTile(int64_t step, const float* a) {
+  a += ((kRows - 1) * kStride + kDepth) * step;
+  LODE_UNROLL for (int i = 0; i < kRows * kStride; ++i, a += step) {
+    KeepInRegister(a);
+    __builtin_prefetch(a, /*write=*/0, /*locality=*/2);
+  }
+}
+
 // Computes columns [begin, end) of kRows rows. A kDepth of zero stands for any depth and stride.
 // Only with kPartial may the columns end inside a vector.
 template <int kRows, int kDepth, int kStride, bool kPartial>
 HWY_NOINLINE HWY_FLATTEN void MultiplyPixels(const TiledProduct& p, const float* a,
                                              int64_t c_offset, int64_t begin, int64_t end) {
+  constexpr int64_t kShortLine = 6144;  // Images of such lines are in the cache already.
+  [[maybe_unused]] const bool long_lines = p.rows * p.a_stride > kShortLine;
   for (int64_t column = begin; column < end; column += kLanes) {
     const int64_t lanes = kPartial ? end - column : kLanes;
     const float* panel = p.b + column / kLanes * p.b_panel_stride;
@@ -59,6 +71,7 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyPixels(const TiledProduct& p, const float*
       if constexpr (kDepth == 0) {
         AddTap(p, in, weights, lanes, sums);
       } else {
+        if (long_lines) PrefetchNextTile<kDepth, kStride, kRows>(p.a_step, in);
         AddSlidingTap<kDepth, kStride>(p.a_step, in, weights, lanes, sums);
       }
     }
