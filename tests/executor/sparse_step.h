@@ -25,9 +25,9 @@ using StepGuards = std::array<std::string, 4>;
 
 inline std::vector<StepGuards> AllStepGuards() {
   const std::string places[] = {"cpu", "gpu:0", "gpu:1"};
-  std::vector<StepGuards> all;
-  for (int i = 0; i < 81; ++i) {
-    all.push_back({places[i % 3], places[i / 3 % 3], places[i / 9 % 3], places[i / 27]});
+  std::vector<StepGuards> all(81);
+  for (size_t i = 0; i < all.size(); ++i) {
+    all[i] = {places[i % 3], places[i / 3 % 3], places[i / 9 % 3], places[i / 27]};
   }
   return all;
 }

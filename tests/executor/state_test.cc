@@ -174,6 +174,7 @@ TEST(Updates, FromManyThreadsAreAllKeptAndNeverSeenHalfDone) {
   Runnable model(b, {});
   {
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (int i = 0; i < 4; ++i) {
       threads.emplace_back([&, trains = i < 2] {
         for (int step = 0; step < kSteps; ++step) {

@@ -167,9 +167,9 @@ TEST_F(CliCommands, GraphShowsPlacesCopiesAndLoDLevels) {
 
 TEST_F(CliCommands, GraphFoldsRepeatsAndKeepsNamesAsText) {
   ProgramBuilder b;
-  std::vector<Var> parts;
+  std::vector<Var> parts(30);
   for (int i = 0; i < 30; ++i) {
-    parts.push_back(ops::Softmax(ops::Exp(b.Input(Cat("<a>\"]&\n", i + 10), {2}))));
+    parts[i] = ops::Softmax(ops::Exp(b.Input(Cat("<a>\"]&\n", i + 10), {2})));
   }
   const std::string model = Save(b, {ops::Concat(parts)});
   const Outcome outcome = Lode({"graph", model});

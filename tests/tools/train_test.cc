@@ -235,7 +235,7 @@ TEST_F(Train, NamesTheLineOfABadExample) {
         {R"({"feeds": {"ids": [[1]]}})", "lacks the feed 'sum'"},
         {R"({"feeds": {"ids": [[1]], "sum": [[1, 2]]}})", "feed 'sum' is float32 [1, 2]"},
         {R"({"feeds": {"ids": [[1, 70]], "sum": [1]}})", "id 70"}}) {
-    File("data", good + "\n" + line + "\n" + good);
+    File("data", Cat(good, "\n", line, "\n", good));
     const Outcome outcome = Run({"--batch", "5", "--no-shuffle"});
     EXPECT_TRUE(Ended(outcome, 1, "data, line 13: "));
     EXPECT_THAT(outcome.err, HasSubstr(complaint));

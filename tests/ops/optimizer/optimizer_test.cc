@@ -55,8 +55,8 @@ struct ClickModel {
   // Each step's loss, and then the table.
   std::vector<Tensor> Train(const CompileOptions& options = {}) const {
     Runnable model(builder, {loss}, options);
-    std::vector<Tensor> results;
-    for (int step = 0; step < 6; ++step) results.push_back(model.Run(Batch(step % 3))[0]);
+    std::vector<Tensor> results(6);
+    for (int step = 0; step < 6; ++step) results[step] = model.Run(Batch(step % 3))[0];
     results.push_back(model.scope.tensors().at("table"));
     return results;
   }
