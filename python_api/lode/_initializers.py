@@ -5,11 +5,6 @@ from typing import Any
 from lode import _core
 from lode._tensor import core_tensor
 
-__all__ = [
-    "Assign", "Constant", "Initializer", "KaimingNormal", "KaimingUniform", "Normal",
-    "TruncatedNormal", "Uniform", "XavierNormal", "XavierUniform",
-]  # fmt: skip
-
 
 class Initializer:
     _native: _core.Initializer

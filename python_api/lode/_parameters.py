@@ -6,10 +6,10 @@ from typing import Any
 
 from lode import _core
 from lode._dtypes import dtype_name
+from lode._initializers import Constant, Initializer
 from lode._ops import layer
 from lode._program import declare_training
 from lode._variable import Training, Variable
-from lode.nn.initializer import Constant, Initializer
 from lode.utils import unique_name
 
 

@@ -11,6 +11,8 @@ def install() -> None:
     lode = sys.modules["lode"]
     if sys.modules.get("paddle", lode) is not lode:
         raise RuntimeError("Paddle is imported already; call lode.compat.install() before that")
+    for name in lode.__all__:
+        getattr(lode, name)  # Imports it.
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == "lode":
             sys.modules["paddle" + name.removeprefix("lode")] = module
