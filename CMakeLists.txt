@@ -34,6 +34,7 @@ target_link_libraries(lode
 target_include_directories(lode PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR};${LODE_GENERATED_DIR}>")
 target_compile_features(lode PUBLIC cxx_std_20)
+set_target_properties(lode PROPERTIES LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map")
 target_link_options(lode PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-Bsymbolic-functions)
 
