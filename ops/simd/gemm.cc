@@ -259,6 +259,11 @@ void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, fl
           int64_t c_stride, const Epilogue& epilogue, bool b_is_finite) {
   TiledProduct product = ProductWithoutB(shape, a, c, c_stride, epilogue);
   product.SetPacked(packed_b, shape.k);
+  if (b_is_finite && a.column_stride == 1 && SparseProductPays(shape, a)) {
+    return ShareOut(product, [](const TiledProduct& part) {
+      MultiplySparse(part, {part.b, part.b_step}, /*room=*/nullptr);
+    });
+  }
   constexpr int64_t kFloatsInL1 = 8192;
   const bool streams = shape.m == 1 && shape.n >= 128 && shape.k * shape.n > kFloatsInL1;
   ShareOut(product, streams && b_is_finite ? MultiplySkippingZeros : Multiply);

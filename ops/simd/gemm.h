@@ -28,7 +28,7 @@ int64_t PackedMatrixSize(int64_t k, int64_t n);
 void PackMatrix(const MatrixView& b, int64_t k, int64_t n, float* packed);
 
 // C = epilogue(A * B) for a packed B. Row r of C starts at c[r * c_stride]. C overlaps no input.
-// If B is known to hold no infinity or NaN, a lone row of A can pass over its zeros.
+// If B is known to hold no infinity or NaN, the zeros of A may be passed over.
 void Gemm(const GemmShape& shape, const MatrixView& a, const float* packed_b, float* c,
           int64_t c_stride, const Epilogue& epilogue = {}, bool b_is_finite = false);
 

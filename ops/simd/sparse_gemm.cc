@@ -30,14 +30,16 @@ HWY_INLINE uint64_t MaskOfRow(const float* a, int64_t depth) {
 }
 
 // Copies rows of `width` floats, padded with zeros. Returns whether all are finite.
-HWY_INLINE bool PackStrip(const MatrixView& b, int64_t depth, int64_t columns, int64_t width,
-                          float* strip) {
+HWY_INLINE bool PackStrip(const MatrixView& b, int64_t panel_stride, int64_t depth, int64_t columns,
+                          int64_t width, float* strip) {
   for (int64_t k = 0; k < depth; ++k) {
     float* row = strip + k * width;
     Store(Splat(0), row + width - kLanes);
     if (b.column_stride != 1) continue;
     const float* from = b.data + k * b.row_stride;
-    ForEachVector(columns, [&](int64_t i, int64_t n) { Store(Load(from + i, n), row + i); });
+    ForEachVector(columns, [&](int64_t i, int64_t n) {
+      Store(Load(from + i / kLanes * panel_stride, n), row + i);
+    });
   }
   if (b.column_stride != 1) Transpose(b.data, columns, depth, b.column_stride, strip, width);
   auto finite = hn::IsFinite(Splat(0));
@@ -83,8 +85,8 @@ HWY_FLATTEN void MultiplyMaskedBlock(const TiledProduct& block, const MatrixView
     const int64_t end = vectors * (i + 1) / strips * kLanes;
     TiledProduct strip = block;
     strip.KeepColumns(begin, std::min(end, block.columns));
-    const bool finite = PackStrip({strip.b, b.row_stride, b.column_stride}, strip.depth,
-                                  strip.columns, end - begin, packed);
+    const bool finite = PackStrip({strip.b, b.row_stride, b.column_stride}, strip.b_panel_stride,
+                                  strip.depth, strip.columns, end - begin, packed);
     strip.b = packed;
     MultiplyMaskedRows<kStripVectors>(strip, masks,
                                       finite ? 0 : ~uint64_t{0} >> (64 - strip.depth));

@@ -18,8 +18,9 @@ inline constexpr int64_t kSparseBlockRows = 512;
 inline constexpr int64_t kSparseBlockDepth = 64;  // The bits of a mask.
 inline constexpr int64_t kSparseRoom = kSparseBlockRows * kSparseBlockDepth;
 
-// B starts at `product.b`, and has the strides of `b`. In each of A and B one stride is 1. `room`
-// holds kSparseRoom floats. A zero times an infinity or a NaN still gives NaN.
+// B starts at `product.b`, and has the strides of `b`, or if packed those of one panel. In each of
+// A and B one stride is 1. If A is transposed, `room` holds kSparseRoom floats. A zero times an
+// infinity or a NaN still gives NaN.
 void MultiplySparse(const TiledProduct& product, const MatrixView& b, float* room);
 
 }  // namespace lode::simd

@@ -67,7 +67,7 @@ class SimdGemm : public KernelTest {
     }
   }
 
-  // Checks a large unpacked product in each layout. `poison` goes in the last element of B.
+  // Checks a large product in each layout. `poison` goes in the last element of B.
   void CheckLarge(const GemmShape& s, double zeros_in_a, double zeros_in_b, float poison = 0) {
     SCOPED_TRACE(testing::Message() << s.m << " x " << s.k << " x " << s.n);
     const FencedFloats a = Floats(s.m * s.k);
@@ -87,14 +87,24 @@ class SimdGemm : public KernelTest {
     Transpose(b.data(), s.k, s.n, s.n, b_by_columns.data(), s.k);
     const FencedFloats bias = Floats(s.n);
     const FencedFloats residual = Floats(s.m * s.n);
+    const auto expect = [&](const auto& multiply) {
+      const Epilogue epilogue = zeros_in_b > 0 ? Epilogue{} : RandomEpilogue(bias, residual);
+      const FencedFloats c = Floats(s.m * s.n);
+      std::vector<double> expected = c.Doubles();
+      for (int64_t i = 0; i < s.m * s.n; ++i) PlainStore(epilogue, sums[i], i % s.n, i, expected);
+      multiply(c.data(), epilogue);
+      EXPECT_TRUE(c.Matches(expected, 1e-5));
+    };
+    const FencedFloats packed = Floats(PackedMatrixSize(s.k, s.n));
+    PackMatrix({b.data(), s.n}, s.k, s.n, packed.data());
+    expect([&](float* c, const Epilogue& epilogue) {
+      Gemm(s, {a.data(), s.k}, packed.data(), c, s.n, epilogue, /*b_is_finite=*/poison == 0);
+    });
     for (const MatrixView left : {MatrixView{a.data(), s.k}, {a_by_columns.data(), 1, s.m}}) {
       for (const MatrixView right : {MatrixView{b.data(), s.n}, {b_by_columns.data(), 1, s.k}}) {
-        const Epilogue epilogue = zeros_in_b > 0 ? Epilogue{} : RandomEpilogue(bias, residual);
-        const FencedFloats c = Floats(s.m * s.n);
-        std::vector<double> expected = c.Doubles();
-        for (int64_t i = 0; i < s.m * s.n; ++i) PlainStore(epilogue, sums[i], i % s.n, i, expected);
-        GemmUnpacked(s, left, right, c.data(), s.n, epilogue);
-        EXPECT_TRUE(c.Matches(expected, 1e-5));
+        expect([&](float* c, const Epilogue& epilogue) {
+          GemmUnpacked(s, left, right, c, s.n, epilogue);
+        });
       }
     }
   }
