@@ -47,6 +47,21 @@ Plan Compile(const ProgramBuilder& builder, bool startup, const Names& fetch,
   return Check(Plan::Compile(startup ? builder.startup() : builder.program(), options));
 }
 
+// A predictor has hundreds of inputs, each a name, values and maybe offsets. Joining those here
+// makes no Python object for each.
+std::vector<Tensor> RunHandles(const Plan& plan, Scope& scope, const nb::list& handles) {
+  TensorMap feeds;
+  for (const nb::handle handle : handles) {
+    const auto parts = nb::borrow<nb::tuple>(handle);
+    auto& [name, value] =
+        *feeds.emplace(nb::cast<std::string>(parts[0]), nb::cast<const Tensor&>(parts[1])).first;
+    if (parts[2].is_none()) continue;
+    const absl::Status fits = value.SetLoD(nb::cast<const LoD&>(parts[2]));
+    if (!fits.ok()) Check(InContext(fits, "feed '", name, "'"));
+  }
+  return CheckWithoutGil([&] { return plan.Run(scope, feeds, {SignalPoller()}); });
+}
+
 std::unique_ptr<ProgramBuilder> Load(const fs::path& path, const std::optional<fs::path>& weights,
                                      Scope& scope) {
   Model model =
@@ -72,6 +87,7 @@ void BindRuntime(nb::module_& module) {
            [](const Plan& plan, Scope& scope, const TensorMap& feeds) {
              return CheckWithoutGil([&] { return plan.Run(scope, feeds, {SignalPoller()}); });
            })
+      .def("run_handles", RunHandles)
       .def("trim", &Plan::Trim)
       .def("__str__", [](const Plan& plan) { return Cat(Check(plan.Report())); });
 

@@ -157,13 +157,6 @@ class Tensor:
             )
         return self._value
 
-    def _as_feed(self) -> _core.Tensor:
-        value = self._filled() if self._value is None else self._value
-        try:
-            return value if self._lod is None else value.with_lod(self._lod)
-        except ValueError as error:
-            raise ValueError(f"feed '{self._name}': {error}") from None
-
 
 class Predictor:
     """For one thread at a time. Clones share the plan and the weights."""
@@ -194,8 +187,8 @@ class Predictor:
                 )
             for handle, data in zip(self._inputs.values(), inputs, strict=True):
                 handle._value, handle._lod = core_tensor(data), None
-        feeds = {name: handle._as_feed() for name, handle in self._inputs.items()}
-        results = self._model._plan.run(self._model._scope, feeds)
+        feeds = [(name, h._value or h._filled(), h._lod) for name, h in self._inputs.items()]
+        results = self._model._plan.run_handles(self._model._scope, feeds)
         for name, result in zip(self._model.output_names, results, strict=True):
             self._outputs[name]._value = result
         return True if inputs is None else [ValueTensor._of(result.copy()) for result in results]
