@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "framework/base/status.h"
 #include "framework/distributed/empty_share.h"
@@ -57,15 +58,13 @@ absl::Status FeedBinder::Bind(const TensorMap& feeds, bool allow_missing,
       if (index >= 0 && missing == nullptr) missing = &var;
       continue;
     }
-    const Tensor& tensor = (given++)->second;
+    const Tensor& fed = (given++)->second;
     if (index < 0) continue;
-    if (is_one_rank_ && var.lod_level > 0 && tensor.lod().empty() && tensor.shape().rank() > 0 &&
-        tensor.shape()[0] == 0) {
-      const Tensor none = NoSequences(tensor, var.lod_level);
-      LODE_RETURN_IF_ERROR(InContext(CheckFeed(var, none), "feed '", var.name, "'"));
-      take(index, none);
-      continue;
+    std::optional<Tensor> empty_share;
+    if (is_one_rank_ && fed.lod().empty() && fed.shape().rank() > 0 && fed.shape()[0] == 0) {
+      empty_share = NoSequences(fed, var.lod_level);
     }
+    const Tensor& tensor = empty_share ? *empty_share : fed;
     LODE_RETURN_IF_ERROR(InContext(CheckFeed(var, tensor), "feed '", var.name, "'"));
     if (tensor.place().is_host()) {
       take(index, tensor);

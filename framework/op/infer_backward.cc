@@ -1,15 +1,11 @@
 #include <deque>
 
 #include "framework/base/status.h"
+#include "framework/op/backward_slots.h"
 #include "framework/op/call.h"
 
 namespace lode {
 namespace {
-
-// The slot of `forward` that a slot of its backward op is, or holds the gradient of.
-std::string_view ForwardName(const SlotDef& slot) {
-  return slot.name.substr(0, slot.name.find('@'));
-}
 
 // The forward op's operands, kept so that a call allocates nothing.
 struct ForwardCall {

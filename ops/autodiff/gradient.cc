@@ -5,6 +5,7 @@
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
 #include "framework/graph/training.h"
+#include "framework/op/backward_slots.h"
 #include "ops/ops.h"
 
 namespace lode {
@@ -19,7 +20,7 @@ std::vector<Var> BackwardArguments(const GradientCall& call, const SlotDef& slot
   if (one_shape && slot.shape_only && !slot.reads_lod) return {call.outputs[0][0].grad()};
   if (def.InputIndex(slot.name) >= 0) return call.Input(slot.name);
   const bool is_gradient = slot.name.ends_with(kGradientSuffix);
-  const auto& outputs = call.outputs[def.OutputIndex(slot.name.substr(0, slot.name.find('@')))];
+  const auto& outputs = call.outputs[def.OutputIndex(ForwardName(slot))];
   if (slot.optional && std::ranges::none_of(outputs, &ForwardOutput::reached)) return {};
   std::vector<Var> arguments;
   arguments.reserve(outputs.size());
@@ -54,7 +55,7 @@ void GradientCall::AppendBackwardOp() const {
   }
   internal::BlockWriter writer(builder);
   for (const SlotDef& slot : backward.outputs) {
-    const auto& vars = inputs[def.InputIndex(slot.name.substr(0, slot.name.find('@')))];
+    const auto& vars = inputs[def.InputIndex(ForwardName(slot))];
     if (std::ranges::none_of(vars, &ForwardInput::wanted)) continue;
     for (const ForwardInput& input : vars) {
       const Var gradient = writer.Declare(Cat(backward.type, ".tmp"), input.desc());
