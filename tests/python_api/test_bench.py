@@ -19,6 +19,7 @@ sys.path.insert(0, str(TOOL))
 import compare  # noqa: E402
 import report  # noqa: E402
 from engines import Setting, Unavailable  # noqa: E402
+from plot import plot  # noqa: E402
 from trial import Trial  # noqa: E402
 from workloads import Feed, Workload  # noqa: E402
 
@@ -74,7 +75,7 @@ def test_slow_peers_get_one_round_and_wrong_ones_are_left_out(monkeypatch):
     assert rounds == {"lode": 3, "openvino": 3, "paddle2": 1}
     assert list(result.left_out) == ["paddle3", "paddle3-onednn"]
     assert "| 2000 | 4000 |  | ~20000 |  | 2.00× |" in report.markdown([result])
-    assert "2.00× OpenVINO" in ElementTree.fromstring(report.plot([result])).itertext()
+    assert "2.00× OpenVINO" in ElementTree.fromstring(plot([result])).itertext()
 
 
 def test_a_misspelt_instruction_set_is_reported(python, monkeypatch, bench, tmp_path):

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import report
 from engines import CACHE, ENGINES, Setting, Unavailable, install, is_installed
+from plot import plot
 from results import Figures, Result, add_result, read_results
 from trial import Trial, run_trial
 from workloads import Workload, find_workloads, with_feeds
@@ -172,7 +173,7 @@ def main() -> None:
     if not (results := read_results(path)):
         sys.exit(f"There are no results in {args.out}; name a folder of models that Lode can run.")
     (args.out / "results.md").write_text(tables := report.markdown(results))
-    (args.out / "results.svg").write_text(report.plot(results))
+    (args.out / "results.svg").write_text(plot(results))
     print(f"{tables}\nWrote results.md, results.json and results.svg in {args.out}")
 
 

@@ -1,6 +1,7 @@
 """The figures of a comparison, and the file in which those of several runs gather."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -36,6 +37,13 @@ class Result:
     def ratio(self) -> float | None:
         peer = self.fastest_peer()
         return self.engines[peer].mean_ms / self.engines["lode"].mean_ms if peer else None
+
+
+def by_workload(results: Sequence[Result]) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.workload, []).append(result)
+    return groups
 
 
 def read_results(path: Path) -> list[Result]:

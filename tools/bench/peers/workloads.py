@@ -4,7 +4,7 @@ import itertools
 import json
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +98,7 @@ def declared_feeds(folder: Path) -> dict[str, Feed]:
 def with_feeds(workload: Workload) -> Workload:
     if workload.feeds or recorded_requests(workload.folder):
         return workload
-    return Workload(workload.name, workload.folder, workload.count, declared_feeds(workload.folder))
+    return replace(workload, feeds=declared_feeds(workload.folder))
 
 
 def find_workloads(table: Path, roots: Sequence[Path]) -> tuple[list[Workload], list[Workload]]:
