@@ -3,6 +3,7 @@
 from typing import Any
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._tensor import core_tensor
 
 
@@ -11,6 +12,7 @@ class Initializer:
 
 
 class Constant(Initializer):
+    @explains_types
     def __init__(self, value: float = 0.0) -> None:
         self._native = _core.Initializer.constant(value)
 
@@ -23,16 +25,19 @@ class Assign(Initializer):
 
 
 class Uniform(Initializer):
+    @explains_types
     def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
         self._native = _core.Initializer.uniform(low, high)
 
 
 class Normal(Initializer):
+    @explains_types
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         self._native = _core.Initializer.normal(mean, std, False)
 
 
 class TruncatedNormal(Initializer):
+    @explains_types
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         self._native = _core.Initializer.normal(mean, std, True)
 
@@ -40,6 +45,7 @@ class TruncatedNormal(Initializer):
 class XavierUniform(Initializer):
     _normal = False
 
+    @explains_types
     def __init__(
         self, fan_in: float | None = None, fan_out: float | None = None, name: str | None = None
     ) -> None:
@@ -56,6 +62,7 @@ class XavierNormal(XavierUniform):
 class KaimingUniform(Initializer):
     _normal = False
 
+    @explains_types
     def __init__(
         self, fan_in: float | None = None, negative_slope: float = 0.0, nonlinearity: str = "relu"
     ) -> None:

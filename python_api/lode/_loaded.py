@@ -3,9 +3,10 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._feeds import feed_tensor
 from lode._places import PlaceLike, spelling_of
 from lode._tensor import Tensor
@@ -49,7 +50,11 @@ class Model:
         """Frees the working memory that is kept between calls."""
         self._plan.trim()
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Model cannot be copied; share it, or call lode.load in each process")
 
+
+@explains_types
 def load(
     path: str | os.PathLike[str],
     *,

@@ -10,6 +10,7 @@ from lode._program import Program, default_main_program, in_dynamic_mode
 from lode._tensor import NO_EAGER, Tensor
 from lode._variable import Variable
 
+Name = str | None
 Size = int | Variable
 Sizes = Sequence[Size] | Variable
 
@@ -84,6 +85,8 @@ def sized(
     """The inputs and attributes that say sizes of which any, or all together, may be variables."""
     if isinstance(sizes, Variable):
         return {tensor_slot: sizes}, {attr: []}
+    if sizes is None:
+        raise TypeError(f"'{attr}' is None, but must be a list of sizes or a Variable")
     sizes = as_list(sizes)
     variables = [size for size in sizes if isinstance(size, Variable)]
     if not variables:
@@ -109,3 +112,13 @@ def unary(op_type: str, **attrs: Any) -> Callable[..., Variable]:
 
 def activated(x: Variable, activation: str | None) -> Variable:
     return op(activation, {"X": x}) if activation else x
+
+
+def tensor_or_number(value: Any) -> tuple[Variable | None, Any]:
+    """For an op that takes a setting either as an input or as an attribute."""
+    return (value, None) if isinstance(value, Variable) else (None, value)
+
+
+def layout_of(data_format: str) -> str:
+    """Ops have these two names for channels first and last, whatever the rank."""
+    return "NCHW" if data_format[1] == "C" else "NHWC"

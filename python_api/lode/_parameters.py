@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._dtypes import dtype_name
 from lode._initializers import Constant, Initializer
 from lode._ops import layer
@@ -27,6 +28,13 @@ class ParamAttr:
     trainable: bool = True
     do_model_average: bool = True
     need_clip: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.initializer, Initializer | None):
+            raise TypeError(
+                f"initializer is {self.initializer!r:.80}, but must be one that has been made, "
+                "such as lode.nn.initializer.Constant(0.1)"
+            )
 
 
 AttrLike = ParamAttr | Initializer | str | bool | None
@@ -77,6 +85,7 @@ class Namer:
         return _core.Param(name, initializer._native if initializer else None, bool(attr.trainable))
 
 
+@explains_types
 def create_parameter(
     shape: Sequence[int],
     dtype: Any,
@@ -89,6 +98,7 @@ def create_parameter(
     return namer.create(shape, dtype, attr or name, is_bias, default_initializer)
 
 
+@explains_types
 def create_global_var(
     shape: Sequence[int],
     value: float,

@@ -6,5 +6,5 @@ from lode.static._scope import seed_scopes
 
 def seed(seed: int) -> None:
     """Fixes the first values of the parameters made from now on, and what random ops draw."""
-    seed_programs(seed)
-    seed_scopes(seed)
+    seed_programs(int(seed))
+    seed_scopes(int(seed))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._dtypes import dtype_name
 from lode._places import Place, PlaceLike, place_named, spelling_of
 
@@ -119,6 +120,7 @@ class Tensor:
     def is_pinned(self) -> bool:
         return self._value.place == "pinned"
 
+    @explains_types
     def new_empty(
         self,
         size: Sequence[int],

@@ -43,7 +43,7 @@ def _training_field(name: str) -> Any:
 
 
 class Variable:
-    """A value of a program. The functions of `lode.tensor` are also its methods."""
+    """A value of a program. The functions of `lode.tensor` that compute on one are its methods."""
 
     __array_ufunc__ = None  # Makes NumPy's scalars defer to the operators below.
 
@@ -137,7 +137,7 @@ class Variable:
 
     def __getattr__(self, name: str) -> Any:
         functions = import_module("lode.tensor")
-        if name not in functions.__all__:
+        if name not in functions._METHODS:
             raise AttributeError(f"a Variable has no attribute '{name}'")
         return partial(getattr(functions, name), self)
 

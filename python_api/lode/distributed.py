@@ -2,7 +2,7 @@
 
 from lode import _core
 
-__all__ = ["bytes_sent", "get_rank", "get_world_size", "init_parallel_env", "is_initialized"]
+__all__ = ["get_rank", "get_world_size", "init_parallel_env", "is_initialized"]
 
 
 def init_parallel_env() -> None:
@@ -24,8 +24,3 @@ def get_rank() -> int:
 
 def get_world_size() -> int:
     return (_core.job_rank() or (0, 1))[1]
-
-
-def bytes_sent() -> int:
-    """What this rank has handed to MPI for the others so far."""
-    return _core.bytes_sent()

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import lode
-from lode import distributed, static
+from lode import _core, distributed, static
 from lode.nn import functional, initializer
 
 ROWS = 23
@@ -160,9 +160,9 @@ def large(folder):
     trainer = Trainer(lambda: click(500_000, 16))
     if (folder / "large.lodeckpt").exists():
         trainer.load(folder / "large")
-    sent = distributed.bytes_sent()
+    sent = _core.bytes_sent()
     loss = trainer.step(0)[0]
-    sent = distributed.bytes_sent() - sent
+    sent = _core.bytes_sent() - sent
     trainer.save(folder / "large")
     return {"loss": loss, "sent": sent, "peak": peak_bytes() - before}
 

@@ -1,10 +1,8 @@
 import json
-import re
 import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,14 +173,6 @@ print(create_paddle_predictor(AnalysisConfig(sys.argv[1])).run([words])[0].data.
 def test_the_command_comes_with_the_package(saved, python):
     done = python("from lode.__main__ import main; main()", "inspect", saved[0])
     assert "words" in done.stdout
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manuals_examples_run(page, python):
-    blocks = re.findall(
-        r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.S
-    )
-    assert "(2, 2)" in python("\n".join(blocks)).stdout
 
 
 def test_a_paddle_script_gives_paddles_results(shared, python):

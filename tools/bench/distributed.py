@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import lode
-from lode import distributed, static
+from lode import _core, distributed, static
 
 SLOTS, WIDTH, HIDDEN = 26, 16, 400
 
@@ -58,10 +58,10 @@ def main() -> None:
     rank = distributed.get_rank()
     loss, executor = build(args.rows), static.Executor(threads=1)
     executor.run(static.default_startup_program())
-    rng, before = np.random.default_rng(rank), distributed.bytes_sent()
+    rng, before = np.random.default_rng(rank), _core.bytes_sent()
     for _ in range(args.steps):
         executor.run(feed=make_feed(rng, args.rows, args.batch), fetch_list=[loss])
-    sent = (distributed.bytes_sent() - before) / args.steps
+    sent = (_core.bytes_sent() - before) / args.steps
     static.save(static.default_main_program(), args.checkpoint)
     static.load(static.default_main_program(), args.checkpoint)
     print(f"rank {rank}: peak {peak_megabytes():.0f} MB, {sent / 1e6:.2f} MB sent a step")

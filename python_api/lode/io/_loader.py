@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice, repeat
+from numbers import Integral
 from typing import Any
 
 from lode import device
+from lode._ops import as_list, program_of
 from lode._program import next_seed
 from lode._variable import Variable
 from lode.io._collate import collate_for, default_collate_fn
@@ -21,6 +23,11 @@ class Dataset:
 
 class IterableDataset(Dataset):
     """A base for classes with `__iter__`. Any iterable serves as well."""
+
+
+def _check_size(batch_size: int) -> None:
+    if not isinstance(batch_size, Integral) or batch_size < 1:
+        raise ValueError(f"batch_size is {batch_size!r}, but must be a positive integer")
 
 
 def _batches(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
@@ -40,8 +47,7 @@ class BatchSampler:
         batch_size: int = 1,
         drop_last: bool = False,
     ) -> None:
-        if batch_size < 1:
-            raise ValueError(f"batch_size is {batch_size}, but must be positive")
+        _check_size(batch_size)
         self._indices = range(len(dataset)) if sampler is None else sampler
         self._shuffle, self.batch_size, self.drop_last = shuffle, batch_size, drop_last
 
@@ -84,11 +90,14 @@ class DataLoader:
         pin_memory: bool | None = None,
     ) -> None:
         self.dataset, self.batch_sampler = dataset, batch_sampler
+        size = 1 if batch_size is None else batch_size
+        _check_size(size)
+        if feed_list is not None:
+            feed_list = as_list(feed_list)
+            program_of(feed_list)
         indexed = hasattr(dataset, "__getitem__") and not isinstance(dataset, IterableDataset)
         if indexed and batch_sampler is None:
-            self.batch_sampler = BatchSampler(
-                dataset, None, shuffle, 1 if batch_size is None else batch_size, drop_last
-            )
+            self.batch_sampler = BatchSampler(dataset, None, shuffle, size, drop_last)
         elif shuffle:
             raise ValueError("shuffle needs a dataset with __getitem__, and no batch_sampler")
         if not return_list and feed_list is None:

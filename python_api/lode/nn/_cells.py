@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from lode import tensor
-from lode._ops import activated, op
+from lode._ops import Name, activated, op
 from lode._parameters import AttrLike
 from lode._variable import Variable
 from lode.nn import functional as F
@@ -14,8 +14,6 @@ from lode.nn.initializer import Constant, Uniform
 from lode.static.nn._control import mapped, while_loop
 
 __all__ = ["RNN", "BiRNN", "GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
-
-Name = str | None
 
 
 def filled_for_batch(

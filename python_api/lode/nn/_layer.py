@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
+from lode._arguments import explains_types
 from lode._parameters import AttrLike, Namer
 from lode._variable import Variable
 from lode.nn.initializer import Initializer
@@ -59,6 +60,7 @@ class Layer:
             raise RuntimeError(f"{type(self).__name__} must call super().__init__() first")
         return self._full_name
 
+    @explains_types
     def create_parameter(
         self,
         shape: Sequence[int],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from lode._ops import activated, as_list, op
+from lode._ops import Name, activated, as_list, op
 from lode._parameters import AttrLike, ParamAttr
 from lode._variable import Variable
 from lode.nn import functional as F
@@ -12,8 +12,6 @@ from lode.nn._layer import Layer
 from lode.nn.initializer import Constant
 
 __all__ = ["BatchNorm", "BatchNorm1D", "BatchNorm2D", "GroupNorm", "InstanceNorm2D", "LayerNorm"]
-
-Name = str | None
 
 
 class _Norm(Layer):
@@ -147,9 +145,10 @@ class InstanceNorm2D(Layer):
         name: Name = None,
     ) -> None:
         super().__init__()
-        self._epsilon, size = epsilon, [num_features]
+        self._settings: dict[str, Any] = {"eps": epsilon, "data_format": data_format}
+        size = [num_features]
         self.scale = self.create_parameter(size, weight_attr, default_initializer=Constant(1))
         self.bias = self.create_parameter(size, bias_attr, is_bias=True)
 
     def forward(self, input: Variable) -> Variable:
-        return F.instance_norm(input, weight=self.scale, bias=self.bias, eps=self._epsilon)
+        return F.instance_norm(input, weight=self.scale, bias=self.bias, **self._settings)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec
 
 from lode import tensor
+from lode._ops import Name
 from lode._variable import Variable
 from lode.nn import functional as F
 from lode.nn._layer import Layer
@@ -20,7 +21,6 @@ __all__ = [
     "ThresholdedReLU", "Upsample",
 ]  # fmt: skip
 
-Name = str | None
 Settings = ParamSpec("Settings")
 
 

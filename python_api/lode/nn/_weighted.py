@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from lode._ops import as_list
+from lode._ops import Name, as_list
 from lode._parameters import AttrLike
 from lode._variable import Variable
 from lode.nn import functional as F
@@ -12,8 +12,6 @@ from lode.nn.functional._vision import Padding, Pair, per_group
 from lode.nn.initializer import Constant, KaimingNormal
 
 __all__ = ["Conv1D", "Conv2D", "Conv2DTranspose", "Embedding", "Linear", "PReLU"]
-
-Name = str | None
 
 
 class Linear(Layer):

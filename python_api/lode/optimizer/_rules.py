@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._variable import Variable
 from lode.nn.clip import ClipGradBase
 from lode.optimizer._base import Decay, Optimizer, Rate, Rule
@@ -26,6 +27,7 @@ class SGD(Optimizer):
 
 
 class Momentum(Optimizer):
+    @explains_types
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -47,6 +49,7 @@ class Momentum(Optimizer):
 
 
 class Adagrad(Optimizer):
+    @explains_types
     def __init__(
         self,
         learning_rate: Rate,
@@ -67,6 +70,7 @@ class Adagrad(Optimizer):
 class Adam(Optimizer):
     """With `lazy_mode`, the rows of a sparse table that a step does not use stay as they are."""
 
+    @explains_types
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -91,6 +95,7 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """`apply_decay_param_fun` takes a parameter's name, and `lr_ratio` the parameter."""
 
+    @explains_types
     def __init__(
         self,
         learning_rate: Rate = 0.001,

@@ -1,9 +1,5 @@
 """Building, running and saving programs."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from lode._dtypes import dtype_name
 from lode._parameters import create_global_var, create_parameter
 from lode._program import (
     Program,
@@ -24,8 +20,10 @@ from lode.static._customs import (
     name_scope,
     setitem,
 )
-from lode.static._executor import Executor, load_inference_model, save_inference_model
+from lode.static._executor import Executor
 from lode.static._gradients import append_backward, gradients
+from lode.static._inputs import data
+from lode.static._models import load_inference_model, save_inference_model
 from lode.static._scope import Scope, global_scope, scope_guard
 
 __all__ = [
@@ -35,10 +33,3 @@ __all__ = [
     "load", "load_inference_model", "load_program_state", "name_scope", "nn", "program_guard",
     "save", "save_inference_model", "scope_guard", "set_program_state", "setitem",
 ]  # fmt: skip
-
-
-def data(name: str, shape: Sequence[int | None], dtype: Any = None, lod_level: int = 0) -> Variable:
-    """Declares a feed. A size of None or -1 may differ from run to run."""
-    program, sizes = default_main_program(), [-1 if size is None else size for size in shape]
-    program._build(lambda builder: builder.input(name, sizes, dtype_name(dtype), lod_level))
-    return Variable(program, name)

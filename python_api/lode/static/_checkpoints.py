@@ -1,54 +1,40 @@
 """Saving training, and resuming it."""
 
 import json
-import os
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._ops import as_list
 from lode._program import Program
 from lode._tensor import core_tensor
-from lode.static._executor import Executor, Variables, _names, _set_rates
+from lode.static._executor import Executor, set_rates
+from lode.static._naming import Prefix, Variables, names_in, prefix_path
 from lode.static._scope import global_scope
 
-Prefix = str | os.PathLike[str]
-
 _SCHEDULER = "lr_scheduler"  # The key of a note.
-
-
-def _checked(program: Program) -> Program:
-    if not isinstance(program, Program):
-        raise TypeError(f"expected a Program, but got {type(program).__name__}")
-    return program
-
-
-def _path(model_path: Prefix) -> Path:
-    if not os.path.basename(model_path):
-        example = os.path.join(model_path, "model")
-        raise ValueError(f"'{model_path}' names no file; give a prefix such as {example}")
-    return Path(model_path)
 
 
 def _kind(scheduler: Any) -> str:
     return "a constant rate" if scheduler is None else type(scheduler).__name__
 
 
+@explains_types
 def save(program: Program, model_path: Prefix, protocol: int = 4, **configs: Any) -> None:
     """Writes a checkpoint of the program, its variables in the global scope, and its scheduler.
 
     If that fails or is killed, the last one is still whole. `protocol` has no effect.
     """
     notes = {}
-    if (scheduler := _checked(program).lr_scheduler) is not None:
+    if (scheduler := program.lr_scheduler) is not None:
         note = {"kind": _kind(scheduler), "state": scheduler.state_dict()}
         notes[_SCHEDULER] = json.dumps(note, default=_plain)
-    _set_rates(program, global_scope())
-    _core.save_checkpoint(_path(model_path), program._builder, global_scope()._native, notes)
+    set_rates(program, global_scope())
+    _core.save_checkpoint(prefix_path(model_path), program._builder, global_scope()._native, notes)
 
 
 def _plain(value: Any) -> Any:
@@ -57,6 +43,7 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
+@explains_types
 def load(
     program: Program,
     model_path: Prefix,
@@ -70,8 +57,8 @@ def load(
     With `var_list` it sets only those, and with `weights_only` only parameters. Gives the names of
     what the checkpoint holds but was not loaded.
     """
-    path, scheduler = _path(model_path), _checked(program).lr_scheduler
-    names = None if var_list is None else _names(var_list, program)
+    path, scheduler = prefix_path(model_path), program.lr_scheduler
+    names = None if var_list is None else names_in(var_list, program)
     note = _core.checkpoint_note(path, _SCHEDULER)
     saved = json.loads(note) if note else {"kind": _kind(None)}
     resumes = bool(program._rates) and names is None and not weights_only
@@ -94,23 +81,25 @@ def load(
     return [*skipped, _SCHEDULER] if note and not restores else skipped
 
 
+@explains_types
 def load_program_state(model_path: Prefix, var_list: Variables = None) -> dict[str, NDArray[Any]]:
     """The values in a checkpoint, by name."""
     names = None
     if var_list is not None:
         names = [item if isinstance(item, str) else item.name for item in as_list(var_list)]
-    tensors = _core.checkpoint_tensors(_path(model_path), names)
+    tensors = _core.checkpoint_tensors(prefix_path(model_path), names)
     return {name: tensor.take_numpy() for name, tensor in tensors.items()}
 
 
+@explains_types
 def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     """Sets those of the program's variables that are named. Warns of the names that it lacks."""
-    declared = {var.name for var in _checked(program).list_vars() if var.persistable}
+    declared = {var.name for var in program.list_vars() if var.persistable}
     values = {}
     for name in declared & state_dict.keys():
         values[name] = core_tensor(state_dict[name])
         _core.check_weight(program._builder.describe(name), values[name])
     if unused := sorted(state_dict.keys() - declared):
-        warnings.warn(f"the program lacks {unused}, so they are not set", stacklevel=2)
+        warnings.warn(f"the program lacks {unused}, so they are not set", stacklevel=3)
     for name, value in values.items():
         global_scope()._native.set(name, value)

@@ -2,43 +2,24 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._feeds import feed_tensor
-from lode._ops import as_list
 from lode._places import PlaceLike, place_named, spelling_of
 from lode._program import Program, default_main_program
 from lode._tensor import Tensor
-from lode._variable import Variable
 from lode.device import get_device
 from lode.distributed import get_world_size
+from lode.static._naming import Variables, names_in
 from lode.static._scope import Scope, global_scope
 
-Variables = Variable | str | Sequence[Variable | str] | None
 
-
-def _names(variables: Variables, program: Program) -> list[str]:
-    names = []
-    for item in as_list(variables):
-        if isinstance(item, list | tuple):
-            names += _names(item, program)
-        elif isinstance(item, Variable):
-            if item._program._family is not program._family:
-                raise ValueError(f"'{item.name}' belongs to another Program; pass that one")
-            names.append(item.name)
-        elif isinstance(item, str):
-            names.append(item)
-        else:
-            raise TypeError(f"expected a Variable or its name, but got {item!r:.80}")
-    return names
-
-
-def _set_rates(program: Program, scope: Scope) -> None:
+def set_rates(program: Program, scope: Scope) -> None:
     for name, current in program._rates.items():
         rate, stored = current(), scope.find_var(name)
         if rate is None or stored is None:
@@ -56,6 +37,7 @@ class Executor:
     The limits on each run are as in `lode.load`.
     """
 
+    @explains_types
     def __init__(
         self,
         place: PlaceLike = None,
@@ -73,7 +55,9 @@ class Executor:
             threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
         limits = (max_memory, max_trips, timeout)
         self._settings = (spelling_of(place), threads, optimize, (), strict, limits, "fp32")
+        _core.Plan.compile(_core.Builder(), False, [], *self._settings)  # Refuses bad ones now.
 
+    @explains_types
     def run(
         self,
         program: Program | None = None,
@@ -90,24 +74,25 @@ class Executor:
         program, weights = program or default_main_program(), (scope or global_scope())._native
         for main in program._initialises:
             self._compile(main, [], startup=True).run(weights, {})
-        fetches = _names(fetch_list, program)
+        fetches = names_in(fetch_list, program)
         plan, needed, known = self._plan(program, fetches)
         feeds = {}
-        for name, data in (feed or {}).items():
+        for name, data in ({} if feed is None else feed).items():
             if name in needed:
                 feeds[name] = feed_tensor(data, needed[name])
             elif name not in known:
-                warnings.warn(f"the program has no feed '{name}', so it is ignored", stacklevel=2)
-        _set_rates(program, scope or global_scope())
+                warnings.warn(f"the program has no feed '{name}', so it is ignored", stacklevel=3)
+        set_rates(program, scope or global_scope())
         results = plan.run(weights, feeds)[: len(fetches)]
         if return_numpy:
             return [result.take_numpy() for result in results]
         return [Tensor._of(result.take()) for result in results]
 
+    @explains_types
     def plan(self, program: Program | None = None, fetch_list: Variables = None) -> str:
         """What `lode plan` prints: each op's place and why, the copies, and the peak bytes."""
         program = program or default_main_program()
-        return str(self._plan(program, _names(fetch_list, program))[0])
+        return str(self._plan(program, names_in(fetch_list, program))[0])
 
     def close(self) -> None:
         """Nothing needs closing: a plan goes when its program does."""
@@ -128,32 +113,3 @@ class Executor:
             entry = plan, {var.name: var for var in plan.feeds}, set(program._builder.feeds)
             program._plans[key] = entry
         return entry
-
-
-def save_inference_model(
-    path_prefix: str | os.PathLike[str],
-    feed_vars: Variables,
-    fetch_vars: Variables,
-    executor: Executor,
-    program: Program | None = None,
-    **kwargs: Any,
-) -> None:
-    """Writes `.pdmodel` and `.pdiparams` files. Unlike Paddle's, they keep the guards."""
-    owners = [var._program for var in as_list(fetch_vars) if isinstance(var, Variable)]
-    program = program or (owners[0] if owners else default_main_program())
-    feeds, fetches = _names(feed_vars, program), _names(fetch_vars, program)
-    _core.save(Path(path_prefix), program._builder, global_scope()._native, feeds, fetches)
-
-
-def load_inference_model(
-    path_prefix: str | os.PathLike[str],
-    executor: Executor,
-    model_filename: str | None = None,
-    params_filename: str | None = None,
-) -> list[Any]:
-    """Puts the weights in the global scope, and gives [program, feed names, fetch variables]."""
-    path, program = Path(path_prefix), Program()
-    weights = path / params_filename if params_filename else None
-    program._builder = _core.load(path / (model_filename or ""), weights, global_scope()._native)
-    fetches = [Variable(program, name) for name in program._builder.fetches]
-    return [program, program._builder.feeds, fetches]

@@ -80,6 +80,8 @@ def seed_scopes(seed: int) -> None:
 
 @contextmanager
 def scope_guard(scope: Scope) -> Iterator[None]:
+    if not isinstance(scope, Scope):
+        raise TypeError(f"scope_guard takes a Scope, but got {type(scope).__name__}")
     outer, _thread.scope = _thread.scope, scope
     try:
         yield

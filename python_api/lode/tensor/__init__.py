@@ -15,3 +15,6 @@ __all__ += _creation.__all__
 __all__ += _manipulation.__all__
 __all__ += _math.__all__
 __all__ += _reduction.__all__
+
+# Those that are also methods of a Variable.
+_METHODS = {*_manipulation.__all__, *_math.__all__, *_reduction.__all__, "clone", "increment"}

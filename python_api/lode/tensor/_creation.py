@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._dtypes import dtype_name
 from lode._ops import Sizes, fill_attrs, filled, op, program_of, sized
 from lode._places import PlaceLike, spelling_of
@@ -69,6 +70,7 @@ def ones_like(x: Variable, dtype: Any = None, name: str | None = None) -> Variab
     return full_like(x, 1, dtype)
 
 
+@explains_types
 def empty(
     shape: Sequence[int],
     dtype: Any = None,

@@ -51,6 +51,8 @@ def _parse(x: Variable, index: Any) -> _Selection:
             _add_slice(chosen, axis, item)
         elif isinstance(item, Variable) and (item.ndim > 0 or item.dtype == "bool"):
             chosen.picks.append((result_axis, item))
+        elif not hasattr(item, "__index__") and not isinstance(item, Variable):
+            raise TypeError(f"an index is an integer, a slice or a Variable, but got {item!r:.80}")
         else:
             chosen.add(axis, item, _after(item), 1)
             chosen.dropped.append(axis)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lode._ops import Size, Sizes, as_list, op, outputs, program_of, sized
+from lode._ops import Name, Size, Sizes, as_list, op, outputs, program_of, sized, tensor_or_number
 from lode._variable import Variable
 from lode.tensor._arrays import Array
 
@@ -17,7 +17,6 @@ __all__ = [
     "take_along_axis", "tile", "transpose", "tril", "triu", "unbind", "unsqueeze", "unstack",
 ]  # fmt: skip
 
-Name = str | None
 
 MAX_RANK = 9
 
@@ -78,8 +77,8 @@ def split(
     program_of([x])
     if -x.ndim <= axis < 0:  # Paddle cannot run a saved split that counts from the end.
         axis += x.ndim
-    if isinstance(num_or_sections, int):
-        return outputs("split", {"X": x}, num_or_sections, num=num_or_sections, axis=axis)[0]
+    if isinstance(num_or_sections, int | np.integer):
+        return outputs("split", {"X": x}, int(num_or_sections), num=num_or_sections, axis=axis)[0]
     inputs, attrs = sized(num_or_sections, "sections", "", "SectionsTensorList")
     return outputs("split", {"X": x, **inputs}, len(num_or_sections), axis=axis, **attrs)[0]
 
@@ -145,7 +144,7 @@ def tile(x: Variable, repeat_times: Sizes, name: Name = None) -> Variable:
 def repeat_interleave(
     x: Variable, repeats: Size, axis: int | None = None, name: Name = None
 ) -> Variable:
-    tensor, number = (repeats, None) if isinstance(repeats, Variable) else (None, repeats)
+    tensor, number = tensor_or_number(repeats)
     inputs = {"X": flatten(x) if axis is None else x, "RepeatsTensor": tensor}
     return op("repeat_interleave", inputs, Repeats=number, dim=axis or 0)
 

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from lode._dtypes import dtype_name, is_floating
-from lode._ops import activated, as_list, filled, op, program_of, unary
+from lode._ops import activated, as_list, filled, op, program_of, tensor_or_number, unary
 from lode._variable import Variable
 from lode.tensor._manipulation import reshape
 
@@ -104,7 +104,7 @@ def scale(
     act: str | None = None,
     name: str | None = None,
 ) -> Variable:
-    tensor, number = (scale, None) if isinstance(scale, Variable) else (None, scale)
+    tensor, number = tensor_or_number(scale)
     inputs = {"X": x, "ScaleTensor": tensor}
     out = op("scale", inputs, scale=number, bias=bias, bias_after_scale=bias_after_scale)
     return activated(out, act)

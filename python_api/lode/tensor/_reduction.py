@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lode._dtypes import dtype_name
-from lode._ops import Size, as_list, op, outputs, program_of
+from lode._ops import Size, as_list, op, outputs, program_of, tensor_or_number
 from lode._variable import Variable
 from lode.tensor._manipulation import numel
 from lode.tensor._math import cast, maximum, multiply, sqrt, square
@@ -119,7 +119,7 @@ def topk(
     sorted: bool = True,
     name: str | None = None,
 ) -> tuple[Variable, Variable]:
-    tensor, number = (k, None) if isinstance(k, Variable) else (None, k)
+    tensor, number = tensor_or_number(k)
     (values,), (indices,) = outputs(
         "top_k_v2", {"X": x, "K": tensor}, k=number, axis=axis, largest=largest
     )

@@ -1,6 +1,6 @@
 from typing import Any
 
-from lode._ops import op, unary
+from lode._ops import Name, layout_of, op, unary
 from lode._variable import Variable
 from lode.tensor import cast, multiply, split
 
@@ -11,7 +11,6 @@ __all__ = [
     "thresholded_relu",
 ]  # fmt: skip
 
-Name = str | None
 
 relu, relu6, sigmoid, tanh = unary("relu"), unary("relu6"), unary("sigmoid"), unary("tanh")
 silu, swish, mish, hardswish = unary("silu"), unary("swish"), unary("mish"), unary("hard_swish")
@@ -24,7 +23,7 @@ def leaky_relu(x: Variable, negative_slope: float = 0.01, name: Name = None) -> 
 
 def prelu(x: Variable, weight: Variable, data_format: str = "NCHW", name: Name = None) -> Variable:
     mode = "all" if weight.shape == (1,) else "channel"
-    layout = "NCHW" if data_format[1] == "C" else "NHWC"
+    layout = layout_of(data_format)
     return op("prelu", {"X": x, "Alpha": weight}, mode=mode, data_format=layout)
 
 

@@ -3,15 +3,13 @@ from typing import Any
 
 from lode import tensor
 from lode._dtypes import dtype_name
-from lode._ops import Size, as_list, op
+from lode._ops import Name, Size, as_list, op, tensor_or_number
 from lode._variable import Variable
 
 __all__ = [
     "cosine_similarity", "dropout", "dropout2d", "embedding", "layer_norm", "linear", "normalize",
     "one_hot", "pad", "sequence_mask",
 ]  # fmt: skip
-
-Name = str | None
 
 
 def linear(
@@ -122,7 +120,7 @@ def pad(
 def sequence_mask(
     x: Variable, maxlen: Size | None = None, dtype: Any = "int64", name: Name = None
 ) -> Variable:
-    given, number = (maxlen, None) if isinstance(maxlen, Variable) else (None, maxlen)
+    given, number = tensor_or_number(maxlen)
     return op(
         "sequence_mask", {"X": x, "MaxLenTensor": given}, maxlen=number, out_dtype=dtype_name(dtype)
     )

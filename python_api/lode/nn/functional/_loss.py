@@ -1,5 +1,5 @@
 from lode import tensor
-from lode._ops import op, outputs
+from lode._ops import Name, op, outputs
 from lode._variable import Variable
 
 __all__ = [
@@ -7,8 +7,6 @@ __all__ = [
     "l1_loss", "label_smooth", "log_loss", "margin_ranking_loss", "mse_loss", "nll_loss",
     "smooth_l1_loss", "softmax_with_cross_entropy", "square_error_cost",
 ]  # fmt: skip
-
-Name = str | None
 
 
 def _reduced(losses: Variable, reduction: str, weight: Variable | None = None) -> Variable:

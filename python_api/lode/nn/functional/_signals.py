@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from lode._ops import as_list
+from lode._ops import Name, as_list
 from lode._variable import Variable
 from lode.nn.functional import _vision
 from lode.nn.functional._vision import Padding, Pair
 from lode.tensor import squeeze, unsqueeze
 
 __all__ = ["adaptive_avg_pool1d", "adaptive_max_pool1d", "avg_pool1d", "conv1d", "max_pool1d"]
-
-Name = str | None
 
 
 def _row(size: Pair) -> list[int]:

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lode._ops import Sizes, as_list, op, sized
+from lode._ops import Name, Sizes, as_list, layout_of, op, sized
 from lode._variable import Variable
 
 __all__ = [
@@ -10,7 +10,6 @@ __all__ = [
     "pixel_shuffle", "upsample",
 ]  # fmt: skip
 
-Name = str | None
 Pair = int | Sequence[int]
 Padding = Pair | str | Sequence[Sequence[int]]
 
@@ -189,7 +188,7 @@ def batch_norm(
     name: Name = None,
 ) -> Variable:
     inputs = {"X": x, "Mean": running_mean, "Variance": running_var, "Scale": weight, "Bias": bias}
-    layout = "NCHW" if data_format[1] == "C" else "NHWC"
+    layout = layout_of(data_format)
     return op(
         "batch_norm",
         inputs,
@@ -214,6 +213,8 @@ def instance_norm(
     data_format: str = "NCHW",
     name: Name = None,
 ) -> Variable:
+    if layout_of(data_format) != "NCHW":
+        raise NotImplementedError(f"data_format is '{data_format}'; put the channels first")
     return op("instance_norm", {"X": x, "Scale": weight, "Bias": bias}, epsilon=eps)
 
 

@@ -2,8 +2,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from lode import _core, tensor
+from lode._arguments import explains_types
 from lode._dtypes import dtype_name
-from lode._ops import activated, as_list, layer, op, program_of
+from lode._ops import Name, activated, as_list, layer, layout_of, op, program_of
 from lode._parameters import AttrLike, Namer, ParamAttr
 from lode._variable import Variable
 from lode.nn import functional as F
@@ -15,9 +16,8 @@ __all__ = [
     "layer_norm", "prelu",
 ]  # fmt: skip
 
-Name = str | None
 
-
+@explains_types
 def fc(
     x: Variable | Sequence[Variable],
     size: int,
@@ -46,6 +46,7 @@ def fc(
     return activated(products[0] if len(products) == 1 else tensor.add_n(products), activation)
 
 
+@explains_types
 def embedding(
     input: Variable,
     size: Sequence[int],
@@ -64,6 +65,7 @@ def embedding(
     )
 
 
+@explains_types
 def conv2d(
     input: Variable,
     num_filters: int,
@@ -101,6 +103,7 @@ def _channels(x: Variable, layout: str) -> int:
     return x.shape[1 if layout[1] == "C" else -1]
 
 
+@explains_types
 def conv2d_transpose(
     input: Variable,
     num_filters: int,
@@ -136,6 +139,7 @@ def conv2d_transpose(
     return activated(F.conv2d_transpose(input, weight, bias, *settings), act)
 
 
+@explains_types
 def batch_norm(
     input: Variable,
     act: Name = None,
@@ -164,6 +168,7 @@ def batch_norm(
     return activated(out, act)
 
 
+@explains_types
 def layer_norm(
     input: Variable,
     scale: bool = True,
@@ -199,6 +204,7 @@ def _scaled_and_shifted(
     return inputs
 
 
+@explains_types
 def group_norm(
     input: Variable,
     groups: int,
@@ -215,6 +221,7 @@ def group_norm(
     return activated(out, act)
 
 
+@explains_types
 def instance_norm(
     input: Variable,
     epsilon: float = 1e-05,
@@ -227,6 +234,7 @@ def instance_norm(
     return op("instance_norm", inputs, epsilon=epsilon)
 
 
+@explains_types
 def prelu(
     x: Variable,
     mode: str,
@@ -235,7 +243,7 @@ def prelu(
     name: Name = None,
 ) -> Variable:
     """There is one slope for "all", for each "channel" or for each "element" of an example."""
-    layout = "NCHW" if data_format[1] == "C" else "NHWC"
+    layout = layout_of(data_format)
     channel = [1, x.shape[1], 1, 1] if layout == "NCHW" else [1, 1, 1, x.shape[-1]]
     shape = {"channel": channel, "element": [1, *x.shape[1:]]}.get(mode, [1])
     slopes = Namer("prelu", name).create(shape, x.dtype, param_attr, default=Constant(0.25))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._ops import layer, op, program_of
 from lode._parameters import AttrLike, Namer
 from lode._variable import Variable
@@ -14,6 +15,7 @@ def _name(variable: Variable | None) -> str | None:
     return None if variable is None else variable.name
 
 
+@explains_types
 def dynamic_gru(
     input: Variable,
     size: int,
@@ -34,6 +36,7 @@ def dynamic_gru(
     )
 
 
+@explains_types
 def dynamic_lstm(
     input: Variable,
     size: int,
@@ -66,6 +69,7 @@ def _crf(op_type: str, input: Variable, attr: AttrLike, **others: Variable | Non
     return op(op_type, {"Emission": input, "Transition": transition, **others})
 
 
+@explains_types
 def linear_chain_crf(
     input: Variable, label: Variable, param_attr: AttrLike = None, length: Variable | None = None
 ) -> Variable:
@@ -73,6 +77,7 @@ def linear_chain_crf(
     return _crf("linear_chain_crf", input, param_attr, Label=label, Length=length)
 
 
+@explains_types
 def crf_decoding(
     input: Variable,
     param_attr: AttrLike,

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from lode import _core
-from lode._ops import activated, layer, op, outputs
+from lode._arguments import explains_types
+from lode._ops import Name, activated, layer, op, outputs
 from lode._parameters import AttrLike, Namer
 from lode._variable import Variable
 from lode.nn.functional import sequence_mask
@@ -15,9 +16,8 @@ __all__ = [
     "sequence_reverse", "sequence_scatter", "sequence_slice", "sequence_softmax", "sequence_unpad",
 ]  # fmt: skip
 
-Name = str | None
 
-
+@explains_types
 def sequence_pool(
     input: Variable, pool_type: str, is_test: bool = False, pad_value: float = 0.0
 ) -> Variable:
@@ -32,6 +32,7 @@ def sequence_last_step(input: Variable) -> Variable:
     return sequence_pool(input, "last")
 
 
+@explains_types
 def sequence_conv(
     input: Variable,
     num_filters: int,
@@ -125,6 +126,7 @@ def lod_reset(
     return op("lod_reset", {"X": x, "Y": y}, target_lod=target_lod)
 
 
+@explains_types
 def row_conv(
     input: Variable, future_context_size: int, param_attr: AttrLike = None, act: Name = None
 ) -> Variable:
