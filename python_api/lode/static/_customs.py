@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from types import SimpleNamespace
 from typing import Any
 
 from lode import device, tensor
@@ -11,7 +10,7 @@ from lode._program import Program
 from lode._variable import Variable
 
 
-class BuildStrategy(SimpleNamespace):
+class BuildStrategy:
     """Takes any setting, to no effect."""
 
 
