@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/math/scalar.h"
 #include "ops/sequence/args.h"
 #include "ops/sequence/row_writer.h"
 #include "ops/sequence/sequences.h"
@@ -104,7 +105,8 @@ absl::Status RunCpu(const SequenceScatterArgs& op) {
       const int64_t column = op.ids.IndexAt(row);
       if (column < 0 || column >= columns) return BadScatterColumn(column, row, columns);
       VisitNumber(op.x.dtype, [&]<class T>(T) {
-        op.out.as<T>()[s * columns + column] += op.updates.as<T>()[row];
+        T& sum = op.out.as<T>()[s * columns + column];
+        sum = Plus(sum, op.updates.as<T>()[row]);
       });
     }
   }

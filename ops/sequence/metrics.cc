@@ -110,7 +110,7 @@ absl::Status RunCpu(const EditDistanceArgs& op) {
     const int64_t length = refs.Length(s);
     LODE_REQUIRE(length > 0 || !op.attrs.normalized, "reference ", s,
                  " is empty, so its distance cannot be normalized; clear that attribute");
-    std::iota(distances, distances + length + 1, 0);
+    std::iota(distances, distances + length + 1, int64_t{0});
     for (int64_t i = 0; i < hyps.Length(s); ++i) {
       int64_t diagonal = distances[0]++;
       for (int64_t j = 0; j < length; ++j) {

@@ -81,6 +81,7 @@ absl::Status Infer(const PoolSlotsArgs& op) {
   const LoD& lod = batches[0]->lod;
   int64_t columns = 0;
   for (size_t i = 0; i < batches.size(); ++i) {
+    LODE_RETURN_IF_ERROR(CheckRagged("X", *batches[i]));
     if (!op.ids.empty()) LODE_RETURN_IF_ERROR(CheckRank("W", *op.rows[i], 2));
     LODE_REQUIRE(Compatible(batches[i]->lod.sequences(), lod.sequences()), "input ", i, " has ",
                  batches[i]->lod.sequences(), " sequences and input 0 has ", lod.sequences(),
@@ -105,6 +106,7 @@ absl::Status RunCpu(const PoolSlotsArgs& op) {
   for (size_t i = 0; i < op.ids.size(); ++i) {
     LODE_RETURN_IF_ERROR(CheckSlotIds(op, i, PooledSlot::Of(op, i, Side::kHost)));
   }
+  if (op.out.numel() == 0) return absl::OkStatus();
   for (size_t i = 0; i < op.rows.size(); ++i) {
     const PooledSlot slot = PooledSlot::Of(op, i, Side::kHost);
     pooling.offsets = slot.offsets;

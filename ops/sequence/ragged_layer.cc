@@ -74,6 +74,7 @@ RaggedLayer RaggedLayer::Of(const RecurrentLayersArgs& op, size_t index) {
 }
 
 absl::Status RaggedLayer::Infer() const {
+  if (!cell.single_step) LODE_RETURN_IF_ERROR(CheckRagged("Input", steps()));
   LODE_RETURN_IF_ERROR(CheckRank("Weight", weight, packed ? 3 : 2));
   const int64_t columns = MultiplySizes(cell.gates(), size());
   if (!packed) LODE_RETURN_IF_ERROR(CheckShape("Weight", weight, {size(), columns}));

@@ -1,6 +1,7 @@
 // gru, gru_unit, lstm and recurrent_layers, in one form.
 #pragma once
 
+#include "ops/math/optional.h"
 #include "ops/sequence/recurrence.h"
 
 namespace lode::kernels {
@@ -33,13 +34,13 @@ struct RaggedLayer {
             .weights = weight.as<T>(),
             .hidden = hidden.rows() > 0 ? hidden.as<T>() + first_column : nullptr,
             .hidden_stride = hidden.shape[1],
-            .bias = DataOrNull<T>(bias),
-            .initial_hidden = DataOrNull<T>(initial_hidden),
-            .initial_cell = DataOrNull<T>(initial_cell),
-            .cells = DataOrNull<T>(cells),
-            .reset_states = DataOrNull<T>(reset_states),
-            .gates = DataOrNull<T>(gates),
-            .input_rows = DataOrNull<int64_t>(input_rows)};
+            .bias = ElementsOrNull<T>(bias),
+            .initial_hidden = ElementsOrNull<T>(initial_hidden),
+            .initial_cell = ElementsOrNull<T>(initial_cell),
+            .cells = ElementsOrNull<T>(cells),
+            .reset_states = ElementsOrNull<T>(reset_states),
+            .gates = ElementsOrNull<T>(gates),
+            .input_rows = ElementsOrNull<int64_t>(input_rows)};
   }
 
   RecurrentCell cell;

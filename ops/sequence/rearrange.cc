@@ -22,7 +22,9 @@ absl::Status Infer(const SequenceConcatArgs& op) {
   std::vector<int64_t>& offsets = op.out.NewInnermost(first.lod);
   offsets.resize(first.lod.sequences() + 1);
   for (const Operand* x : op.x) {
-    for (size_t s = 0; s < offsets.size(); ++s) offsets[s] += x->lod.innermost()[s];
+    for (size_t s = 0; s < offsets.size(); ++s) {
+      offsets[s] = AddSizes(offsets[s], x->lod.innermost()[s]);
+    }
   }
   op.out.shape[0] = offsets.back();
   return absl::OkStatus();
@@ -51,9 +53,9 @@ absl::Status Infer(const SequenceExpandArgs& op) {
                repeats.size() - 1, " sequences at ref_level ", op.attrs.ref_level);
   op.out.shape[0] = repeats.back();
   if (op.x.lod.empty()) return absl::OkStatus();
+  LODE_RETURN_IF_ERROR(CheckSequenceCount(repeats.back(), "repeats of sequences"));
   const Sequences sequences = Sequences::Ragged(op.x);
   std::vector<int64_t>& offsets = op.out.NewLoD(1)[0];
-  offsets.reserve(repeats.back() + 1);  // An absurd count fails here, and at once.
   for (int64_t s = 0; s < count; ++s) {
     for (int64_t i = repeats[s]; i < repeats[s + 1]; ++i) {
       offsets.push_back(AddSizes(offsets.back(), sequences.Length(s)));

@@ -88,6 +88,7 @@ simd::LstmCells TunedCells(const Recurrence<float>& layer) {
 }
 
 void RecurWithVectors(const Recurrence<float>& layer, Scratch& scratch) {
+  if (layer.size == 0) return;
   using Kind = RecurrentCell::Kind;
   const RecurrentCell& cell = layer.cell;
   const simd::RecurrentBatch batch = TunedBatch(layer, scratch);

@@ -164,13 +164,4 @@ simd::LstmCells TunedCells(const Recurrence<float>& layer);
 // The kernel of pack_state_weights.
 void PackStateWeights(const RecurrentCell& cell, const float* weights, int64_t size, float* packed);
 
-template <class T>
-const T* DataOrNull(const Operand* operand) {
-  return operand != nullptr ? operand->as<T>() : nullptr;
-}
-template <class T>
-T* DataOrNull(Operand* operand) {
-  return operand != nullptr ? operand->as<T>() : nullptr;
-}
-
 }  // namespace lode::kernels

@@ -6,7 +6,13 @@ namespace lode::kernels {
 namespace {
 
 // A typed output also means that inference has accepted the node's slots and attributes.
-bool WorthPacking(const Node& node) { return !node.stable && node.output()->Is(DType::kFloat32); }
+// An op on weights alone would be folded, and leave no node to take over the states.
+bool WorthPacking(const Node& node) {
+  const auto stable = [](const std::vector<Value*>& slot) {
+    return std::ranges::all_of(slot, &Value::stable);
+  };
+  return !std::ranges::all_of(node.inputs, stable) && node.output()->Is(DType::kFloat32);
+}
 
 bool OnlyFirstOutputIsUsed(const Node& node) {
   for (size_t slot = 1; slot < node.outputs.size(); ++slot) {

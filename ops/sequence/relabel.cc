@@ -58,10 +58,10 @@ absl::Status Infer(const SequenceReshapeArgs& op) {
   const Sequences sequences = Sequences::Ragged(op.x);
   std::vector<int64_t>& offsets = op.out.NewInnermost(op.x.lod);
   for (int64_t s = 0; s < sequences.count; ++s) {
-    const int64_t values = sequences.Length(s) * width;
+    const int64_t values = MultiplySizes(sequences.Length(s), width);
     LODE_REQUIRE(values % new_width == 0, "sequence ", s, " has ", values,
                  " values, which do not make whole rows of new_dim ", new_width);
-    offsets.push_back(offsets.back() + values / new_width);
+    offsets.push_back(AddSizes(offsets.back(), values / new_width));
   }
   op.out.shape[0] = offsets.back();
   return absl::OkStatus();

@@ -135,6 +135,7 @@ absl::Status Infer(const PackInputWeightsArgs& op) {
 }
 
 absl::Status RunCpu(const PackInputWeightsArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
   const int64_t depth = op.x.shape[1];
   simd::PackMatrix({op.x.as<float>(), 1, depth}, depth, op.attrs.columns, op.out.as<float>());
   return absl::OkStatus();

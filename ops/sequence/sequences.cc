@@ -37,6 +37,19 @@ absl::Status CheckOneValueEach(const char* slot, const Operand& input, int64_t c
   return absl::OkStatus();
 }
 
+absl::Status CheckSequenceCount(int64_t count, const char* things) {
+  constexpr int64_t kMaxSequences = 1 << 24;
+  LODE_REQUIRE(count <= kMaxSequences, "there are ", count, " ", things, ", but may be at most ",
+               kMaxSequences, "; use a smaller batch");
+  return absl::OkStatus();
+}
+
+absl::Status CheckRagged(const char* slot, const Operand& input) {
+  LODE_REQUIRE(!input.lod.empty(), "input ", slot,
+               " has no LoD, but must be a batch of sequences; give it offsets");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<int64_t> CountSequences(const char* slot, const Operand& x, const char* lengths_slot,
                                        const Operand* lengths) {
   if (lengths == nullptr) {

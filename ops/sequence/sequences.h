@@ -86,6 +86,14 @@ absl::Status BadScatterColumn(int64_t column, int64_t row, int64_t columns);
 absl::Status CheckOneValueEach(const char* slot, const Operand& input, int64_t count,
                                const char* each = "sequence");
 
+// Fails if a LoD would have too many sequences, which `things` names. Offsets do not count towards
+// a run's memory, and a mere size or offset in a file can ask for any number of them.
+absl::Status CheckSequenceCount(int64_t count, const char* things);
+
+// Fails unless `input` has a LoD. A rewrite cannot be sure of that, as a run drops any LoD that no
+// longer fits its rows.
+absl::Status CheckRagged(const char* slot, const Operand& input);
+
 // Checks an input that Sequences::Of will read, and returns the number of its sequences.
 absl::StatusOr<int64_t> CountSequences(const char* slot, const Operand& x, const char* lengths_slot,
                                        const Operand* lengths);

@@ -170,8 +170,9 @@ absl::Status Infer(const Im2SequenceArgs& op) {
   if (!op.x.shape.known() || (op.y != nullptr && op.y->data == nullptr)) {
     return LeaveRowsUnknown(op.out, 1);
   }
+  LODE_RETURN_IF_ERROR(ByteSize(op.x.dtype, op.x.shape).status());  // Bounds the sums of sizes.
+  LODE_RETURN_IF_ERROR(CheckSequenceCount(op.x.rows(), "images"));
   std::vector<int64_t>& offsets = op.out.NewLoD(1)[0];
-  offsets.reserve(op.x.rows() + 1);  // An absurd count fails here, and at once.
   for (int64_t image = 0; image < op.x.rows(); ++image) {
     const int64_t patches = MultiplySizes(PatchesAlong(op, image, 0), PatchesAlong(op, image, 1));
     LODE_REQUIRE(patches > 0, "a kernel of ", attrs.kernels[0], " x ", attrs.kernels[1],
@@ -183,6 +184,7 @@ absl::Status Infer(const Im2SequenceArgs& op) {
 }
 
 absl::Status RunCpu(const Im2SequenceArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
   const PatchReader patches(op);
   const Sequences images = Sequences::Ragged(op.out);
   VisitFloat(op.x.dtype, [&]<class T>(T) {

@@ -53,10 +53,10 @@ struct WindowReader {
   // padding. `d_windows` points to the first of those columns.
   LODE_HOST_DEVICE void AddGradientAt(int64_t s, int64_t position, const T* d_windows,
                                       int64_t columns, T* sums) const {
-    for (int64_t k = 0; k < taps; ++k) {
-      const int64_t step = position - start - k;
-      if (step < 0 || step >= sequences.Length(s)) continue;
-      const T* terms = d_windows + (sequences.Row(s, step) * taps + k) * width;
+    const int64_t latest = position - start;  // The step whose window starts there.
+    const int64_t beyond = latest - (sequences.Length(s) - 1);
+    for (int64_t k = beyond > 0 ? beyond : 0; k < taps && k <= latest; ++k) {
+      const T* terms = d_windows + (sequences.Row(s, latest - k) * taps + k) * width;
       for (int64_t i = 0; i < columns; ++i) sums[i] += terms[i];
     }
   }

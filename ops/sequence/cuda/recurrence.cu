@@ -196,6 +196,7 @@ absl::Status RecurInOneLaunch(absl::Span<const Layer> layers, cuda::Context& gpu
 
 absl::Status RecurStepByStep(const Layer& layer, Scratch& scratch, cuda::Context& gpu) {
   const int64_t count = layer.sequences.count;
+  if (count == 0) return absl::OkStatus();  // Padded, it may still have any number of steps.
   const int64_t size = layer.size;
   const int64_t columns = layer.columns();
   auto* states = scratch.Take<float>(count * size);

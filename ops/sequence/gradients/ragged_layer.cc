@@ -1,6 +1,7 @@
 // The backward ops of gru, gru_unit and lstm.
 #include "ops/sequence/ragged_layer.h"
 
+#include "ops/math/optional.h"
 #include "ops/sequence/gradients/through_time.h"
 
 namespace lode::kernels {
@@ -65,13 +66,13 @@ struct RaggedLayerGradient {
                       .d_hidden = d_hidden.as<T>(),
                       .d_input = input.gradient != nullptr ? input.gradient->as<T>()
                                                            : scratch.Take<T>(input.value->numel()),
-                      .d_cells = DataOrNull<T>(d_cells),
-                      .d_gates = DataOrNull<T>(d_gates),
-                      .d_reset_states = DataOrNull<T>(d_reset_states),
-                      .d_weights = DataOrNull<T>(weight.gradient),
-                      .d_bias = DataOrNull<T>(bias.gradient),
-                      .d_initial_hidden = DataOrNull<T>(h0.gradient),
-                      .d_initial_cell = DataOrNull<T>(c0.gradient)},
+                      .d_cells = ElementsOrNull<T>(d_cells),
+                      .d_gates = ElementsOrNull<T>(d_gates),
+                      .d_reset_states = ElementsOrNull<T>(d_reset_states),
+                      .d_weights = ElementsOrNull<T>(weight.gradient),
+                      .d_bias = ElementsOrNull<T>(bias.gradient),
+                      .d_initial_hidden = ElementsOrNull<T>(h0.gradient),
+                      .d_initial_cell = ElementsOrNull<T>(c0.gradient)},
                      scratch);
     return absl::OkStatus();
   }

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "ops/math/optional.h"
 #include "ops/sequence/gradients/through_time.h"
 
 namespace lode::kernels {
@@ -92,7 +93,7 @@ absl::Status DifferentiateRnn(KernelPath path, const RnnBackwardArgs& op) {
   const T* d_out = op.d_out.as<T>();
   for (int64_t layer = layers - 1; layer >= 0; --layer) {
     // Only the layer above reads this one's output, so that has become free.
-    T* d_in = layer > 0 ? outs + layer * out_size : DataOrNull<T>(op.d_input);
+    T* d_in = layer > 0 ? outs + layer * out_size : ElementsOrNull<T>(op.d_input);
     for (int direction = 0; direction < directions; ++direction) {
       const int64_t index = layer * directions + direction;
       DifferentiatePass(path, op, passes[index], index,

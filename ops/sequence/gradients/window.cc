@@ -18,7 +18,7 @@ absl::Status DifferentiateSequenceConv(KernelPath path, const SequenceConvBackwa
                      ? ClearedGradient<T>(*op.padding_data, op.d_padding_data, op.scratch)
                      : nullptr;
   if (depth == 0) return absl::OkStatus();
-  const int64_t cost = rows * depth / std::max<int64_t>(sequences.count, 1);
+  const int64_t cost = MultiplySizes(rows, depth) / std::max<int64_t>(sequences.count, 1);
   const StridedMatrix<const T> d_out = {op.d_out.as<T>(), columns};
   T* windows = op.scratch.Take<T>(MultiplySizes(rows, depth));  // And then their gradients.
   if (op.d_filter != nullptr) {
