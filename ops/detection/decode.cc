@@ -127,6 +127,7 @@ absl::Status Infer(const YoloBoxArgs& op) {
 }
 
 absl::Status RunCpu(const YoloBoxArgs& op) {
+  if (op.x.numel() == 0) return absl::OkStatus();
   const int64_t anchors = std::ssize(op.attrs.anchors) / 2;
   VisitFloat(op.x.dtype, [&]<class T>(T) {
     ParallelRanges(op.x.rows() * anchors, 20 * op.x.row_size() / anchors,

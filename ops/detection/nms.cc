@@ -5,6 +5,7 @@
 #include "ops/detection/args.h"
 #include "ops/detection/batches.h"
 #include "ops/detection/detections.h"
+#include "ops/sequence/sequences.h"
 
 namespace lode::kernels {
 namespace {
@@ -22,6 +23,7 @@ struct DetectionBatch {
     } else {
       LODE_RETURN_IF_ERROR(CheckRank("Scores", scores, 3));
       LODE_RETURN_IF_ERROR(CheckShape("BBoxes", boxes, {scores.rows(), scores.shape[2], 4}));
+      LODE_RETURN_IF_ERROR(CheckSequenceCount(scores.rows(), "images"));
       const int64_t found = MultiplySizes(classes(), LimitedTo(scores.shape[2], per_class_limit));
       most = MultiplySizes(scores.rows(), LimitedTo(found, per_image_limit));
     }

@@ -60,11 +60,13 @@ void ListDensePriors(const PriorsAttrs& attrs, double mean_step, PriorShape* nex
 
 absl::StatusOr<int64_t> PriorsPerCell(const PriorsAttrs& attrs, Scratch& scratch) {
   if (attrs.kind == PriorsKind::kPriorBox) {
+    constexpr size_t kMaxRatios = 1024;  // Each is compared with all the others.
+    LODE_REQUIRE(attrs.aspect_ratios.size() <= kMaxRatios, "there are ", attrs.aspect_ratios.size(),
+                 " aspect_ratios, but may be at most ", kMaxRatios);
     LODE_REQUIRE(attrs.max_sizes.empty() || attrs.max_sizes.size() == attrs.min_sizes.size(),
                  "there are ", attrs.max_sizes.size(),
-                 " max_sizes, but must be none or one for "
-                 "each of the ",
-                 attrs.min_sizes.size(), " min_sizes");
+                 " max_sizes, but must be none or one for each of the ", attrs.min_sizes.size(),
+                 " min_sizes");
     return DistinctRatios(attrs, scratch).size() * attrs.min_sizes.size() + attrs.max_sizes.size();
   }
   LODE_REQUIRE(attrs.densities.size() == attrs.fixed_sizes.size(), "there are ",

@@ -9,6 +9,7 @@ namespace lode::kernels {
 namespace {
 
 constexpr int64_t kMaxRoiSamples = 1 << 16;  // Along one side of one bin.
+constexpr int64_t kMaxSamplingRatio = 256;   // More come only from a bin's length, a pixel apart.
 
 // Bilinear weights are a product of one for the row and one for the column, so a bin's samples add
 // up to one weight for each row that it touches, and one for each column.
@@ -36,7 +37,8 @@ class RoiSide {
     std::fill_n(weights_, bins_ * pixels_, 0);
     for (int64_t bin = 0; bin < bins_; ++bin) {
       Range& range = ranges_[bin] = {pixels_, 0};
-      for (int64_t i = 0; i < samples && pixels_ > 0; ++i) {
+      const Range nearby = SamplesNearImage(start + bin_length * bin, bin_length, samples);
+      for (int64_t i = nearby.begin; i < nearby.end; ++i) {
         const T position = start + bin_length * (bin + (i + T(0.5)) / samples);
         if (!(position >= -1 && position <= pixels_)) continue;
         const T inside = std::max<T>(position, 0);
@@ -60,6 +62,16 @@ class RoiSide {
   }
 
  private:
+  // Keeps the time for a bin in proportion to the image, however far it sticks out.
+  Range SamplesNearImage(double bin_start, double bin_length, int64_t samples) const {
+    if (samples <= kMaxSamplingRatio) return {0, samples};
+    const auto samples_before = [&](int64_t pixel) {
+      const double share = (pixel - bin_start) / bin_length;
+      return share > 0 ? static_cast<int64_t>(std::min(share, 1.0) * samples) : 0;
+    };
+    return {samples_before(-3), samples_before(pixels_ + 3)};
+  }
+
   int64_t bins_;
   int64_t pixels_;
   T* weights_;
@@ -77,6 +89,10 @@ absl::Status AlignRois(const RoiAlignArgs& op, absl::Span<const int64_t> offsets
                      kMaxRoiSamples * (i % 2 == 0 ? attrs.pooled_width : attrs.pooled_height),
                  "box ", i / 2, " runs from ", near[0], " to ", near[2],
                  ", which is far beyond any image");
+  }
+  if (op.x.numel() == 0) {
+    std::fill_n(op.out.as<T>(), op.out.numel(), 0);
+    return absl::OkStatus();
   }
   const int64_t channels = op.x.shape[1];
   const int64_t height = op.x.shape[2];
@@ -121,8 +137,8 @@ absl::Status Infer(const RoiAlignArgs& op) {
   LODE_RETURN_IF_ERROR(CheckShape("ROIs", op.rois, {kUnknown, 4}));
   LODE_REQUIRE(attrs.pooled_height > 0 && attrs.pooled_width > 0, "the pooled size is ",
                attrs.pooled_height, " by ", attrs.pooled_width, ", but must be positive");
-  LODE_REQUIRE(attrs.sampling_ratio <= kMaxRoiSamples, "sampling_ratio is ", attrs.sampling_ratio,
-               ", but may be at most ", kMaxRoiSamples);
+  LODE_REQUIRE(attrs.sampling_ratio <= kMaxSamplingRatio, "sampling_ratio is ",
+               attrs.sampling_ratio, ", but may be at most ", kMaxSamplingRatio);
   const int64_t images = ImageCountOf(op.rois, op.rois_num);
   LODE_REQUIRE(Compatible(images, op.x.rows()), "X has ", op.x.rows(),
                " images, but the boxes are of ", images,
