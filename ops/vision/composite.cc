@@ -6,10 +6,13 @@ namespace {
 
 using Numbers = std::vector<int64_t>;
 
-bool HasChannelsLast(const OpDesc& op) {
-  const auto found = op.attrs.find("data_format");
-  return found != op.attrs.end() && Cat(found->second).ends_with('C');
+// Empty if the op lacks that attribute.
+std::string TextOf(const OpDesc& op, const char* name) {
+  const auto found = op.attrs.find(name);
+  return found != op.attrs.end() ? Cat(found->second) : "";
 }
+
+bool HasChannelsLast(const OpDesc& op) { return TextOf(op, "data_format").ends_with('C'); }
 
 std::string EmitOn(Translation& t, const char* type, const std::string& x, AttrMap attrs,
                    std::string out = {}) {
@@ -61,7 +64,7 @@ struct VolumeAttrs {
 
 absl::Status TranslateAffineChannel(Translation& t) {
   // As in Paddle, "AnyLayout" means that the channels are last.
-  const AttrMap attrs = {{"axis", Cat(AttrMap(t.op().attrs)["data_layout"]) == "NCHW" ? 1 : -1}};
+  const AttrMap attrs = {{"axis", TextOf(t.op(), "data_layout") == "NCHW" ? 1 : -1}};
   const std::string scaled =
       t.Emit("elementwise_mul", {{"X", {t.Input("X")}}, {"Y", {t.Input("Scale")}}}, attrs);
   t.Emit("elementwise_add", {{"X", {scaled}}, {"Y", {t.Input("Bias")}}}, attrs, t.Output("Out"));
@@ -71,7 +74,7 @@ absl::Status TranslateAffineChannel(Translation& t) {
 absl::Status TranslateConv3d(Translation& t) {
   constexpr int64_t kMaxLayers = 64;
   LODE_ASSIGN_OR_RETURN(VolumeAttrs attrs, VolumeAttrs::Of(t.op()));
-  const std::string algorithm = Cat(AttrMap(attrs.depth)["padding_algorithm"]);
+  const std::string algorithm = TextOf(t.op(), "padding_algorithm");
   LODE_REQUIRE(algorithm != "SAME",
                "Lode does not implement padding_algorithm SAME; give paddings");
   const Operand* filter = t.TypeOf(t.Input("Filter"));

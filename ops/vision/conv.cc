@@ -60,6 +60,7 @@ struct ConvPlanes {
 
 template <class T>
 void Convolve(const ConvArgs& op, const ConvSpec& spec) {
+  if (op.output.numel() == 0) return;
   const ConvPlanes planes(spec, op.input.shape, op.output.shape, op.attrs.data_format);
   const Images& out = planes.out;
   const T* x = op.input.as<T>();

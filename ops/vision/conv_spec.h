@@ -15,7 +15,6 @@ struct Surplus {
 
 struct ConvSpec {
   LODE_HOST_DEVICE int64_t taps() const { return y.size * x.size; }
-  bool depthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
   // Whether each output pixel follows from the input pixel at the same position.
   bool pointwise() const { return taps() == 1 && y.stride == 1 && x.stride == 1 && unpadded(); }
   // Whether every tap of the filter is sure to land on the image.

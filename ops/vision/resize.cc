@@ -38,17 +38,6 @@ absl::StatusOr<Resizing> Resizing::Of(const ResizeArgs& op) {
                   op.attrs.kind == ResizeKind::kBicubicInterpV2};
 }
 
-void Resizing::RunTuned(const float* x, const float* addend, float* result,
-                        Scratch& scratch) const {
-  if (in.batch * in.channels == 0) return;
-  const auto run = [&](auto resize, auto source) {
-    resize(SizesOf(in, out), in.channels, TabulateSources(rows, source, out.height, scratch),
-           TabulateSources(columns, source, out.width, scratch), x, {result, in.channels}, addend);
-  };
-  nearest ? run(simd::ResizeNearest, &ResizeAxis::Nearest)
-          : run(simd::ResizeBilinear, &ResizeAxis::Between);
-}
-
 absl::Status Infer(const ResizeArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Resizing resizing, Resizing::Of(op));
   op.out.shape = resizing.out.shape();
@@ -68,7 +57,16 @@ absl::Status RunCpu(const ResizeArgs& op) {
 absl::Status RunTuned(const ResizeArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Resizing resizing, Resizing::Of(op));
   if (op.attrs.data_layout != ImageLayout::kNhwc || resizing.cubic) return RunCpu(op);
-  resizing.RunTuned(op.x.as<float>(), nullptr, op.out.as<float>(), op.scratch);
+  if (op.out.numel() == 0) return absl::OkStatus();
+  const Images& out = resizing.out;
+  const auto run = [&](auto resize, auto source) {
+    resize(SizesOf(resizing.in, out), out.channels,
+           TabulateSources(resizing.rows, source, out.height, op.scratch),
+           TabulateSources(resizing.columns, source, out.width, op.scratch), op.x.as<float>(),
+           {op.out.as<float>(), out.channels}, /*addend=*/nullptr);
+  };
+  resizing.nearest ? run(simd::ResizeNearest, &ResizeAxis::Nearest)
+                   : run(simd::ResizeBilinear, &ResizeAxis::Between);
   return absl::OkStatus();
 }
 

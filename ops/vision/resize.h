@@ -74,9 +74,6 @@ struct Resizing {
     return along(r.first) * (1 - r.weight) + along(r.second) * r.weight;
   }
 
-  // On channels-last images. Adds `addend`, which has the output's shape, unless it is null.
-  void RunTuned(const float* x, const float* addend, float* result, Scratch& scratch) const;
-
   Images in;
   Images out;
   ResizeAxis rows;

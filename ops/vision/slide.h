@@ -14,7 +14,7 @@ struct Slide {
   // With the padding that an input of this size gets.
   Slide Over(int64_t input) const {
     if (!same || !Known(input) || !Known(size)) return *this;
-    const int64_t total = std::max<int64_t>((input - 1) / stride * stride + size - input, 0);
+    const int64_t total = std::max<int64_t>(size - 1 - (input - 1) % stride, 0);
     return {size, stride, dilation, total / 2, total - total / 2};
   }
 

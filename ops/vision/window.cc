@@ -49,7 +49,7 @@ absl::StatusOr<int64_t> CountWindows(const Slide& slide, int64_t input, bool rou
   const Slide s = slide.Over(input);
   const int64_t padded = AddSizes(input, s.before + s.after);
   // Rounding towards zero, as Paddle does, lets one window overhang by less than a stride.
-  const int64_t count = (padded - s.extent() + (round_up ? s.stride - 1 : 0)) / s.stride + 1;
+  const int64_t count = (AddSizes(padded, round_up ? s.stride - 1 : 0) - s.extent()) / s.stride + 1;
   LODE_REQUIRE(count > 0, "a window of ", s.extent(), " does not fit an input of ", padded,
                " with its padding; use a larger image");
   return count;

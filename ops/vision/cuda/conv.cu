@@ -87,7 +87,8 @@ absl::Status ConvolveDirectly(const ConvJob& job, cuda::Context& gpu) {
     const float* weights =
         job.filter + group.quotient * job.strides.group + group.remainder * job.strides.output;
     float sum = 0;
-    for (int64_t i = 0; i < job.spec.y.size; ++i) {
+    // A filter with no inputs is empty, so its window may have any size.
+    for (int64_t i = 0; job.inputs > 0 && i < job.spec.y.size; ++i) {
       const int64_t y = job.Source(job.spec.y, p.y, i, job.in.height);
       for (int64_t j = 0; y >= 0 && j < job.spec.x.size; ++j) {
         const int64_t x = job.Source(job.spec.x, p.x, j, job.in.width);

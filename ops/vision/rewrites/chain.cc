@@ -17,7 +17,22 @@ bool CanBeStage(const Node* node) {
          !IsGate(node->output());
 }
 
-bool IsLight(const Node* node) { return simd::SuitsChain(VectorFilter(SpecOf(node))); }
+// The images between the stages are never held whole, so no limit on memory bounds the time that
+// they take. These two keep them near the size of the chain's input or of its output.
+bool ReachesFar(const Slide& slide) {
+  constexpr int64_t kMaxReach = 256;
+  return std::max({slide.before, slide.after, slide.extent()}) > kMaxReach;
+}
+
+bool ShrinksWhatWasSpread(const std::vector<Node*>& stages, const ConvSpec& next) {
+  return !next.transposed && std::max(next.y.stride, next.x.stride) > 1 &&
+         std::ranges::any_of(stages, [](const Node* stage) { return SpecOf(stage).transposed; });
+}
+
+bool IsLight(const Node* node) {
+  const ConvSpec& spec = SpecOf(node);
+  return !ReachesFar(spec.y) && !ReachesFar(spec.x) && simd::SuitsChain(VectorFilter(spec));
+}
 
 // A pointwise filter of any size can end a chain, as it is read again for each block of pixels
 // anyway.
@@ -28,6 +43,7 @@ std::vector<Node*> StagesFrom(Node& first) {
     Node* next = Graph::SoleReader(*stages.back());
     if (!CanBeStage(next) || next->input("Input") != stages.back()->output()) break;
     if (!IsLight(next) && !SpecOf(next).pointwise()) break;
+    if (ShrinksWhatWasSpread(stages, SpecOf(next))) break;
     stages.push_back(next);
   }
   return stages;

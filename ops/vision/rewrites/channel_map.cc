@@ -21,7 +21,11 @@ std::optional<ChannelMap> MapOfBatchNorm(const WeightArithmetic& w, const Node& 
     return std::nullopt;
   for (const char* slot : {"Mean", "Variance", "Scale", "Bias"}) {
     const Value* weight = node.input(slot);
-    if (weight != nullptr && !(weight->stable && weight->type.shape.known())) return std::nullopt;
+    if (weight == nullptr) continue;
+    // Inference has compared them only with the channels of X, which may be unknown.
+    const Shape& shape = weight->type.shape;
+    if (!weight->stable || !shape.known() || shape != node.input("Mean")->type.shape)
+      return std::nullopt;
   }
   Value* variance = w.Plus(node.input("Variance"), w.Constant(attrs.epsilon));
   Value* scale =
@@ -73,8 +77,11 @@ Value* WeightArithmetic::Plus(Value* a, Value* b) const {
   return Binary(*this, "elementwise_add", a, b);
 }
 
+// As an op, a large one waits for the run and counts towards its memory.
 Value* WeightArithmetic::Constant(float value, int64_t count) const {
-  return graph.AddConstant(*Tensor::FromValues<float>({count}, std::vector<float>(count, value)));
+  return graph.Insert(
+      anchor, "fill_constant", {},
+      {{"shape", std::vector<int64_t>{count}}, {"dtype", DType::kFloat32}, {"value", value}});
 }
 
 Value* WeightArithmetic::Spread(Value* vector, int64_t channels, float neutral) const {
@@ -88,8 +95,12 @@ ChannelMap ChannelMap::From(Graph& graph, Node* first, Value* x) {
     const std::optional<ChannelMap> step = MapOfNode(graph, *node, x);
     if (!step) break;
     const WeightArithmetic w = {graph, *node};
-    whole.scale = w.Times(whole.scale, step->scale);
-    whole.shift = w.Plus(whole.shift ? w.Times(whole.shift, step->scale) : nullptr, step->shift);
+    Value* scale = w.Times(whole.scale, step->scale);
+    Value* shift = w.Plus(whole.shift ? w.Times(whole.shift, step->scale) : nullptr, step->shift);
+    // Weights that disagree on the number of channels are left for their own ops to report.
+    if ((scale != nullptr && !scale->typed) || (shift != nullptr && !shift->typed)) break;
+    whole.scale = scale;
+    whole.shift = shift;
     whole.nodes.push_back(node);
     x = node->output();
   }

@@ -43,6 +43,9 @@ std::optional<Convolution> Convolution::Of(const Node& node) {
     return std::nullopt;
   }
   conv.spec = *ReadConvSpec(attrs, conv.filter->type.shape);
+  for (const Surplus& surplus : {conv.spec.surplus_y, conv.spec.surplus_x}) {
+    if (surplus.sized && !Known(surplus.size)) return std::nullopt;  // The plain op refuses it.
+  }
   return conv;
 }
 

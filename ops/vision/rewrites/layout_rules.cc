@@ -31,25 +31,29 @@ Changes WithAxis(const Node& node, const char* name, int64_t axis) {
 }
 
 Changes WithAxes(const Node& node, const char* name, std::vector<int64_t> axes) {
-  if (ComesFromTensor(node, name)) return std::nullopt;
+  // Inference does not check a list that other attributes overrule.
+  const auto outside = [](int64_t axis) { return axis < -4 || axis >= 4; };
+  if (ComesFromTensor(node, name) || std::ranges::any_of(axes, outside)) return std::nullopt;
   std::transform(axes.begin(), axes.end(), axes.begin(), MovedAxis);
   return AttrMap{{name, axes}};
 }
 
 Changes WithFormat(const Node& node, const char* name) {
   const auto given = node.attrs.find(name);
-  if (given != node.attrs.end() && given->second == Attribute("NHWC")) return std::nullopt;
+  if (given != node.attrs.end() && given->second.strings == std::vector<std::string>{"NHWC"})
+    return std::nullopt;
   return AttrMap{{name, "NHWC"}};
 }
 
 Changes ReductionChanges(const Node& node) {
   const auto& attrs = node.attrs_as<ReduceAttrs>();
+  Changes changes = WithAxes(node, "dim", attrs.dim);
+  if (attrs.reduce_all || !changes) return std::nullopt;
   bool reduced[4] = {};
-  if (attrs.reduce_all || ComesFromTensor(node, "dim")) return std::nullopt;
   for (const int64_t axis : attrs.dim) reduced[WrapAxis(axis, 4)] = true;
   // The axes that remain must not change their order.
   if (!attrs.keep_dim && !reduced[1] && !(reduced[2] && reduced[3])) return std::nullopt;
-  return WithAxes(node, "dim", attrs.dim);
+  return changes;
 }
 
 Changes PreluChanges(const Node& node) {
@@ -68,6 +72,7 @@ Changes ShapeOpChanges(const Node& node) {
   }
   if (node.Is("pad")) {
     std::vector<int64_t> paddings = node.attrs_as<PaddingAttrs>().paddings;
+    if (ComesFromTensor(node, "paddings") || paddings.size() != 8) return std::nullopt;
     std::rotate(paddings.begin() + 2, paddings.begin() + 4, paddings.end());
     return AttrMap{{"paddings", paddings}};
   }
@@ -96,6 +101,7 @@ bool IsBinary(const Node& node) { return IsVariantOf(node, "elementwise_add"); }
 std::optional<Node> ForwardOf(const Node& node) {
   const OpDef* def = FindOp(node.def->type.substr(0, node.def->type.rfind("_backward")));
   if (def == nullptr || def->backward != node.def) return std::nullopt;
+  if (node.has_run_time_attrs()) return std::nullopt;  // Then inference has checked nothing yet.
   const int result = node.def->InputIndex(Cat(def->outputs[0].name, kGradientSuffix));
   const auto typed = [](const std::vector<Value*>& slot) {
     return std::ranges::all_of(slot, &Value::typed);

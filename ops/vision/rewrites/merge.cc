@@ -22,7 +22,7 @@ void MergeLinearConvolutions(Graph& graph) {
     const int64_t depth = first.spec.in_channels * first.spec.taps();
     const int64_t middle = first.spec.out_channels;
     const int64_t outputs = second->spec.out_channels;
-    if (depth * outputs >= (depth + outputs) * middle) return;
+    if (MultiplySizes(depth, outputs) >= MultiplySizes(depth + outputs, middle)) return;
 
     const auto reshape = [&](Value* x, const Shape& shape) {
       return graph.Insert(*reader, "reshape2", {{"X", {x}}},

@@ -27,8 +27,9 @@ int64_t ChannelsOf(const Value* value) {
 
 // By how much a node repeats each pixel both ways, or 0. Only a power of two is sure to be exact.
 int64_t UpsamplingFactor(const Node& node) {
-  if (!node.def->type.starts_with("nearest_interp") || node.input("OutSize") != nullptr ||
-      node.input("SizeTensor") != nullptr || node.input("Scale") != nullptr) {
+  if ((!node.Is("nearest_interp_v2") && !node.Is("nearest_interp")) ||
+      node.input("OutSize") != nullptr || node.input("SizeTensor") != nullptr ||
+      node.input("Scale") != nullptr) {
     return 0;
   }
   const auto& attrs = node.attrs_as<ResizeAttrs>();

@@ -57,5 +57,16 @@ TEST_F(Pyramid, LeavesWhatWouldCostMoreOrRound) {
   net_.ExpectKernels({Result(net_.Conv(smooth, 10, 4, 3))}, {"bicubic_interp_v2", "fused_conv2d"});
 }
 
+TEST_F(Pyramid, DoesNotTakeAGradientForAnUpsampling) {
+  const Var x = net_.Feed(Random({1, 2, 3, 10}), /*known_axes=*/1);
+  const Var d_x = net_.builder().AppendOp("nearest_interp_v2_backward",
+                                          {{"X", {x}}, {"Out@GRAD", {net_.Image({1, 4, 6, 10})}}},
+                                          {{"scale", std::vector<float>{2, 2}},
+                                           {"align_corners", false},
+                                           {"data_layout", "NHWC"}})[0][0];
+  net_.ExpectKernels({net_.Conv(d_x, 10, 4, 3, {.paddings = {}, .data_format = "NHWC"})},
+                     {"nearest_interp_v2_backward", "fused_conv2d"});
+}
+
 }  // namespace
 }  // namespace lode::test
