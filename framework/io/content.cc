@@ -4,7 +4,6 @@
 
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/files.h"
-#include "framework/io/file.h"
 
 namespace lode {
 namespace {
@@ -14,13 +13,14 @@ using std::string_view_literals::operator""sv;
 struct Likeness {
   std::string_view what;
   std::string_view remedy;
-  Content content = Content::kOther;
+  Content content = Content::kStandIn;
 };
 
 constexpr std::string_view kExport =
     "export the model with paddle.jit.save or save_inference_model";
 constexpr std::string_view kUnpack = "unpack it first";
 constexpr std::string_view kConvert = "Lode reads Paddle's formats, so convert it (X2Paddle can)";
+constexpr std::string_view kDecode = "decode images to .npy first";
 constexpr std::string_view kCheckName = "check the file's name";
 
 constexpr Likeness kPickle = {"a Python pickle, such as paddle.save writes", kExport,
@@ -34,7 +34,7 @@ struct Magic {
 };
 
 constexpr Magic kMagics[] = {
-    {0, "\x93NUMPY", {"a NumPy array", kCheckName, Content::kNpy}},
+    {0, kNpyMagic, {"a NumPy array", kCheckName, Content::kNpy}},
     {0, internal::kCheckpointMagic, {"a checkpoint", kCheckName, Content::kCheckpoint}},
     {0, "version https://git-lfs", {"a Git LFS pointer", "fetch the real file with git lfs pull"}},
     {0, "/annex/objects/", {"a git-annex pointer", "fetch the real file with git annex get"}},
@@ -50,8 +50,8 @@ constexpr Magic kMagics[] = {
     {0, "\x80\x05", kPickle},
     {0, "\x89HDF", {"an HDF5 file", kConvert}},
     {0, "GGUF", {"a GGUF model", kConvert}},
-    {0, "\x89PNG", {"a PNG image", "decode images to .npy first"}},
-    {0, "\xff\xd8\xff", {"a JPEG image", "decode images to .npy first"}},
+    {0, "\x89PNG", {"a PNG image", kDecode, Content::kImage}},
+    {0, "\xff\xd8\xff", {"a JPEG image", kDecode, Content::kImage}},
     {4, "TFL3", {"a TensorFlow Lite model", kConvert}},
     {4, "\0\0\0\0{\""sv, {"a safetensors file", kExport}},
     {0, "\0\0\0\0"sv, {"Paddle weights", "name the model's folder or program", Content::kWeights}},
@@ -69,14 +69,16 @@ Likeness TextLikeness(std::string_view text) {
   const auto has = [&](std::string_view word) { return text.find(word) != text.npos; };
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\xef\xbb\xbf"), text.size()));
   if (text.starts_with('{')) {
-    if (!has("\"base_code\"") && !has("\"regions\"")) return {"JSON with no program", kCheckName};
+    if (!has("\"base_code\"") && !has("\"regions\""))
+      return {"JSON with no program", kCheckName, Content::kOther};
     return {"a Paddle 3 program", kCheckName, Content::kPirProgram};
   }
-  if (text.starts_with('<')) return {"a web page or XML", "download the raw file, not its page"};
+  if (text.starts_with('<'))
+    return {"a web page or XML", "download the raw file, not its page", Content::kOther};
   if (text.starts_with('#') || text.starts_with("blocks") || text.starts_with("version")) {
     return {"a program as text", kCheckName, Content::kTextProgram};
   }
-  return {"text", kCheckName};
+  return {"text", kCheckName, Content::kOther};
 }
 
 // A ProgramDesc begins with field 1, a block: its tag, its length, and the tag of its index.
@@ -88,8 +90,7 @@ bool BeginsWithBlock(std::string_view head) {
 }
 
 Likeness LikenessOf(std::string_view head) {
-  head = head.substr(0, kHeadBytes);
-  if (head.empty()) return {"an empty file", "copy or download it again"};
+  if (head.empty()) return {"an empty file", "copy or download it again", Content::kOther};
   if (BeginsWithBlock(head)) return kBinaryProgram;
   for (const Magic& magic : kMagics) {
     if (head.size() > magic.offset && head.substr(magic.offset).starts_with(magic.bytes)) {
@@ -101,12 +102,29 @@ Likeness LikenessOf(std::string_view head) {
   if (head.size() > 2 && head[0] == '\x08' && head[1] > 0 && head[1] < 32) {
     return {"an ONNX model", kConvert};
   }
-  return {"no format that Lode knows", "check that it is the right file, whole and not encrypted"};
+  return {"no format that Lode knows", "check that it is the right file, whole and not encrypted",
+          Content::kOther};
+}
+
+absl::StatusOr<std::string> HeadOfFile(const std::filesystem::path& path) {
+  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  return ReadHead(file);
 }
 
 }  // namespace
 
+absl::StatusOr<std::string> ReadHead(InputFile& file) {
+  constexpr uint64_t kHeadBytes = 4096;
+  LODE_ASSIGN_OR_RETURN(std::string head, file.ReadString(std::min(file.size(), kHeadBytes)));
+  LODE_RETURN_IF_ERROR(file.Seek(0));
+  return head;
+}
+
 Content GuessContent(std::string_view head) { return LikenessOf(head).content; }
+
+Content ContentOfFile(const std::filesystem::path& path) {
+  return GuessContent(HeadOfFile(path).value_or(""));
+}
 
 absl::Status WrongContent(std::string_view head, std::string_view expected) {
   const Likeness likeness = LikenessOf(head);
@@ -114,10 +132,17 @@ absl::Status WrongContent(std::string_view head, std::string_view expected) {
                  likeness.remedy);
 }
 
-absl::Status CheckContent(const std::filesystem::path& path, Content content,
-                          std::string_view expected) {
-  LODE_ASSIGN_OR_RETURN(const std::string head, ReadFile(path, kHeadBytes));
-  return GuessContent(head) == content ? absl::OkStatus() : WrongContent(head, expected);
+absl::Status WrongFile(const std::filesystem::path& path, std::string_view expected) {
+  const absl::StatusOr<std::string> head = HeadOfFile(path);
+  return InContext(head.ok() ? WrongContent(*head, expected) : head.status(), path.string());
+}
+
+absl::StatusOr<InputFile> OpenAs(const std::filesystem::path& path, Content content,
+                                 std::string_view expected) {
+  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  LODE_ASSIGN_OR_RETURN(const std::string head, ReadHead(file));
+  if (GuessContent(head) != content) return WrongContent(head, expected);
+  return file;
 }
 
 }  // namespace lode

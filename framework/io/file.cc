@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
 
@@ -59,9 +58,16 @@ absl::StatusOr<std::string> InputFile::ReadString(uint64_t bytes) {
   return text;
 }
 
-absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, uint64_t limit) {
-  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
-  return file.ReadString(std::min(limit, file.size()));
+uint64_t SizeOfFile(const std::filesystem::path& path) {
+  std::error_code error;
+  const uint64_t size = std::filesystem::file_size(path, error);
+  return error ? 0 : size;
+}
+
+absl::Status CheckPrefix(const std::filesystem::path& prefix) {
+  LODE_REQUIRE(prefix.has_filename(), "'", prefix.string(),
+               "' names no file; give a prefix such as ", (prefix / "model").string());
+  return absl::OkStatus();
 }
 
 OutputFile::OutputFile(std::filesystem::path path, const std::filesystem::path& temporary)

@@ -46,9 +46,11 @@ class InputFile {
   uint64_t remaining_;
 };
 
-// The first `limit` bytes, or all if there are fewer.
-absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
-                                     uint64_t limit = UINT64_MAX);
+// Zero if there is no such file, which opening it will say.
+uint64_t SizeOfFile(const std::filesystem::path& path);
+
+// Fails unless a suffix would make it the name of a file.
+absl::Status CheckPrefix(const std::filesystem::path& prefix);
 
 // Written under a temporary name, so that `path` never holds a part of it.
 class OutputFile {

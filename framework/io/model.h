@@ -1,7 +1,9 @@
 // Public API: loading and saving programs and their weights, in PaddlePaddle's formats.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "framework/program/program.h"
@@ -14,20 +16,32 @@ struct Model {
   TensorMap weights;  // Make a Scope of them.
 };
 
+// What loading may take, in bytes. Past a limit it fails as ResourceExhausted.
+struct LoadLimits {
+  // Of a program file, or a checkpoint's manifest. In memory it may grow to 16 times the limit.
+  int64_t max_program_size = 64'000'000;
+  // Of all the weights. By default nine tenths of what the machine, or the process's control
+  // group, has.
+  std::optional<int64_t> max_weights_size = std::nullopt;
+};
+
 // `path` is a folder, a program file, or the prefix of "<path>.pdmodel". Weights are beside the
 // program, in one combined file or in one file each. Nothing is read from disk afterwards. Fails
 // with a list of all the ops that Lode lacks, if there are any. A checkpoint is a model too.
-absl::StatusOr<Model> LoadModel(const std::filesystem::path& path);
+absl::StatusOr<Model> LoadModel(const std::filesystem::path& path, const LoadLimits& limits = {});
 
 // With a combined weights file of any name.
 absl::StatusOr<Model> LoadModel(const std::filesystem::path& program_file,
-                                const std::filesystem::path& weights_file);
+                                const std::filesystem::path& weights_file,
+                                const LoadLimits& limits = {});
 
 // The program alone, even if Lode lacks some of its ops.
-absl::StatusOr<Program> LoadProgram(const std::filesystem::path& path);
+absl::StatusOr<Program> LoadProgram(const std::filesystem::path& path,
+                                    const LoadLimits& limits = {});
 
 // The weights alone, checked against what `program` declares. NotFound if there are none.
-absl::StatusOr<TensorMap> LoadWeights(const std::filesystem::path& path, const Program& program);
+absl::StatusOr<TensorMap> LoadWeights(const std::filesystem::path& path, const Program& program,
+                                      const LoadLimits& limits = {});
 
 enum class ProgramFormat {
   kBinary,  // "<prefix>.pdmodel", which Paddle runs.

@@ -1,6 +1,7 @@
 #include "framework/io/model_files.h"
 
 #include <algorithm>
+#include <climits>
 #include <vector>
 
 #include "absl/strings/str_join.h"
@@ -59,7 +60,18 @@ bool SeemsProgram(const fs::path& file) {
   const bool json = file.extension() == ".json";
   if (!json && file.extension() != kTextProgramSuffix) return false;
   return IsFile(WithSuffix(file, kWeightsSuffix)) ||
-         CheckContent(file, json ? Content::kPirProgram : Content::kTextProgram, "").ok();
+         ContentOfFile(file) == (json ? Content::kPirProgram : Content::kTextProgram);
+}
+
+// Fails if one of the files is what the user may have taken for a model.
+absl::Status CheckNoStandIn(const std::vector<fs::path>& files) {
+  for (const fs::path& file : files) {
+    const Content content = ContentOfFile(file);
+    if (content == Content::kStandIn || content == Content::kPickle) {
+      return WrongFile(file, "a Paddle program");
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<fs::path> ProgramInFolder(const fs::path& folder) {
@@ -76,10 +88,24 @@ absl::StatusOr<fs::path> ProgramInFolder(const fs::path& folder) {
                ListNames(programs), "); name one of them");
   if (IsFile(folder / "model")) return folder / "model";
   if (std::optional<fs::path> beside = ProgramWithPrefix(folder)) return *beside;
+  LODE_RETURN_IF_ERROR(InContext(CheckNoStandIn(files), folder.string(), " has no program"));
   return Error(absl::StatusCode::kNotFound, folder.string(),
                " has no __model__, *.pdmodel, *.pbtxt or Paddle 3 *.json: ",
                files.empty() ? "it is empty" : "it holds " + ListNames(files),
                "; name the program file itself, or the folder that it is in");
+}
+
+// A link to a file exposes that file alone, but one to a folder would let names roam there.
+bool StaysInside(const fs::path& folder, const fs::path& relative) {
+  if (relative.is_absolute() || std::count(relative.begin(), relative.end(), "..") > 0)
+    return false;
+  if (!relative.has_parent_path()) return true;
+  std::error_code missing;
+  const fs::path real = fs::canonical(folder / relative.parent_path(), missing);
+  if (missing) return true;  // Reading will say so.
+  const fs::path root = fs::canonical(folder / ".", missing);
+  return !missing &&
+         std::mismatch(root.begin(), root.end(), real.begin(), real.end()).first == root.end();
 }
 
 }  // namespace
@@ -93,6 +119,7 @@ absl::StatusOr<fs::path> FindProgramFile(const fs::path& path) {
   if (IsFolder(path)) return ProgramInFolder(path);
   if (PathExists(path)) return path;
   if (std::optional<fs::path> file = ProgramWithPrefix(path)) return *file;
+  LODE_RETURN_IF_ERROR(CheckNoStandIn({path.string() + kPickleSuffix}));
   return Error(absl::StatusCode::kNotFound, "there is no model at '", path.string(),
                "': expected a folder, a program file, or the prefix of a .pdmodel, .json, .pbtxt "
                "or .lodeckpt");
@@ -113,12 +140,11 @@ std::optional<fs::path> FindCombinedWeights(const fs::path& program_file, const 
 }
 
 absl::StatusOr<fs::path> SeparateWeightFile(const fs::path& program_file, const std::string& name) {
-  const fs::path relative = name;
-  LODE_REQUIRE(!name.empty() && name.find('\0') == name.npos && relative.is_relative() &&
-                   std::find(relative.begin(), relative.end(), "..") == relative.end(),
+  LODE_REQUIRE(!name.empty() && name.size() < PATH_MAX && name.find('\0') == name.npos &&
+                   StaysInside(program_file.parent_path(), name),
                program_file.string(), ": the weight '", name,
                "' does not name a file inside the model's folder, so Lode will not read it");
-  return program_file.parent_path() / relative;
+  return program_file.parent_path() / name;
 }
 
 }  // namespace lode

@@ -13,6 +13,7 @@ namespace lode {
 inline constexpr char kBinaryProgramSuffix[] = ".pdmodel";
 inline constexpr char kTextProgramSuffix[] = ".pbtxt";
 inline constexpr char kWeightsSuffix[] = ".pdiparams";
+inline constexpr char kPickleSuffix[] = ".pdparams";
 
 // `path` is a folder, a program file or a prefix.
 absl::StatusOr<std::filesystem::path> FindProgramFile(const std::filesystem::path& path);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "framework/base/status.h"
+#include "framework/io/limited_parse.h"
 #include "framework/io/program_desc.h"
 #include "proto/program.pb.h"
 
@@ -13,29 +14,39 @@ namespace {
 
 using google::protobuf::RepeatedPtrField;
 
-constexpr int kMaxLoDLevels = 64;
+// Finding a variable walks out through the blocks. Compiling allows fewer.
+constexpr int kMaxBlockDepth = 64;
 
 class FirstTextError final : public google::protobuf::io::ErrorCollector {
  public:
   void AddError(int line, int column, const std::string& message) override {
-    status.Update(Invalid("line ", line + 1, ", column ", column + 1, ": ", message));
+    if (status.ok()) status = Invalid("line ", line + 1, ", column ", column + 1, ": ", message);
   }
 
   absl::Status status;
 };
 
-absl::Status ParseMessage(const std::string& bytes, ProgramFormat format,
-                          proto::ProgramDesc& message) {
-  if (format == ProgramFormat::kBinary) {
-    if (message.ParseFromString(bytes)) return absl::OkStatus();
-    return Error(absl::StatusCode::kDataLoss, "it begins as a program, but its ", bytes.size(),
-                 " bytes are truncated or damaged; copy or download it again");
-  }
+absl::Status ParseBinary(const std::string& bytes, const LoadLimits& limits,
+                         proto::ProgramDesc& message) {
+  LODE_ASSIGN_OR_RETURN(const bool parsed, ParseWithinLimits(bytes, message, limits));
+  if (parsed) return absl::OkStatus();
+  return Error(absl::StatusCode::kDataLoss, "it begins as a program, but its ", bytes.size(),
+               " bytes are truncated or damaged; copy or download it again");
+}
+
+// It cannot nest deeply: no message holds its own kind, and an unknown field is an error.
+absl::Status ParseText(const std::string& text, const LoadLimits& limits,
+                       proto::ProgramDesc& message) {
   FirstTextError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  LODE_REQUIRE(parser.ParseFromString(bytes, &message),
-               "it is not a program in protobuf's text format: ", error.status.message());
+  const auto parse = [&](ProtoInput& input) { return parser.Parse(&input, &message); };
+  LODE_ASSIGN_OR_RETURN(const bool parsed,
+                        ParseWithinLimits(text, *message.GetArena(), limits, parse));
+  LODE_REQUIRE(parsed, "it is not a program in protobuf's text format: ", error.status.message(),
+               std::ranges::count(text, '{') > std::ranges::count(text, '}')
+                   ? " (a brace is never closed, so the file may be truncated)"
+                   : "");
   return absl::OkStatus();
 }
 
@@ -181,6 +192,9 @@ class ProgramParser {
     block.parent = index == 0 ? -1 : from.parent_idx();
     LODE_REQUIRE(block.parent >= -1 && block.parent < index, "its parent is block ", block.parent,
                  ", but a parent comes before its children");
+    depths_.push_back(block.parent < 0 ? 0 : depths_[block.parent] + 1);
+    LODE_REQUIRE(depths_.back() <= kMaxBlockDepth, "blocks are nested more than ", kMaxBlockDepth,
+                 " deep");
     for (const proto::VarDesc& var : from.vars()) {
       const proto::VarType::Type kind = var.type().type();
       if (kind == proto::VarType::FEED_MINIBATCH || kind == proto::VarType::FETCH_LIST) continue;
@@ -214,16 +228,19 @@ class ProgramParser {
   }
 
   Program program_;
+  std::vector<int> depths_;  // Of the blocks so far.
   Columns feeds_;
   Columns fetches_;
 };
 
 }  // namespace
 
-absl::StatusOr<Program> ParseProgram(const std::string& bytes, ProgramFormat format) {
+absl::StatusOr<Program> ParseProgram(const std::string& bytes, ProgramFormat format,
+                                     const LoadLimits& limits) {
   google::protobuf::Arena arena;
   auto& message = *google::protobuf::Arena::CreateMessage<proto::ProgramDesc>(&arena);
-  LODE_RETURN_IF_ERROR(ParseMessage(bytes, format, message));
+  LODE_RETURN_IF_ERROR(format == ProgramFormat::kBinary ? ParseBinary(bytes, limits, message)
+                                                        : ParseText(bytes, limits, message));
   return ProgramParser().Parse(message);
 }
 

@@ -1,10 +1,13 @@
 #include "framework/io/weights.h"
 
 #include <bit>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "framework/base/status.h"
 #include "framework/io/content.h"
+#include "framework/io/load_limits.h"
+#include "framework/io/program_desc.h"
 #include "proto/program.pb.h"
 
 namespace lode {
@@ -13,6 +16,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "weights files are little-endian");
 
 constexpr uint32_t kRecordVersion = 0;
+constexpr uint32_t kMaxHeaderBytes = 1024;  // The longest shape takes a tenth of that.
 constexpr char kForeignWeights[] = "the file is damaged, or was saved for another program";
 
 absl::Status ReadRecordVersion(InputFile& file) {
@@ -24,6 +28,7 @@ absl::Status ReadRecordVersion(InputFile& file) {
 
 absl::StatusOr<LoD> ReadRecordLoD(InputFile& file) {
   LODE_ASSIGN_OR_RETURN(const auto levels, file.ReadNumber<uint64_t>());
+  LODE_REQUIRE(levels <= kMaxLoDLevels, "its LoD has ", levels, " levels; ", kForeignWeights);
   LoD::Levels offsets;
   while (offsets.size() < levels) {
     LODE_ASSIGN_OR_RETURN(const auto bytes, file.ReadNumber<uint64_t>());
@@ -40,6 +45,8 @@ absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var) {
   LODE_ASSIGN_OR_RETURN(LoD lod, ReadRecordLoD(file));
   LODE_RETURN_IF_ERROR(ReadRecordVersion(file));
   LODE_ASSIGN_OR_RETURN(const auto header_size, file.ReadNumber<uint32_t>());
+  LODE_REQUIRE(header_size <= kMaxHeaderBytes, "its dtype and shape take ", header_size, " bytes; ",
+               kForeignWeights);
   LODE_ASSIGN_OR_RETURN(const std::string header_bytes, file.ReadString(header_size));
   proto::VarType::TensorDesc header;
   LODE_REQUIRE(header.ParseFromString(header_bytes) && header.has_data_type(),
@@ -55,7 +62,25 @@ absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var) {
   LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(var.shape.known() ? var.shape : shape, *dtype));
   LODE_RETURN_IF_ERROR(tensor.SetLoD(std::move(lod)));
   LODE_RETURN_IF_ERROR(file.Read(tensor.mutable_data(), bytes));
+  NormaliseBools(tensor);
   return tensor;
+}
+
+absl::Status ReadRecords(const std::filesystem::path& path, absl::Span<const VarDesc* const> vars,
+                         TensorMap& weights) {
+  LODE_ASSIGN_OR_RETURN(InputFile file, OpenAs(path, Content::kWeights, "Paddle weights"));
+  for (size_t i = 0; i < vars.size(); ++i) {
+    const VarDesc& var = *vars[i];
+    LODE_REQUIRE(file.remaining() > 0, "it ends before tensor '", var.name, "', after ", i,
+                 " of the program's ", vars.size(), " weights; ", kForeignWeights);
+    absl::StatusOr<Tensor> tensor = ReadRecord(file, var);
+    LODE_RETURN_IF_ERROR(InContext(tensor.status(), "tensor '", var.name, "'"));
+    weights[var.name] = *std::move(tensor);
+  }
+  LODE_REQUIRE(file.remaining() == 0, "it has ", file.size(), " bytes, but the program's weights ",
+               "end after ", file.size() - file.remaining(), ", with tensor '", vars.back()->name,
+               "'; ", kForeignWeights);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -71,6 +96,44 @@ absl::Status CheckWeight(const VarDesc& var, const Tensor& tensor) {
   return absl::OkStatus();
 }
 
+absl::Status CheckWeights(absl::Span<const VarDesc* const> vars, const TensorMap& values) {
+  std::vector<std::string> missing;
+  for (const VarDesc* var : vars) {
+    if (const auto found = values.find(var->name); found == values.end()) {
+      missing.push_back(var->name);
+    } else {
+      LODE_RETURN_IF_ERROR(CheckWeight(*var, found->second));
+    }
+  }
+  LODE_REQUIRE(missing.empty(), "cannot save without values for ", QuoteSome(missing),
+               "; run the startup program first");
+  return absl::OkStatus();
+}
+
+bool FillsItsOwnWeights(const Program& program) {
+  std::set<std::string_view> unfilled;
+  for (const VarDesc* var : program.Weights()) unfilled.insert(var->name);
+  for (const OpDesc& op : program.blocks[0].ops) {
+    for (const auto& [slot, names] : op.inputs) {
+      for (const std::string& name : names) {
+        if (unfilled.contains(name)) return false;
+      }
+    }
+    for (const auto& [slot, names] : op.outputs) {
+      for (const std::string& name : names) unfilled.erase(name);
+    }
+  }
+  return unfilled.empty();
+}
+
+void NormaliseBools(Tensor& tensor) {
+  if (tensor.dtype() != DType::kBool) return;
+  for (uint8_t& byte :
+       absl::MakeSpan(static_cast<uint8_t*>(tensor.mutable_data()), tensor.byte_size())) {
+    byte = byte != 0;
+  }
+}
+
 std::string QuoteSome(const std::vector<std::string>& names) {
   constexpr size_t kShown = 5;
   return Cat("'", absl::StrJoin(absl::MakeConstSpan(names).subspan(0, kShown), "', '"), "'",
@@ -79,24 +142,11 @@ std::string QuoteSome(const std::vector<std::string>& names) {
 
 absl::Status ReadWeightsFile(const std::filesystem::path& path,
                              absl::Span<const VarDesc* const> vars, TensorMap& weights) {
-  LODE_RETURN_IF_ERROR(CheckContent(path, Content::kWeights, "Paddle weights"));
-  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
-  for (size_t i = 0; i < vars.size(); ++i) {
-    const VarDesc& var = *vars[i];
-    LODE_REQUIRE(file.remaining() > 0, "it ends before tensor '", var.name, "', after ", i,
-                 " of the program's ", vars.size(), " weights; ", kForeignWeights);
-    absl::StatusOr<Tensor> tensor = ReadRecord(file, var);
-    LODE_RETURN_IF_ERROR(InContext(tensor.status(), "tensor '", var.name, "'"));
-    weights[var.name] = *std::move(tensor);
-  }
-  LODE_REQUIRE(file.remaining() == 0, "it has ", file.size(), " bytes, but the program's weights ",
-               "end after ", file.size() - file.remaining(), ", with tensor '", vars.back()->name,
-               "'; ", kForeignWeights);
-  return absl::OkStatus();
+  return InContext(UnlessOutOfMemory([&] { return ReadRecords(path, vars, weights); }),
+                   path.string());
 }
 
-absl::Status WriteWeight(const VarDesc& var, const Tensor& tensor, OutputFile& file) {
-  LODE_RETURN_IF_ERROR(CheckWeight(var, tensor));
+absl::Status WriteWeight(const Tensor& tensor, OutputFile& file) {
   LODE_ASSIGN_OR_RETURN(const Tensor host,
                         tensor.place().is_host() ? tensor : tensor.To(CPUPlace()));
   file.WriteNumber(kRecordVersion);

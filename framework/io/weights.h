@@ -16,15 +16,24 @@ namespace lode {
 // Paddle 2.5 turned many shapes [1] into [], so the two pass for each other.
 bool FitsDeclaration(const VarDesc& var, DType dtype, const Shape& shape);
 absl::Status CheckWeight(const VarDesc& var, const Tensor& tensor);
+// Fails unless each of `vars` has a value that fits it, and so can be saved.
+absl::Status CheckWeights(absl::Span<const VarDesc* const> vars, const TensorMap& values);
+
+// True of a startup program, and of one with no weights: neither needs a weights file.
+bool FillsItsOwnWeights(const Program& program);
+
+// For values from a file, where any byte but 0 is true. Leaves other dtypes alone.
+void NormaliseBools(Tensor& tensor);
 
 // Such as "'a', 'b' and 7 more".
 std::string QuoteSome(const std::vector<std::string>& names);
 
 // Adds to `weights` the tensors of a file that must hold `vars`, in that order, and no more.
+// Takes about as much memory as the file has bytes. Errors name the file.
 absl::Status ReadWeightsFile(const std::filesystem::path& path,
                              absl::Span<const VarDesc* const> vars, TensorMap& weights);
 
-// Appends the value of `var`, which may be on any place.
-absl::Status WriteWeight(const VarDesc& var, const Tensor& tensor, OutputFile& file);
+// Appends a tensor, which may be on any place.
+absl::Status WriteWeight(const Tensor& tensor, OutputFile& file);
 
 }  // namespace lode

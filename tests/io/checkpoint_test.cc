@@ -211,6 +211,8 @@ TEST_F(Checkpoint, NamesOtherFilesAndNewerVersions) {
   EXPECT_ERROR(CheckpointReader::Open(prefix_), "run.pdparams is a Python pickle");
   EXPECT_ERROR(CheckpointReader::Open(folder_ / "run.pdparams"), "set_program_state");
   ASSERT_OK(Save({}));
+  WriteWholeFile(Files()[1], "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_ERROR(CheckpointReader::Open(prefix_), "git lfs pull");
   std::string bytes = ReadWholeFile(Files()[0]);
   bytes[8] = 2;
   WriteWholeFile(Files()[0], bytes);

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "executor/checkpoint.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 
@@ -103,6 +104,8 @@ TEST_F(ModelFiles, DoesNotBorrowAnotherModelsWeights) {
   EXPECT_ERROR(LoadModel(folder_ / "m"), "the weights are missing");
   WriteWholeFile(folder_ / "m.pdparams", "\x80\x04");
   EXPECT_ERROR(LoadModel(folder_ / "m"), "pickle");
+  fs::remove(folder_ / "m.pdmodel");
+  EXPECT_ERROR(LoadModel(folder_ / "m"), "m.pdparams: expected a Paddle program");
 }
 
 TEST_F(ModelFiles, ANameCannotLeaveTheFolder) {
@@ -111,6 +114,71 @@ TEST_F(ModelFiles, ANameCannotLeaveTheFolder) {
        {"../outside"s, "a/../../outside"s, (folder_ / "outside").string()}) {
     SaveAsFolderModel({{name, pair_}});
     EXPECT_ERROR(LoadModel(folder_ / "dir"), "inside the model's folder");
+  }
+}
+
+TEST_F(ModelFiles, FollowsALinkToAFileButNoNameLeavesThroughOneToAFolder) {
+  fs::create_directory(folder_ / "cache");
+  WriteWholeFile(folder_ / "cache/blob", PairRecord());
+  SaveAsFolderModel({{"w", pair_}});
+  fs::create_symlink("../cache/blob", folder_ / "dir/w");
+  fs::create_directory_symlink("dir", folder_ / "latest");
+  ExpectLoads("latest", {{"w", pair_}});
+
+  fs::create_directory_symlink("../cache", folder_ / "dir/out");
+  SaveAsFolderModel({{"out/blob", pair_}});
+  EXPECT_ERROR(LoadModel(folder_ / "dir"), "inside the model's folder");
+  fs::create_directory_symlink(".", folder_ / "dir/in");
+  SaveAsFolderModel({{"in/w", pair_}});
+  ExpectLoads("latest", {{"in/w", pair_}});
+}
+
+TEST_F(ModelFiles, SavingReplacesALinkAndLeavesWhatItLedTo) {
+  WriteWholeFile(folder_ / "blob", "cached");
+  fs::create_symlink("blob", folder_ / "m.pdiparams");
+  Save("m", {{"w", pair_}});
+  EXPECT_EQ(ReadWholeFile(folder_ / "blob"), "cached");
+  ExpectLoads("m", {{"w", pair_}});
+}
+
+TEST_F(ModelFiles, PaddlesOpsThatTouchFilesAreRefused) {
+  Program program;
+  for (const char* type : {"load", "load_combine", "read_file", "save", "save_combine"}) {
+    program.blocks[0].ops.push_back({type, {}, {}, {{"file_path", (folder_ / "other").string()}}});
+  }
+  ASSERT_OK(SaveProgram(folder_ / "m", program));
+  EXPECT_ERROR(LoadModel(folder_ / "m"), "5 ops that Lode lacks");
+}
+
+TEST_F(ModelFiles, LimitsAreExactAndCoverEveryForm) {
+  const TensorMap weights = {{"a", pair_}, {"b", pair_}};
+  const int64_t both = 2 * std::ssize(PairRecord());
+  Save("m", weights);
+  SaveAsFolderModel(weights);
+  for (const char* name : {"dir/a", "dir/b"}) WriteWholeFile(folder_ / name, PairRecord());
+  ASSERT_OK(SaveCheckpoint(folder_ / "c", ProgramOf(weights), Scope(weights)));
+  const std::pair<const char*, int64_t> forms[] = {
+      {"m.pdmodel", both}, {"dir/__model__", both}, {"c.lodeckpt", 2 * pair_.byte_size()}};
+  for (const auto& [name, bytes] : forms) {
+    const fs::path path = folder_ / name;
+    const auto size = static_cast<int64_t>(fs::file_size(path));
+    EXPECT_OK(LoadModel(path, {.max_weights_size = bytes}));
+    EXPECT_ERROR(LoadModel(path, {.max_weights_size = bytes - 1}), "raise max_weights_size");
+    EXPECT_OK(LoadModel(path, {.max_program_size = size}));
+    EXPECT_TRUE(
+        absl::IsResourceExhausted(LoadProgram(path, {.max_program_size = size - 1}).status()));
+  }
+  EXPECT_ERROR(LoadModel(folder_ / "m", folder_ / "m.pdiparams", {.max_weights_size = 1}),
+               "limit is 1;");
+}
+
+TEST_F(ModelFiles, AnyByteButZeroIsTrue) {
+  const TensorMap weights = {{"w", Must(Tensor::FromBytes(DType::kBool, {2}, "\7", 2))}};
+  Save("m", weights);
+  ASSERT_OK(SaveCheckpoint(folder_ / "c", ProgramOf(weights), Scope(weights)));
+  for (const char* name : {"m", "c"}) {
+    const Tensor loaded = Must(LoadModel(folder_ / name)).weights.at("w");
+    EXPECT_EQ(std::string(static_cast<const char*>(loaded.data()), 2), "\1\0"s) << name;
   }
 }
 
@@ -160,8 +228,9 @@ TEST_F(ModelFiles, ChecksSizesBeforeAllocating) {
   ASSERT_OK(SaveProgram(folder_ / "m", program));
   const std::string version(4, '\0');
   const std::string huge = "\0\0\0\0\0\x01\0\0"s;
-  EXPECT_ERROR(LoadWith(version + huge + huge), "1099511627776 more bytes");
-  EXPECT_ERROR(LoadWith(std::string(16, '\0') + "\xff\xff\xff\xff"), "4294967295 more bytes");
+  EXPECT_ERROR(LoadWith(version + huge), "1099511627776 levels");
+  EXPECT_ERROR(LoadWith(version + "\1\0\0\0\0\0\0\0"s + huge), "1099511627776 more bytes");
+  EXPECT_ERROR(LoadWith(std::string(16, '\0') + "\xff\xff\xff\xff"), "take 4294967295 bytes");
   EXPECT_ERROR(LoadWith(std::string(16, '\0') + "\x09\0\0\0\x08\x01\x10\x80\x80\x80\x80\x80\x01"s),
                "68719476736 more bytes");
 }

@@ -239,6 +239,13 @@ TEST(Pir, SaysWhatIsWrongWithAFile) {
   EXPECT_ERROR(ProgramFromPir(File({Data(1, "x", Type("c64", "[1]"))})), "a dtype that Lode has");
 }
 
+TEST(Pir, AStackThatClaimsToBeAShorterListStaysWithinIt) {
+  EXPECT_OK(ProgramFromPir(File({Data(1, "x", Floats()), Full(2, Count(), 2), Data(3, "n", Count()),
+                                 Op("0.combine", {3, 3, 3, 3, 2}, 4, {ListOf({})}),
+                                 Op("1.stack", {4}, 5, {ListOf({Count()})}),
+                                 Op("1.reshape", {1, 5}, 6, {Floats()}), Fetch(6)})));
+}
+
 TEST(Pir, ChangedNumbersGiveAProgramOrAnError) {
   const std::string original = SwappingLoop();
   std::mt19937 random(1);

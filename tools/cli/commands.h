@@ -8,6 +8,8 @@
 
 #include "absl/status/status.h"
 #include "executor/options.h"
+#include "framework/io/model.h"
+#include "tools/cli/formats/request_size.h"
 
 namespace lode::cli {
 
@@ -32,6 +34,7 @@ struct TrainFlags {
 struct Flags {
   std::string model;
   bool json = false;
+  LoadLimits load_limits;
 
   // How to compile.
   std::vector<std::string> fetch;
@@ -49,6 +52,7 @@ struct Flags {
   std::string input;
   std::vector<std::string> feeds;
   std::vector<std::string> lods;
+  int64_t max_request_size = kMaxRequestSize;
 
   std::string out;
   bool against_reference = false;

@@ -23,12 +23,12 @@ absl::Status ConvertCommand(const Flags& flags) {
   const ProgramFormat format = text ? ProgramFormat::kText : ProgramFormat::kBinary;
 
   // Not LoadModel: a program can be converted even if Lode lacks some of its ops.
-  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(flags.model));
+  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(flags.model, flags.load_limits));
   std::vector<std::string> files = {prefix.string() + suffix};
   if (flags.program_only) {
     LODE_RETURN_IF_ERROR(SaveProgram(prefix, program, format));
   } else {
-    const absl::StatusOr<TensorMap> weights = LoadWeights(flags.model, program);
+    const absl::StatusOr<TensorMap> weights = LoadWeights(flags.model, program, flags.load_limits);
     LODE_REQUIRE(weights.ok(), weights.status().message(),
                  absl::IsNotFound(weights.status()) ? ", or use --program-only" : "");
     LODE_RETURN_IF_ERROR(SaveModel(prefix, program, *weights, format));

@@ -83,8 +83,9 @@ void WriteSummary(const std::string& file, int64_t blocks, const Summary& summar
 }
 
 void PrintVariables(absl::Span<const VarDesc> vars) {
-  int width = 0;
-  for (const VarDesc& var : vars) width = std::max<int>(width, var.name.size());
+  constexpr size_t kWidest = 60;  // A longer name does not push all the others' types aside.
+  size_t width = 0;
+  for (const VarDesc& var : vars) width = std::max(width, std::min(var.name.size(), kWidest));
   for (const VarDesc& var : vars) {
     std::cout << absl::StreamFormat("  %-*s  ", width, var.name) << var << '\n';
   }
@@ -122,7 +123,7 @@ void PrintSummary(const std::string& file, int64_t blocks, Summary summary) {
 
 absl::Status InspectCommand(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(const std::filesystem::path file, FindProgramFile(flags.model));
-  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(file));
+  LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(file, flags.load_limits));
   if (flags.json) {
     WriteSummary(file, std::ssize(program.blocks), Summary(program));
   } else {

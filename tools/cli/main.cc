@@ -133,6 +133,7 @@ class CommandLine {
     run.add_option("--out", flags_.out, "Write the outputs as .npy files in this folder")
         ->type_name("DIR");
     AddCompileFlags(run);
+    AddLoadLimits(run);
 
     CLI::App& check =
         Add("check", "Compare a model's outputs with expected ones", kCheckHelp, CheckCommand);
@@ -140,8 +141,10 @@ class CommandLine {
     check.add_flag("--against-reference", flags_.against_reference,
                    "Compare with the reference path, and name the first op that differs");
     AddCompileFlags(check);
+    AddLoadLimits(check);
 
-    Add("inspect", "List a model's inputs, outputs, ops and weights", kInspectHelp, InspectCommand);
+    AddProgramLimit(Add("inspect", "List a model's inputs, outputs, ops and weights", kInspectHelp,
+                        InspectCommand));
 
     CLI::App& plan = Add("plan", "Show each op's place and why, copies, streams and memory",
                          kPlanHelp, PlanCommand);
@@ -164,6 +167,7 @@ class CommandLine {
     bench.add_option("--trace", flags_.trace, "Write a Chrome trace of the runs after the first")
         ->type_name("FILE");
     AddCompileFlags(bench);
+    AddLoadLimits(bench);
 
     CLI::App& convert =
         Add("convert", "Save a model as .pdmodel or as text", kConvertHelp, ConvertCommand);
@@ -172,6 +176,7 @@ class CommandLine {
         ->required();
     convert.add_flag("--text", flags_.text, "Write protobuf's text format");
     convert.add_flag("--program-only", flags_.program_only, "Leave out the weights");
+    AddLoadLimits(convert);
 
     AddTrainFlags(Add("train", "Train a saved program on examples", kTrainHelp, TrainCommand,
                       "PREFIX", "A checkpoint, as static.save or SaveCheckpoint wrote it"));
@@ -217,7 +222,28 @@ class CommandLine {
     return app.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
   }
 
+  template <class Size>
+  static void AddSize(CLI::App& app, const char* name, Size& size, const char* help) {
+    app.add_option(name, size, help)
+        ->type_name("SIZE")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+        ->check(CheckPositive);
+  }
+
+  void AddProgramLimit(CLI::App& app) {
+    AddSize(app, "--max-program-size", flags_.load_limits.max_program_size,
+            "Refuse a larger program file; 64MB by default");
+  }
+
+  void AddLoadLimits(CLI::App& app) {
+    AddProgramLimit(app);
+    AddSize(app, "--max-weights-size", flags_.load_limits.max_weights_size,
+            "Refuse larger weights");
+  }
+
   CLI::Option* AddInput(CLI::App& app) {
+    AddSize(app, "--max-request-size", flags_.max_request_size,
+            "Refuse a larger line or .npy files; 256MB by default");
     return app.add_option("--input", flags_.input, "Requests, one a line; - is standard input")
         ->type_name("FILE");
   }
@@ -251,11 +277,8 @@ class CommandLine {
                 "Place the ops whose type, output or weight matches")
         ->check(CheckGuard);
     app.add_flag("--strict", flags_.strict, "Fail if a guard cannot be met");
-    app.add_option("--max-memory", flags_.limits.max_memory,
-                   "Host memory that a run may take, as 512MB or 4GB")
-        ->type_name("SIZE")
-        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-        ->check(CheckPositive);
+    AddSize(app, "--max-memory", flags_.limits.max_memory,
+            "Host memory that a run may take, as 512MB or 4GB");
     app.add_option("--max-trips", flags_.limits.max_trips,
                    "Trips that a run's loops may make in all")
         ->type_name("N")
@@ -268,6 +291,7 @@ class CommandLine {
   void AddPlanFlags(CLI::App& app) {
     AddFeeds(app);
     AddCompileFlags(app);
+    AddProgramLimit(app);
     app.add_option("--assume-gpus", flags_.assume_gpus, "Plan as if the machine had N GPUs")
         ->type_name("N")
         ->check(CLI::Range(0, kMaxCount).description(""));

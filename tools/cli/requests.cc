@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "framework/base/status.h"
+#include "framework/io/load_limits.h"
 #include "framework/io/model_files.h"
 #include "tools/cli/formats/npy.h"
 #include "tools/cli/formats/text.h"
@@ -16,8 +17,10 @@ std::pair<std::string, std::string> NameAndValue(const std::string& flag) {
   return {flag.substr(0, split), flag.substr(split + 1)};
 }
 
-absl::Status AddFeed(std::string_view name, absl::StatusOr<Tensor> tensor, TensorMap& feeds) {
+absl::Status AddFeed(std::string_view name, absl::StatusOr<Tensor> tensor, TensorMap& feeds,
+                     int64_t& room) {
   LODE_RETURN_IF_ERROR(InContext(tensor.status(), "feed '", name, "'"));
+  room -= static_cast<int64_t>(tensor->byte_size());
   LODE_REQUIRE(feeds.emplace(name, *std::move(tensor)).second, "feed '", name, "' is given twice");
   return absl::OkStatus();
 }
@@ -47,28 +50,34 @@ std::filesystem::path FolderOfRequests(const std::filesystem::path& file) {
 }
 
 absl::StatusOr<TensorMap> FeedsOfRequest(Json request, const Program& program,
-                                         const std::filesystem::path& folder) {
+                                         const std::filesystem::path& folder, int64_t max_size) {
   simdjson::dom::object given;
   LODE_REQUIRE(request["feeds"].get(given) == simdjson::SUCCESS,
                R"(a request is {"feeds": {NAME: TENSOR}} on one line, but this is )",
                Excerpt(request));
   TensorMap feeds;
+  int64_t room = max_size;
   for (const auto [name, json] : given) {
     LODE_ASSIGN_OR_RETURN(const VarDesc* var, FindFeed(program, name));
-    LODE_RETURN_IF_ERROR(AddFeed(name, TensorFromJson(json, *var, folder), feeds));
+    const auto read = [&, &value = json] { return TensorFromJson(value, *var, folder, room); };
+    LODE_RETURN_IF_ERROR(AddFeed(name, UnlessOutOfMemory(read), feeds, room));
   }
   return feeds;
 }
 
 Requests::Requests(const Flags& flags, const Program& program)
     : flags_(flags), program_(program), folder_(FolderOfRequests(flags.input)) {
-  if (!flags.input.empty()) status_ = lines_.Open(flags.input);
+  if (!flags.input.empty()) status_ = lines_.Open(flags.input, flags.max_request_size);
 }
 
 bool Requests::Next(absl::FunctionRef<void()> before_waiting) {
   if (flags_.input.empty()) return !std::exchange(flags_taken_, true);
   if (!status_.ok()) return false;
   const absl::StatusOr<std::optional<std::string_view>> text = lines_.Next(before_waiting);
+  if (absl::IsResourceExhausted(text.status())) {  // Only this request fails.
+    line_ = text.status();
+    return true;
+  }
   status_ = text.status();
   const std::optional<std::string_view> line = text.value_or(std::nullopt);
   if (line) line_ = ParseJson(parser_, *line);
@@ -85,7 +94,7 @@ std::string Requests::Label() const {
 absl::StatusOr<TensorMap> Requests::Feeds() {
   if (flags_.input.empty()) return FeedsOfFlags();
   LODE_RETURN_IF_ERROR(line_.status());
-  return FeedsOfRequest(*line_, program_, folder_);
+  return FeedsOfRequest(*line_, program_, folder_, flags_.max_request_size);
 }
 
 absl::StatusOr<Tolerances> Requests::AllowedError() const {
@@ -105,12 +114,14 @@ absl::StatusOr<std::vector<Tensor>> Requests::Expected(const std::vector<Tensor>
   LODE_REQUIRE(list.size() == outputs.size(), "\"expect\" has ", Counted(list.size(), "tensor"),
                ", but the model gives ", outputs.size());
   std::vector<Tensor> expected;
+  int64_t room = flags_.max_request_size;
   for (const Json json : list) {
     const Tensor& output = outputs[expected.size()];
     const VarDesc like = {
         .dtype = output.dtype(), .shape = output.shape(), .lod_level = output.lod().levels()};
-    absl::StatusOr<Tensor> tensor = TensorFromJson(json, like, folder_);
+    absl::StatusOr<Tensor> tensor = TensorFromJson(json, like, folder_, room);
     LODE_RETURN_IF_ERROR(InContext(tensor.status(), "expected tensor ", expected.size()));
+    room -= static_cast<int64_t>(tensor->byte_size());
     // It fits unless the shapes differ, which the comparison will say.
     if (json.is_object() && !Member(json, "lod")) tensor->SetLoD(output.lod()).IgnoreError();
     expected.push_back(*std::move(tensor));
@@ -120,10 +131,11 @@ absl::StatusOr<std::vector<Tensor>> Requests::Expected(const std::vector<Tensor>
 
 absl::StatusOr<TensorMap> Requests::FeedsOfFlags() {
   TensorMap feeds;
+  int64_t room = flags_.max_request_size;
   for (const std::string& flag : flags_.feeds) {
     const auto [name, value] = NameAndValue(flag);
     LODE_ASSIGN_OR_RETURN(const VarDesc* var, FindFeed(program_, name));
-    LODE_RETURN_IF_ERROR(AddFeed(name, FeedOfFlag(*var, value), feeds));
+    LODE_RETURN_IF_ERROR(AddFeed(name, FeedOfFlag(*var, value, room), feeds, room));
   }
   for (const std::string& flag : flags_.lods) {
     const std::string name = NameAndValue(flag).first;
@@ -132,7 +144,8 @@ absl::StatusOr<TensorMap> Requests::FeedsOfFlags() {
   return feeds;
 }
 
-absl::StatusOr<Tensor> Requests::FeedOfFlag(const VarDesc& var, const std::string& value) {
+absl::StatusOr<Tensor> Requests::FeedOfFlag(const VarDesc& var, const std::string& value,
+                                            int64_t room) {
   LODE_ASSIGN_OR_RETURN(const LoD lod, LoDOfFlags(var.name));
   VarDesc like = var;
   if (!lod.empty()) like.lod_level = 0;  // The lists are then plain rows.
@@ -140,7 +153,8 @@ absl::StatusOr<Tensor> Requests::FeedOfFlag(const VarDesc& var, const std::strin
   const bool is_file =
       !json.ok() && (PathExists(value) || value.find_first_of("[{") == std::string::npos);
   if (!is_file) LODE_RETURN_IF_ERROR(json.status());
-  LODE_ASSIGN_OR_RETURN(Tensor tensor, is_file ? ReadNpy(value) : TensorFromJson(*json, like, {}));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor,
+                        is_file ? ReadNpy(value, room) : TensorFromJson(*json, like, {}, room));
   if (!lod.empty()) LODE_RETURN_IF_ERROR(tensor.SetLoD(lod));
   return tensor;
 }

@@ -17,7 +17,8 @@ namespace lode::cli {
 std::filesystem::path FolderOfRequests(const std::filesystem::path& file);
 
 absl::StatusOr<TensorMap> FeedsOfRequest(Json request, const Program& program,
-                                         const std::filesystem::path& folder);
+                                         const std::filesystem::path& folder,
+                                         int64_t max_size = kMaxRequestSize);
 
 // Stands on one request at a time, so a stream of any length takes the same memory.
 class Requests {
@@ -40,7 +41,7 @@ class Requests {
 
  private:
   absl::StatusOr<TensorMap> FeedsOfFlags();
-  absl::StatusOr<Tensor> FeedOfFlag(const VarDesc& var, const std::string& value);
+  absl::StatusOr<Tensor> FeedOfFlag(const VarDesc& var, const std::string& value, int64_t room);
   absl::StatusOr<LoD> LoDOfFlags(const std::string& name);
 
   const Flags& flags_;

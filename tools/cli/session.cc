@@ -25,7 +25,7 @@ absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
 
 absl::StatusOr<Session> Session::Open(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(CompileOptions options, OptionsFromFlags(flags));
-  LODE_ASSIGN_OR_RETURN(Model model, LoadModel(flags.model));
+  LODE_ASSIGN_OR_RETURN(Model model, LoadModel(flags.model, flags.load_limits));
   LODE_REQUIRE(!model.program.fetches.empty() || !flags.fetch.empty(), flags.model,
                " has no outputs; name the variables that you want with --fetch");
   LODE_ASSIGN_OR_RETURN(Plan plan, Plan::Compile(model.program, options));
@@ -35,7 +35,7 @@ absl::StatusOr<Session> Session::Open(const Flags& flags) {
 
 absl::StatusOr<Outlook> Outlook::Open(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(const CompileOptions options, OptionsFromFlags(flags));
-  LODE_ASSIGN_OR_RETURN(Program program, LoadProgram(flags.model));
+  LODE_ASSIGN_OR_RETURN(Program program, LoadProgram(flags.model, flags.load_limits));
   if (flags.ranks) {
     LODE_ASSIGN_OR_RETURN(program, Distribute(program, {0, *flags.ranks}));
   }

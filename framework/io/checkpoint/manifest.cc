@@ -7,6 +7,8 @@
 
 #include "framework/base/status.h"
 #include "framework/io/content.h"
+#include "framework/io/limited_parse.h"
+#include "framework/io/load_limits.h"
 #include "framework/io/model_files.h"
 
 namespace lode::internal {
@@ -23,18 +25,22 @@ absl::Status IsPickle(const std::filesystem::path& file) {
 }
 
 absl::Status NoCheckpoint(const std::filesystem::path& prefix) {
-  for (const char* suffix : {".pdparams", ""}) {
+  for (const char* suffix : {kPickleSuffix, ""}) {
     const std::filesystem::path file = prefix.string() + suffix;
-    if (CheckContent(file, Content::kPickle, "").ok()) return IsPickle(file);
+    const Content content = ContentOfFile(file);
+    if (content == Content::kPickle) return IsPickle(file);
+    if (content != Content::kOther && content != Content::kCheckpoint)
+      return WrongFile(file, "a checkpoint");
   }
   return Error(absl::StatusCode::kNotFound, "there is no checkpoint at '", prefix.string(),
                "': expected ", ManifestPath(prefix).string(),
                ", which static.save, SaveCheckpoint and lode train write");
 }
 
-absl::StatusOr<Manifest> UnsealManifest(const std::filesystem::path& path) {
-  LODE_RETURN_IF_ERROR(CheckContent(path, Content::kCheckpoint, "a checkpoint"));
-  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+absl::StatusOr<Manifest> UnsealManifest(const std::filesystem::path& path,
+                                        const LoadLimits& limits) {
+  LODE_ASSIGN_OR_RETURN(InputFile file, OpenAs(path, Content::kCheckpoint, "a checkpoint"));
+  LODE_RETURN_IF_ERROR(CheckProgramSize(file.size(), limits));
   LODE_RETURN_IF_ERROR(file.Seek(kCheckpointMagic.size()));
   LODE_ASSIGN_OR_RETURN(const auto version, file.ReadNumber<uint32_t>());
   LODE_REQUIRE(version <= kFormatVersion, "its format is version ", version,
@@ -42,11 +48,13 @@ absl::StatusOr<Manifest> UnsealManifest(const std::filesystem::path& path) {
   LODE_ASSIGN_OR_RETURN(const auto size, file.ReadNumber<uint32_t>());
   LODE_ASSIGN_OR_RETURN(const auto crc, file.ReadNumber<uint32_t>());
   LODE_ASSIGN_OR_RETURN(const std::string bytes, file.ReadString(size));
-  Manifest manifest;
-  if (version == 0 || file.remaining() > 0 || ExtendCrc(0, bytes.data(), size) != crc ||
-      !manifest.ParseFromString(bytes)) {
+  if (version == 0 || file.remaining() > 0 || ExtendCrc(0, bytes.data(), size) != crc) {
     return Damaged("it does not match its checksum");
   }
+  google::protobuf::Arena arena;
+  auto& manifest = *google::protobuf::Arena::CreateMessage<Manifest>(&arena);
+  LODE_ASSIGN_OR_RETURN(const bool parsed, ParseWithinLimits(bytes, manifest, limits));
+  if (!parsed) return Damaged("its manifest cannot be parsed");
   return manifest;
 }
 
@@ -125,11 +133,12 @@ absl::StatusOr<std::string> SealManifest(const Manifest& manifest) {
       .append(bytes);
 }
 
-absl::StatusOr<Manifest> ReadManifest(const std::filesystem::path& prefix) {
+absl::StatusOr<Manifest> ReadManifest(const std::filesystem::path& prefix,
+                                      const LoadLimits& limits) {
   const std::filesystem::path path = ManifestPath(prefix);
   if (!PathExists(path)) return NoCheckpoint(prefix);
-  if (CheckContent(path, Content::kPickle, "").ok()) return IsPickle(path);
-  absl::StatusOr<Manifest> manifest = UnsealManifest(path);
+  if (ContentOfFile(path) == Content::kPickle) return IsPickle(path);
+  absl::StatusOr<Manifest> manifest = UnsealManifest(path, limits);
   LODE_RETURN_IF_ERROR(InContext(manifest.status(), path.string()));
   return manifest;
 }
@@ -142,7 +151,12 @@ absl::StatusOr<CheckpointContents> OpenContents(const std::filesystem::path& pre
     LODE_REQUIRE(manifest.part(i).number() == i, name, ": part ", i, " has the number ",
                  manifest.part(i).number());
     const std::filesystem::path path = GenerationPath(prefix, manifest.generation(), Cat(i));
-    LODE_RETURN_IF_ERROR(InContext(AddPart(manifest.part(i), path, contents), path.string()));
+    const absl::Status added = AddPart(manifest.part(i), path, contents);
+    // Values may begin with any bytes, so only a file that does not fit is guessed at.
+    if (absl::IsDataLoss(added) && ContentOfFile(path) == Content::kStandIn) {
+      return WrongFile(path, "a checkpoint's values");
+    }
+    LODE_RETURN_IF_ERROR(InContext(added, path.string()));
   }
   for (auto& [key, tensor] : contents.tensors) {
     LODE_RETURN_IF_ERROR(InContext(CheckComplete(tensor.pieces), name, ": tensor '", key, "'"));

@@ -17,7 +17,8 @@ uint32_t ExtendCrc(uint32_t crc, const void* bytes, size_t size);
 
 absl::StatusOr<std::string> SealManifest(const Manifest& manifest);
 // Errors name the file.
-absl::StatusOr<Manifest> ReadManifest(const std::filesystem::path& prefix);
+absl::StatusOr<Manifest> ReadManifest(const std::filesystem::path& prefix,
+                                      const LoadLimits& limits);
 
 // Fails unless the pieces make up whole tensors, and each data file has exactly their size.
 absl::StatusOr<CheckpointContents> OpenContents(const std::filesystem::path& prefix,

@@ -6,14 +6,17 @@
 
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/manifest.h"
+#include "framework/io/load_limits.h"
 #include "framework/io/program_desc.h"
 #include "framework/io/weights.h"
 
 namespace lode::internal {
 namespace {
 
-absl::StatusOr<Program> ProgramOf(const Manifest& manifest, const std::filesystem::path& prefix) {
-  absl::StatusOr<Program> program = ParseProgram(manifest.program(), ProgramFormat::kBinary);
+absl::StatusOr<Program> ProgramOf(const Manifest& manifest, const std::filesystem::path& prefix,
+                                  const LoadLimits& limits) {
+  absl::StatusOr<Program> program =
+      ParseProgram(manifest.program(), ProgramFormat::kBinary, limits);
   LODE_RETURN_IF_ERROR(InContext(program.status(), ManifestPath(prefix).string()));
   auto& vars = program->blocks[0].vars;
   for (const std::string& name : manifest.exact_feed()) {
@@ -39,26 +42,36 @@ void DealRows(absl::Span<const std::byte> chunk, size_t position, size_t row_byt
 
 }  // namespace
 
-absl::StatusOr<Program> ReadCheckpointProgram(const std::filesystem::path& prefix) {
-  LODE_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(prefix));
-  return ProgramOf(manifest, prefix);
+absl::StatusOr<Program> ReadCheckpointProgram(const std::filesystem::path& prefix,
+                                              const LoadLimits& limits) {
+  return UnlessOutOfMemory([&]() -> absl::StatusOr<Program> {
+    LODE_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(prefix, limits));
+    return ProgramOf(manifest, prefix, limits);
+  });
 }
 
-absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::filesystem::path& prefix) {
-  LODE_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(prefix));
+absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::filesystem::path& prefix,
+                                                        const LoadLimits& limits) {
+  CheckpointReader reader;
+  reader.manifest_path_ = ManifestPath(prefix);
+  reader.limits_ = limits;
+  LODE_RETURN_IF_ERROR(UnlessOutOfMemory([&] { return reader.OpenFiles(prefix); }));
+  return reader;
+}
+
+absl::Status CheckpointReader::OpenFiles(const std::filesystem::path& prefix) {
+  LODE_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(prefix, limits_));
   absl::StatusOr<CheckpointContents> contents = OpenContents(prefix, manifest);
   while (!contents.ok()) {  // A save may have replaced that generation just now.
     const uint64_t tried = manifest.generation();
-    LODE_ASSIGN_OR_RETURN(manifest, ReadManifest(prefix));
+    LODE_ASSIGN_OR_RETURN(manifest, ReadManifest(prefix, limits_));
     if (manifest.generation() == tried) return contents.status();
     contents = OpenContents(prefix, manifest);
   }
-  CheckpointReader reader;
-  reader.manifest_path_ = ManifestPath(prefix);
-  reader.contents_ = *std::move(contents);
-  LODE_ASSIGN_OR_RETURN(reader.program_, ProgramOf(manifest, prefix));
-  for (const auto& note : manifest.note()) reader.notes_[note.key()] = note.value();
-  return reader;
+  contents_ = *std::move(contents);
+  LODE_ASSIGN_OR_RETURN(program_, ProgramOf(manifest, prefix, limits_));
+  for (const auto& note : manifest.note()) notes_[note.key()] = note.value();
+  return absl::OkStatus();
 }
 
 absl::Status CheckpointReader::CheckHolds(const std::vector<const VarDesc*>& vars) const {
@@ -97,13 +110,16 @@ absl::StatusOr<TensorMap> CheckpointReader::ReadAll(const std::vector<const VarD
   return values;
 }
 
-absl::StatusOr<Tensor> CheckpointReader::Allocate(const std::string& name, RowShare share) const {
+absl::StatusOr<Tensor> CheckpointReader::Allocate(const std::string& name, RowShare share) {
   const auto found = tensors().find(name);
   LODE_REQUIRE(found != tensors().end(), manifest_path_, " lacks '", name, "'");
   const StoredTensor& stored = found->second;
   LODE_REQUIRE(share.Suits(stored.shape), "'", name, "' of shape ", stored.shape, " has no share ",
                share.index, " of ", share.count);
-  LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(share.Of(stored.shape), stored.dtype));
+  const Shape shape = share.Of(stored.shape);
+  allocated_ += shape.numel() * SizeOf(stored.dtype);
+  LODE_RETURN_IF_ERROR(InContext(CheckWeightsSize(allocated_, limits_), manifest_path_));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(shape, stored.dtype));
   if (share.whole()) LODE_RETURN_IF_ERROR(tensor.SetLoD(stored.lod));
   return tensor;
 }
@@ -117,6 +133,7 @@ absl::Status CheckpointReader::Fill(const std::string& name, RowShare share, Ten
                                    contents_.files[piece.file].first.string(), ": tensor '", name,
                                    "'"));
   }
+  if (into != nullptr) NormaliseBools(*into);
   return absl::OkStatus();
 }
 

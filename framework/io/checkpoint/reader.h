@@ -11,6 +11,7 @@
 #include "framework/io/checkpoint/files.h"
 #include "framework/io/checkpoint/row_share.h"
 #include "framework/io/file.h"
+#include "framework/io/model.h"
 #include "framework/program/program.h"
 #include "framework/tensor/tensor.h"
 
@@ -36,14 +37,16 @@ struct CheckpointContents {
 };
 
 // Needs only the manifest.
-absl::StatusOr<Program> ReadCheckpointProgram(const std::filesystem::path& prefix);
+absl::StatusOr<Program> ReadCheckpointProgram(const std::filesystem::path& prefix,
+                                              const LoadLimits& limits = {});
 
 // Keeps the data files open, so a later save to the same prefix does not disturb it. Beyond what it
 // returns it takes one chunk of memory. One thread at a time may use it.
 class CheckpointReader {
  public:
-  // Checks the manifest, and the data files' sizes.
-  static absl::StatusOr<CheckpointReader> Open(const std::filesystem::path& prefix);
+  // Checks the manifest, and the data files' sizes. The limit on weights is for all that is read.
+  static absl::StatusOr<CheckpointReader> Open(const std::filesystem::path& prefix,
+                                               const LoadLimits& limits = {});
 
   const Program& program() const { return program_; }
   const CheckpointNotes& notes() const { return notes_; }
@@ -58,15 +61,18 @@ class CheckpointReader {
   absl::StatusOr<TensorMap> ReadAll(const std::vector<const VarDesc*>& vars);
 
   // The steps of Read, for a caller that must know that it will succeed.
-  absl::StatusOr<Tensor> Allocate(const std::string& name, RowShare share = {}) const;
+  absl::StatusOr<Tensor> Allocate(const std::string& name, RowShare share = {});
   // `into` is what Allocate gave, or null only to check the values.
   absl::Status Fill(const std::string& name, RowShare share, Tensor* into);
 
  private:
+  absl::Status OpenFiles(const std::filesystem::path& prefix);
   absl::Status ReadPiece(const StoredTensor& tensor, const StoredPiece& piece, RowShare share,
                          std::byte* into);
 
   std::string manifest_path_;
+  LoadLimits limits_;
+  uint64_t allocated_ = 0;
   Program program_;
   CheckpointNotes notes_;
   CheckpointContents contents_;

@@ -77,18 +77,10 @@ absl::StatusOr<Manifest> JoinParts(uint64_t generation, const std::vector<std::s
 
 absl::StatusOr<std::vector<TensorPiece>> WholePieces(const std::vector<const VarDesc*>& vars,
                                                      const TensorMap& values) {
+  LODE_RETURN_IF_ERROR(CheckWeights(vars, values));
   std::vector<TensorPiece> pieces;
-  std::vector<std::string> missing;
-  for (const VarDesc* var : vars) {
-    if (const auto found = values.find(var->name); found == values.end()) {
-      missing.push_back(var->name);
-    } else {
-      LODE_RETURN_IF_ERROR(CheckWeight(*var, found->second));
-      pieces.push_back({var->name, found->second});
-    }
-  }
-  LODE_REQUIRE(missing.empty(), "cannot save a checkpoint without values for ", QuoteSome(missing),
-               "; run the startup program first");
+  pieces.reserve(vars.size());
+  for (const VarDesc* var : vars) pieces.push_back({var->name, values.at(var->name)});
   return pieces;
 }
 
@@ -100,8 +92,7 @@ uint64_t NewGeneration() {
 absl::StatusOr<std::string> WriteCheckpointPart(const std::filesystem::path& prefix,
                                                 uint64_t generation, int part,
                                                 const std::vector<TensorPiece>& pieces) {
-  LODE_REQUIRE(prefix.has_filename(), "'", prefix.string(),
-               "' names no file; give a prefix such as ", (prefix / "model").string());
+  LODE_RETURN_IF_ERROR(CheckPrefix(prefix));
   // The temporary name is the generation's too, so the next save removes what a killed one left.
   OutputFile file(GenerationPath(prefix, generation, Cat(part)),
                   GenerationPath(prefix, generation, Cat(part, ".tmp")));

@@ -94,7 +94,7 @@ void SetAttrOperand(const std::string& name, const std::string& slots, const Bin
   std::vector<std::string> members = value.names;
   if (value.type.kind != Type::Kind::kList && !value.members.empty()) {
     members.clear();
-    for (const ValueId id : value.members) members.push_back(t.ValueOf(id).names.front());
+    for (const ValueId id : value.members) members.push_back(t.NameOf(id));
   }
   if (slots.empty()) {
     Attribute& variables = op.attrs[name] = {};
@@ -107,7 +107,7 @@ void SetAttrOperand(const std::string& name, const std::string& slots, const Bin
     op.inputs[list_slot] = members;
     // The attribute is then only a hint to Paddle, in which -1 is unknown.
     std::vector<int64_t> hints(members.size(), -1);
-    for (size_t i = 0; i < value.members.size(); ++i) {
+    for (size_t i = 0; i < std::min(hints.size(), value.members.size()); ++i) {
       const std::optional<Attribute>& member = t.ValueOf(value.members[i]).constant;
       if (member && member->ints.size() == 1) hints[i] = member->ints[0];
     }

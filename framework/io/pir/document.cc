@@ -7,6 +7,7 @@
 #include <map>
 
 #include "framework/base/status.h"
+#include "framework/io/load_limits.h"
 
 namespace lode::pir {
 namespace {
@@ -35,14 +36,16 @@ Type ParseType(Json json) {
   const std::string_view tag = TagOf(json);
   if (tag == "0.t_vec") {
     type.kind = Type::Kind::kList;
-    for (const Json member : ItemsAt(json, "D")) type.members.push_back(ParseType(member));
+    for (const Json member : ItemsAt(json, "D")) {
+      type.members.emplace_back(ParseType(member)).members = std::vector<Type>();
+    }
   } else if (tag == "0.t_dtensor" || tag == "1.t_dense_tensor_array") {
     type.kind = tag == "0.t_dtensor" ? Type::Kind::kTensor : Type::Kind::kArray;
     const std::string_view element = TagOf(json["D"].at(0));
     if (const auto found = dtypes.find(element); found != dtypes.end()) {
       type.dtype = found->second;
     } else {
-      type.lacked_dtype = element;
+      type.lacks_dtype = true;
     }
     const simdjson::dom::array sizes = json["D"].at(1);
     for (const int64_t size : sizes) type.shape.Append(std::max(size, kUnknown));
@@ -122,6 +125,8 @@ Op ParseParameter(Json json) {
 }
 
 std::string NameOf(std::string_view tag) {
+  constexpr size_t kMaxBytes = 100;  // Each of the op's results is named after it.
+  tag = tag.substr(0, kMaxBytes);
   constexpr std::pair<std::string_view, std::string_view> kDialects[] = {
       {"0.", "builtin."}, {"1.", ""}, {"2.", "cf."}, {"3.", "custom_op."}, {"4.", "dist."}};
   for (const auto& [number, prefix] : kDialects) {
@@ -175,9 +180,8 @@ absl::StatusOr<Document> ParseDocument(std::string_view json) {
   std::string where = "its JSON";
   try {
     simdjson::dom::parser parser;
-    if (const auto error = parser.allocate(json.size(), kMaxJsonDepth)) {
-      throw simdjson::simdjson_error(error);
-    }
+    if (parser.allocate(json.size(), kMaxJsonDepth) != simdjson::SUCCESS)
+      return OutOfMemoryReading();
     const Json root = parser.parse(json.data(), json.size());
     where = "base_code";
     const std::string_view magic = root["base_code"]["magic"];
@@ -191,7 +195,10 @@ absl::StatusOr<Document> ParseDocument(std::string_view json) {
     where = "program.regions";
     return Document{version, ParseRegion(root["program"]["regions"].at(0), where)};
   } catch (const simdjson::simdjson_error& error) {
-    return Invalid("the Paddle 3 program is damaged in ", where, " (", error.what(),
+    if (error.error() == simdjson::MEMALLOC) return OutOfMemoryReading();
+    LODE_REQUIRE(error.error() != simdjson::DEPTH_ERROR, "its JSON is nested more than ",
+                 kMaxJsonDepth, " deep");
+    return Invalid("the Paddle 3 program is truncated or damaged in ", where, " (", error.what(),
                    "); export or download it again");
   }
 }

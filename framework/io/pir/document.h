@@ -20,9 +20,9 @@ struct Type {
 
   Kind kind = Kind::kNone;
   DType dtype = DType::kFloat32;
-  std::string lacked_dtype;  // The file's name for an element type that is no DType.
+  bool lacks_dtype = false;  // Whether the file's element type is no DType.
   Shape shape;
-  std::vector<Type> members;  // Of a list.
+  std::vector<Type> members;  // Of a list. They have none of their own.
 };
 
 struct Result {

@@ -4,13 +4,14 @@
 #include <map>
 
 #include "framework/base/status.h"
+#include "framework/io/load_limits.h"
 #include "framework/io/pir/translator.h"
 
 namespace lode {
 namespace pir {
 namespace {
 
-void FindChangedValues(const Region& region, std::unordered_set<ValueId>& changed) {
+void FindChangedValues(const Region& region, std::set<ValueId>& changed) {
   for (const Op& op : region.ops) {
     if (const std::optional<size_t> operand = OverwrittenOperand(op)) {
       changed.insert(op.operands[*operand]);
@@ -81,11 +82,15 @@ void TranslateOps(const Region& region, Translator& translator) {
 
 }  // namespace pir
 
-absl::StatusOr<Program> ProgramFromPir(std::string_view json) {
+absl::StatusOr<Program> ProgramFromPir(std::string_view json, const LoadLimits& limits) {
+  // An object of ten bytes can become a type, an op or a variable.
+  constexpr uint64_t kBytesPerObject = 256;
+  const uint64_t parsed_bytes = std::ranges::count(json, '{') * kBytesPerObject;
+  LODE_RETURN_IF_ERROR(CheckParsedSize(parsed_bytes, limits));
   LODE_ASSIGN_OR_RETURN(const pir::Document document, pir::ParseDocument(json));
-  std::unordered_set<pir::ValueId> changed;
+  std::set<pir::ValueId> changed;
   pir::FindChangedValues(document.entry, changed);
-  pir::Translator translator(document.version, std::move(changed));
+  pir::Translator translator(document.version, std::move(changed), limits, parsed_bytes);
   pir::TranslateOps(document.entry, translator);
   LODE_RETURN_IF_ERROR(translator.status());
   Program& program = translator.program();

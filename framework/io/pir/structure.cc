@@ -13,7 +13,7 @@ constexpr char kSubBlock[] = "sub_block";
 void Source(const Op& op, Translator& t) {
   const auto& [id, type] = t.ResultOf(op);
   const std::string name = t.Text(op, "name");
-  if (type.kind != Type::Kind::kTensor || !type.lacked_dtype.empty()) {
+  if (type.kind != Type::Kind::kTensor || type.lacks_dtype) {
     t.Fail(Invalid("'", name, "' is not a dense tensor of a dtype that Lode has"));
   }
   t.Bind(id, {.names = {name}, .type = type});
@@ -144,10 +144,11 @@ void While(const Op& op, Translator& t) {
   const int block = t.InNewBlock([&] {
     std::vector<Binding> next = TranslateRegion(op.regions[0], count + 1, t);
     // Values that change places must all be read before any is assigned.
+    const std::set<std::string_view> assigned(carried.begin(), carried.end());
     for (size_t i = 0; i <= count; ++i) {
       std::vector<std::string>& names = next[i].names;
       if (names.size() != 1) return t.Fail(Invalid("its region must yield one tensor at ", i));
-      if (names[0] != carried[i] && std::count(carried.begin(), carried.end(), names[0]) > 0) {
+      if (names[0] != carried[i] && assigned.contains(names[0])) {
         names[0] = t.Assign(names[0], t.Temporary(next[i].type));
       }
     }

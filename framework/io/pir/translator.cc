@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/base/status.h"
+#include "framework/io/load_limits.h"
 #include "framework/op/registry.h"
 
 namespace lode::pir {
@@ -28,6 +29,13 @@ void Conform(Attribute& value, const AttrDef* declared) {
   value.type = value.is_list() ? AttrType::kFloats : AttrType::kFloat;
 }
 
+size_t BytesOf(const Binding& value) {
+  size_t bytes = sizeof value + value.type.members.size() * sizeof(Type) +
+                 value.members.size() * sizeof(ValueId);
+  for (const std::string& name : value.names) bytes += sizeof(std::string) + name.size();
+  return bytes;
+}
+
 }  // namespace
 
 Type TensorType(DType dtype, const Shape& shape) {
@@ -42,10 +50,18 @@ std::optional<size_t> OverwrittenOperand(const Op& op) {
 }
 
 const Binding& Translator::ValueOf(ValueId id) {
-  if (id != kNoValue && !bindings_.contains(id)) {
-    Fail(Invalid("it reads the value %", id, ", which no earlier op defines"));
-  }
-  return bindings_[id];
+  static const auto& absent = *new Binding;
+  if (id == kNoValue || !status_.ok()) return absent;
+  const auto found = bindings_.find(id);
+  Fail(found == bindings_.end()
+           ? Invalid("it reads the value %", id, ", which no earlier op defines")
+           : CheckParsedSize(bytes_ += BytesOf(found->second), limits_));
+  return status_.ok() ? found->second : absent;
+}
+
+std::string Translator::NameOf(ValueId id) {
+  const std::vector<std::string>& names = ValueOf(id).names;
+  return status_.ok() ? names.front() : "";
 }
 
 const Binding& Translator::Operand(const Op& op, size_t index) {

@@ -1,15 +1,16 @@
 // The state of a translation from PIR, and the steps that the translations of all ops are made of.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "framework/base/status.h"
+#include "framework/io/model.h"
 #include "framework/io/pir/document.h"
 #include "framework/program/program.h"
 
@@ -27,9 +28,9 @@ struct Binding {
 // Keeps its first error and gives harmless values after it, so that translations need few checks.
 class Translator {
  public:
-  // `changed` are the values that some op writes over.
-  Translator(int64_t version, std::unordered_set<ValueId> changed)
-      : version_(version), changed_(std::move(changed)) {}
+  // `changed` are the values that some op writes over. `bytes` count against the limits already.
+  Translator(int64_t version, std::set<ValueId> changed, const LoadLimits& limits, uint64_t bytes)
+      : version_(version), changed_(std::move(changed)), limits_(limits), bytes_(bytes) {}
 
   int64_t version() const { return version_; }
   Program& program() { return program_; }
@@ -41,7 +42,10 @@ class Translator {
 
   // Reading an op.
 
+  // Counts as a copy against the limits, since a long list or name may be read by any number of
+  // ops.
   const Binding& ValueOf(ValueId id);
+  std::string NameOf(ValueId id);  // Of a value that is known to be one variable.
   const Binding& Operand(const Op& op, size_t index);  // Absent beyond the last.
   std::string Input(const Op& op, size_t index);       // Must be one variable.
   const Result& ResultOf(const Op& op, size_t index = 0);
@@ -80,8 +84,11 @@ class Translator {
   Program program_;
   int block_ = 0;
   int temporaries_ = 0;
-  std::unordered_set<ValueId> changed_;
-  std::unordered_map<ValueId, Binding> bindings_;
+  // Not hash tables, as a file can choose ids that all collide.
+  std::set<ValueId> changed_;
+  std::map<ValueId, Binding> bindings_;
+  LoadLimits limits_;
+  uint64_t bytes_;
   absl::Status status_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "framework/base/status.h"
+#include "framework/io/load_limits.h"
 #include "tools/cli/formats/npy.h"
 
 namespace lode::cli {
@@ -26,13 +27,13 @@ absl::StatusOr<DType> DTypeFromJson(Json json) {
                  absl::StrJoin(kAllDTypes, ", ", absl::StreamFormatter()));
 }
 
-absl::StatusOr<Tensor> TensorFromFile(Json file, const std::filesystem::path& folder,
+absl::StatusOr<Tensor> TensorFromFile(Json file, const std::filesystem::path& folder, int64_t room,
                                       std::optional<DType> dtype,
                                       const std::optional<Shape>& shape) {
   std::string_view name;
   LODE_REQUIRE(file.get(name) == simdjson::SUCCESS, "\"file\" is ", Excerpt(file),
                ", but must be the path of a .npy file");
-  LODE_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(folder / name));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(folder / name, room));
   if (dtype == DType::kBFloat16 && tensor.dtype() == DType::kUInt16) {
     tensor = Tensor::FromMemory(DType::kBFloat16, tensor.shape(), tensor.memory());
   }
@@ -45,7 +46,7 @@ absl::StatusOr<Tensor> TensorFromFile(Json file, const std::filesystem::path& fo
 
 // Without its LoD.
 absl::StatusOr<Tensor> TensorFromObject(Json json, const VarDesc& like,
-                                        const std::filesystem::path& folder) {
+                                        const std::filesystem::path& folder, int64_t room) {
   std::optional<DType> dtype;
   if (const std::optional<Json> given = Member(json, "dtype")) {
     LODE_ASSIGN_OR_RETURN(dtype, DTypeFromJson(*given));
@@ -58,7 +59,7 @@ absl::StatusOr<Tensor> TensorFromObject(Json json, const VarDesc& like,
   const std::optional<Json> data = Member(json, "data");
   const std::optional<Json> file = Member(json, "file");
   LODE_REQUIRE(!data || !file, "a tensor has \"data\" or \"file\", but not both");
-  if (file) return TensorFromFile(*file, folder, dtype, shape);
+  if (file) return TensorFromFile(*file, folder, room, dtype, shape);
   LODE_REQUIRE(data && shape, "a tensor needs \"shape\" and \"data\", or \"file\", but is ",
                Excerpt(json));
   return TensorFromFlatList(*data, dtype.value_or(like.dtype), *shape);
@@ -70,6 +71,9 @@ absl::StatusOr<Json> ParseJson(simdjson::dom::parser& parser, std::string_view t
   Json json;
   const simdjson::error_code error = parser.parse(text.data(), text.size()).get(json);
   if (error == simdjson::SUCCESS) return json;
+  if (error == simdjson::MEMALLOC) return OutOfMemoryReading();
+  LODE_REQUIRE(error != simdjson::DEPTH_ERROR, "the JSON is nested more than ",
+               simdjson::DEFAULT_MAX_DEPTH, " deep");
   const auto has = [&](const char* word) { return text.find(word) != text.npos; };
   const char* hint = "";
   if (error == simdjson::NUMBER_ERROR) hint = " (integers must fit 64 bits)";
@@ -92,9 +96,9 @@ std::optional<Json> Member(Json json, std::string_view key) {
 }
 
 absl::StatusOr<Tensor> TensorFromJson(Json json, const VarDesc& like,
-                                      const std::filesystem::path& folder) {
+                                      const std::filesystem::path& folder, int64_t room) {
   if (!json.is_object()) return TensorFromLists(json, like);
-  LODE_ASSIGN_OR_RETURN(Tensor tensor, TensorFromObject(json, like, folder));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, TensorFromObject(json, like, folder, room));
   if (const std::optional<Json> given = Member(json, "lod")) {
     LODE_ASSIGN_OR_RETURN(LoD::Levels offsets, OffsetsFromJson(*given));
     LODE_ASSIGN_OR_RETURN(LoD lod, LoD::FromOffsets(std::move(offsets)));

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tools/cli/formats/json_elements.h"
+#include "tools/cli/formats/request_size.h"
 
 namespace lode::cli {
 
@@ -15,9 +16,11 @@ absl::StatusOr<Json> ParseJson(simdjson::dom::parser& parser, std::string_view t
 // None if `json` is no object, lacks the key, or has null for it.
 std::optional<Json> Member(Json json, std::string_view key);
 
-// `like` supplies what the JSON leaves out, and files are relative to `folder`.
+// `like` supplies what the JSON leaves out, and a file is relative to `folder` and may hold `room`
+// bytes.
 absl::StatusOr<Tensor> TensorFromJson(Json json, const VarDesc& like,
-                                      const std::filesystem::path& folder);
+                                      const std::filesystem::path& folder,
+                                      int64_t room = kMaxRequestSize);
 
 // A list of levels, or the offsets of a single one.
 absl::StatusOr<LoD::Levels> OffsetsFromJson(Json json);

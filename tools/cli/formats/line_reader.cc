@@ -6,8 +6,10 @@
 
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "framework/base/status.h"
+#include "framework/io/content.h"
 
 namespace lode::cli {
 
@@ -15,8 +17,15 @@ LineReader::~LineReader() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-absl::Status LineReader::Open(const std::string& path) {
+absl::Status LineReader::Open(const std::string& path, int64_t max_line) {
+  // Requests, and mistakes in them, can begin as programs in text do.
+  if (const Content content = path == "-" ? Content::kOther : ContentOfFile(path);
+      content != Content::kOther && content != Content::kTextProgram &&
+      content != Content::kPirProgram) {
+    return WrongFile(path, "requests, each a line of JSON");
+  }
   path_ = path;
+  max_line_ = max_line;
   descriptor_ = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   return descriptor_ >= 0 ? absl::OkStatus() : CannotRead();
 }
@@ -28,11 +37,22 @@ absl::StatusOr<std::optional<std::string_view>> LineReader::Next(
     const size_t end = buffer_.find('\n', searched_);
     if (end == std::string::npos) {
       if (ended_) return std::nullopt;
+      if (skipping_) {
+        // Or a sparse file, or a device, would be skipped for ever.
+        LODE_REQUIRE(buffer_.find('\0', line_begin_) == std::string::npos, "'", path_,
+                     "' is not text; expected requests, each a line of JSON");
+        line_begin_ = buffer_.size();
+      } else if (buffer_.size() - line_begin_ > max_line_) {
+        skipping_ = true;
+        return TooLong();
+      }
       LODE_RETURN_IF_ERROR(Fill(before_waiting));
       continue;
     }
     std::string_view line(buffer_.data() + line_begin_, end - line_begin_);
     line_begin_ = searched_ = end + 1;
+    if (std::exchange(skipping_, false)) continue;
+    if (line.size() > max_line_) return TooLong();
     ++line_number_;
     if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
     if (line.find_first_not_of(" \t\r") != line.npos) return line;
@@ -55,6 +75,12 @@ absl::Status LineReader::Fill(absl::FunctionRef<void()> before_waiting) {
   ended_ = count == 0;
   if (ended_) buffer_ += '\n';  // The last line may lack its own.
   return absl::OkStatus();
+}
+
+absl::Status LineReader::TooLong() {
+  ++line_number_;
+  return Error(absl::StatusCode::kResourceExhausted, "the line has more than ", max_line_, " bytes",
+               kRaiseRequestSize);
 }
 
 absl::Status LineReader::CannotRead() const {

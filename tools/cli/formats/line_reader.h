@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "tools/cli/formats/request_size.h"
 
 namespace lode::cli {
 
@@ -17,11 +18,12 @@ class LineReader {
   LineReader(const LineReader&) = delete;
   LineReader& operator=(const LineReader&) = delete;
 
-  // "-" is standard input.
-  absl::Status Open(const std::string& path);
+  // "-" is standard input. Fails on a file that is plainly of another kind.
+  absl::Status Open(const std::string& path, int64_t max_line = kMaxRequestSize);
 
   // The next line that is not blank, without a byte-order mark, valid until the next call; none at
-  // the end. Calls `before_waiting` whenever the writer of a pipe has yet to send more.
+  // the end. Calls `before_waiting` whenever the writer of a pipe has yet to send more. A line
+  // that is too long gives ResourceExhausted as soon as that shows, and the next call skips it.
   absl::StatusOr<std::optional<std::string_view>> Next(absl::FunctionRef<void()> before_waiting);
 
   // Of the last line, from 1.
@@ -33,12 +35,15 @@ class LineReader {
 
  private:
   absl::Status Fill(absl::FunctionRef<void()> before_waiting);
+  absl::Status TooLong();
   absl::Status CannotRead() const;
 
   std::string path_;
+  size_t max_line_ = 0;
   int descriptor_ = -1;
   bool ended_ = false;
-  uint64_t passed_ = 0;  // The bytes before the buffer.
+  bool skipping_ = false;  // The rest of a line that was too long.
+  uint64_t passed_ = 0;    // The bytes before the buffer.
   std::string buffer_;
   size_t line_begin_ = 0;
   size_t searched_ = 0;  // The line does not end before this.

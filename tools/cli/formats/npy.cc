@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -9,11 +10,10 @@
 #include "framework/base/status.h"
 #include "framework/io/content.h"
 #include "framework/io/file.h"
+#include "framework/io/weights.h"
 
 namespace lode::cli {
 namespace {
-
-constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 struct NpyHeader {
   DType dtype;
@@ -41,13 +41,21 @@ std::optional<std::string> HeaderField(const std::string& header, const char* ke
 
 absl::StatusOr<NpyHeader> ReadNpyHeader(InputFile& file) {
   LODE_ASSIGN_OR_RETURN(const std::string start, file.ReadString(kNpyMagic.size() + 2));
+  const int version = static_cast<uint8_t>(start[kNpyMagic.size()]);
+  LODE_REQUIRE(version >= 1 && version <= 3, "its format is version ", version,
+               ", but Lode reads 1 to 3; save it with numpy.save");
   uint32_t length = 0;
-  LODE_RETURN_IF_ERROR(file.Read(&length, /*bytes=*/start[kNpyMagic.size()] == 1 ? 2 : 4));
+  LODE_RETURN_IF_ERROR(file.Read(&length, /*bytes=*/version == 1 ? 2 : 4));
+  // Only a dtype with thousands of fields needs more.
+  LODE_REQUIRE(length <= UINT16_MAX, "its header has ", length,
+               " bytes; save a plain array with numpy.save");
   LODE_ASSIGN_OR_RETURN(std::string text, file.ReadString(length));
   std::replace(text.begin(), text.end(), '"', '\'');
   const std::optional<std::string> type = HeaderField(text, "descr", '\'', '\'');
   const std::optional<std::string> sizes = HeaderField(text, "shape", '(', ')');
   LODE_REQUIRE(type && !type->empty() && sizes, "its header is damaged; save it with numpy.save");
+  LODE_REQUIRE(type->find_first_of("<>|=") == 0,
+               "it holds records; save each field as a plain array");
   const auto* dtype = std::find_if(std::begin(kAllDTypes), std::end(kAllDTypes), [&](DType each) {
     return each != DType::kBFloat16 && TypeCode(each) == type->substr(1);
   });
@@ -79,12 +87,15 @@ absl::StatusOr<Tensor> FromFortranOrder(const Tensor& stored) {
   return tensor;
 }
 
-absl::StatusOr<Tensor> ReadNpyContents(const std::filesystem::path& path) {
-  LODE_RETURN_IF_ERROR(CheckContent(path, Content::kNpy, "an array that numpy.save wrote"));
-  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+absl::StatusOr<Tensor> ReadNpyContents(const std::filesystem::path& path, int64_t room) {
+  LODE_ASSIGN_OR_RETURN(InputFile file,
+                        OpenAs(path, Content::kNpy, "an array that numpy.save wrote"));
   LODE_ASSIGN_OR_RETURN(const NpyHeader header, ReadNpyHeader(file));
   LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(header.dtype, header.shape));
   LODE_RETURN_IF_ERROR(file.Expect(bytes));
+  LODE_REQUIRE(std::cmp_less_equal(bytes, room), "its values have ", bytes,
+               " bytes, but the request has room for ", std::max<int64_t>(room, 0),
+               kRaiseRequestSize);
   LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(header.shape, header.dtype));
   auto* data = static_cast<uint8_t*>(tensor.mutable_data());
   LODE_RETURN_IF_ERROR(file.Read(data, bytes));
@@ -92,14 +103,14 @@ absl::StatusOr<Tensor> ReadNpyContents(const std::filesystem::path& path) {
   for (size_t i = 0; header.big_endian && i < bytes; i += width) {
     std::reverse(data + i, data + i + width);
   }
-  for (size_t i = 0; header.dtype == DType::kBool && i < bytes; ++i) data[i] = data[i] != 0;
+  NormaliseBools(tensor);
   return header.fortran_order ? FromFortranOrder(tensor) : tensor;
 }
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path) {
-  absl::StatusOr<Tensor> tensor = ReadNpyContents(path);
+absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path, int64_t room) {
+  absl::StatusOr<Tensor> tensor = ReadNpyContents(path, room);
   LODE_RETURN_IF_ERROR(InContext(tensor.status(), path.string()));
   return tensor;
 }

@@ -1,5 +1,7 @@
 #include "tools/cli/formats/text.h"
 
+#include <algorithm>
+
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "framework/base/status.h"
@@ -34,12 +36,18 @@ void PrintElement(const Tensor& tensor, int64_t index, std::ostream& out) {
   });
 }
 
+// Counts an empty list as a value, since it takes as long to print.
+int64_t CountLeaves(const Shape& shape) {
+  return shape.Product(0,
+                       static_cast<int>(std::find(shape.begin(), shape.end(), 0) - shape.begin()));
+}
+
 // Prints as nested lists the elements that start at `first` and have this shape.
 void PrintBlock(const Tensor& tensor, int64_t first, const Shape& shape, std::ostream& out) {
   if (shape.rank() == 0) return PrintElement(tensor, first, out);
   const Shape inner = shape.Slice(1, shape.rank());
   constexpr int64_t kShortBlock = 64;
-  const int64_t limit = shape.numel() <= kShortBlock ? kShortBlock : inner.rank() == 0 ? 9 : 3;
+  const int64_t limit = CountLeaves(shape) <= kShortBlock ? kShortBlock : inner.rank() == 0 ? 9 : 3;
   out << '[';
   PrintSome(shape[0], limit, ", ", out,
             [&](int64_t i) { PrintBlock(tensor, first + i * inner.numel(), inner, out); });

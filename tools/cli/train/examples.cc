@@ -11,12 +11,13 @@
 
 namespace lode::cli {
 
-absl::StatusOr<Examples> Examples::Open(const std::string& path, const Program& program) {
+absl::StatusOr<Examples> Examples::Open(const std::string& path, const Program& program,
+                                        int64_t max_request_size) {
   LineReader reader;
-  LODE_RETURN_IF_ERROR(reader.Open(path));
+  LODE_RETURN_IF_ERROR(reader.Open(path, max_request_size));
   std::error_code ignored;
   const bool is_pipe = path == "-" || !std::filesystem::is_regular_file(path, ignored);
-  Examples examples(path, program);
+  Examples examples(path, program, max_request_size);
   examples.file_.reset(is_pipe ? std::tmpfile() : std::fopen(path.c_str(), "rbe"));
   std::FILE* file = examples.file_.get();
   const auto failure = [&] {
@@ -25,7 +26,10 @@ absl::StatusOr<Examples> Examples::Open(const std::string& path, const Program& 
   };
   if (file == nullptr) return failure();
   for (uint64_t copied = 0;;) {
-    LODE_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, reader.Next([] {}));
+    const absl::StatusOr<std::optional<std::string_view>> next = reader.Next([] {});
+    if (absl::IsResourceExhausted(next.status()))
+      return InContext(next.status(), path, ", line ", reader.line_number());
+    LODE_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, next);
     if (!line) break;
     examples.lines_.push_back(
         {reader.line_number(), is_pipe ? copied : reader.OffsetOf(*line), line->size()});
@@ -77,7 +81,7 @@ absl::StatusOr<TensorMap> Examples::Read(const Line& line) {
     done += count;
   }
   LODE_ASSIGN_OR_RETURN(const Json request, ParseJson(parser_, text_));
-  return FeedsOfRequest(request, *program_, FolderOfRequests(path_));
+  return FeedsOfRequest(request, *program_, FolderOfRequests(path_), max_request_size_);
 }
 
 }  // namespace lode::cli

@@ -15,7 +15,8 @@ namespace lode::cli {
 class Examples {
  public:
   // A pipe, or "-", is copied to a temporary file. `program` must outlive the result.
-  static absl::StatusOr<Examples> Open(const std::string& path, const Program& program);
+  static absl::StatusOr<Examples> Open(const std::string& path, const Program& program,
+                                       int64_t max_request_size);
 
   int64_t size() const { return std::ssize(lines_); }
 
@@ -33,11 +34,13 @@ class Examples {
     uint64_t size;
   };
 
-  Examples(std::string path, const Program& program) : path_(std::move(path)), program_(&program) {}
+  Examples(std::string path, const Program& program, int64_t max_request_size)
+      : path_(std::move(path)), program_(&program), max_request_size_(max_request_size) {}
   absl::StatusOr<TensorMap> Read(const Line& line);
 
   std::string path_;
   const Program* program_;
+  int64_t max_request_size_;
   std::unique_ptr<std::FILE, internal::FileCloser> file_;
   std::vector<Line> lines_;
   std::string text_;

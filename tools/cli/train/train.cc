@@ -34,8 +34,7 @@ std::string CheckpointPrefix(const Flags& flags) {
 
 // So that hours of training do not end in a typing error.
 absl::Status CheckWritable(const std::filesystem::path& prefix, const char* flag) {
-  LODE_REQUIRE(prefix.has_filename(), flag, " '", prefix.string(),
-               "' names no file; give a prefix such as ", (prefix / "model").string());
+  LODE_RETURN_IF_ERROR(InContext(CheckPrefix(prefix), flag));
   return InContext(OutputFile(internal::ManifestPath(prefix)).Close(), flag);
 }
 
@@ -173,10 +172,12 @@ absl::Status TrainCommand(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(
       const auto trainee,
       Trainee::Open(train.resume && has_checkpoint ? checkpoint : flags.model, flags, team));
-  LODE_ASSIGN_OR_RETURN(Examples examples, Examples::Open(flags.input, trainee->program()));
+  LODE_ASSIGN_OR_RETURN(Examples examples,
+                        Examples::Open(flags.input, trainee->program(), flags.max_request_size));
   std::optional<Examples> held_out;
   if (!train.eval.empty()) {
-    LODE_ASSIGN_OR_RETURN(held_out, Examples::Open(train.eval, trainee->program()));
+    LODE_ASSIGN_OR_RETURN(held_out,
+                          Examples::Open(train.eval, trainee->program(), flags.max_request_size));
   }
   if (team.leads()) LODE_RETURN_IF_ERROR(CheckWritable(checkpoint, "--checkpoint"));
   if (team.leads() && !train.export_to.empty())

@@ -81,8 +81,10 @@ absl::StatusOr<std::vector<double>> Trainee::Evaluate(Examples& examples,
 absl::Status Trainee::CheckFinite() const {
   absl::Status own;
   for (const auto& [name, tensor] : scope_.tensors()) {
-    if (CountNonFinite(tensor) > non_finite_.at(name))
+    const auto loaded = non_finite_.find(name);
+    if (CountNonFinite(tensor) > (loaded == non_finite_.end() ? 0 : loaded->second)) {
       own.Update(Invalid("'", name, "' is no longer finite"));
+    }
   }
   return team_.Agree(own);
 }
