@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "executor/checkpoint.h"
 #include "executor/plan.h"
 #include "framework/io/model.h"
 #include "ops/ops.h"
@@ -22,6 +23,18 @@ class CliTest : public testing::Test {
     std::string prefix = folder_ / Cat("model", saved_++);
     EXPECT_OK(SaveModel(prefix, Must(builder.Build(fetches)), scope.tensors()));
     return prefix;
+  }
+
+  static void SaveWithState(const std::string& prefix, const ProgramBuilder& builder,
+                            const std::vector<Var>& fetches = {}) {
+    Scope scope;
+    ASSERT_OK(RunOnce(builder.startup(), scope));
+    ASSERT_OK(SaveCheckpoint(prefix, Must(builder.Build(fetches)), scope));
+  }
+
+  // What comes before the values in a .npy file with this short header.
+  static std::string NpyStart(const std::string& dict) {
+    return std::string("\x93NUMPY\x01\0", 8) + static_cast<char>(dict.size()) + '\0' + dict;
   }
 
   // Its output is its input, "x".

@@ -17,8 +17,7 @@ class CliTensors : public CliTest {
   }
 
   std::string Npy(const std::string& dict, const std::string& data) {
-    const std::string length = {static_cast<char>(dict.size()), '\0'};
-    return File("x.npy", std::string("\x93NUMPY\x01\0", 8) + length + dict + data);
+    return File("x.npy", NpyStart(dict) + data);
   }
 };
 

@@ -29,19 +29,13 @@ std::vector<double> Numbers(const Outcome& outcome, const std::string& key) {
 
 class Train : public CliTest {
  protected:
-  void SaveInitial(const ProgramBuilder& builder, const std::vector<Var>& fetches) {
-    Scope scope;
-    ASSERT_OK(RunOnce(builder.startup(), scope));
-    ASSERT_OK(SaveCheckpoint(initial_, Must(builder.Build(fetches)), scope));
-  }
-
   // The loss is the mean of w * x, where w starts as 1. Example i has x = i + 1.
   void SaveLine(double rate, int examples) {
     ProgramBuilder builder;
     const Var w = builder.Parameter({1}, DType::kFloat32, {"w", Initializer::Constant(1)});
     const Var loss = ops::Mean(builder.Input("x", {-1, 1}) * w);
     optimizer::Minimize(loss, {.learning_rate = rate});
-    SaveInitial(builder, {});
+    SaveWithState(initial_, builder);
     loss_ = loss.name();
     std::string lines;
     for (int i = 1; i <= examples; ++i) lines += Cat(R"({"feeds": {"x": [)", i, "]}}\n");
@@ -59,7 +53,7 @@ class Train : public CliTest {
     optimizer::Minimize(loss,
                         {.rule = optimizer::Adam{},
                          .learning_rate = lr::Exponential(lr::CountSteps(builder), 0.05, 0.99)});
-    SaveInitial(builder, {loss});
+    SaveWithState(initial_, builder, {loss});
     std::string lines;
     for (int i = 0; i < 11; ++i) {
       lines += Cat(R"({"feeds": {"ids": [[)", i % 5, i % 2 == 0 ? "" : ", 3", R"(]], "sum": [)",
@@ -140,7 +134,7 @@ TEST_F(Train, JoinsNestedSequencesAndSharesSettings) {
   const Var w = builder.Parameter({1}, DType::kFloat32, {"w", Initializer::Constant(1)});
   const Var loss = ops::Mean(documents * w * builder.Input("gain", {}));
   optimizer::Minimize(loss, {});
-  SaveInitial(builder, {loss});
+  SaveWithState(initial_, builder, {loss});
   const std::string first = R"({"feeds": {"words": [[[1, 2], [], [3]]], "gain": 10}})";
   File("data", first + "\n" + R"({"feeds": {"words": [[[4, 4]]], "gain": 10}})");
   EXPECT_THAT(Numbers(Run({"--json"}), "loss"), ElementsAre(50));
@@ -275,7 +269,7 @@ TEST_F(Train, RefusesMistakesBeforeTheFirstStep) {
   refuses({"--log", folder_ / "data"}, 1, "would overwrite the examples");
   refuses({"--eval", File("empty", "\n")}, 1, "has no examples");
   ProgramBuilder builder;
-  SaveInitial(builder, {builder.Parameter({1})});
+  SaveWithState(initial_, builder, {builder.Parameter({1})});
   refuses({}, 1, "call minimize");
 }
 

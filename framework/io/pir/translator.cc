@@ -53,9 +53,11 @@ const Binding& Translator::ValueOf(ValueId id) {
   static const auto& absent = *new Binding;
   if (id == kNoValue || !status_.ok()) return absent;
   const auto found = bindings_.find(id);
-  Fail(found == bindings_.end()
-           ? Invalid("it reads the value %", id, ", which no earlier op defines")
-           : CheckParsedSize(bytes_ += BytesOf(found->second), limits_));
+  if (found == bindings_.end()) {
+    Fail(Invalid("it reads the value %", id, ", which no earlier op defines"));
+  } else {
+    Count(BytesOf(found->second));
+  }
   return status_.ok() ? found->second : absent;
 }
 
@@ -102,6 +104,8 @@ std::string Translator::Text(const Op& op, std::string_view name) {
 VarDesc& Translator::Declare(std::string name, const Type& type) {
   if (program_.FindVar(name, block_) != nullptr) Fail(Invalid("'", name, "' is declared twice"));
   if (type.shape.too_deep()) Fail(InContext(ByteSize(type.dtype, type.shape).status(), name));
+  constexpr size_t kCopiesOfName = 4;  // In the table, the declaration, a binding and an op.
+  Count(sizeof(VarDesc) + kCopiesOfName * (sizeof(std::string) + name.size()));
   VarDesc& var = program_.blocks[block_].vars[name];
   var.name = std::move(name);
   var.kind = type.kind == Type::Kind::kArray ? VarKind::kTensorArray : VarKind::kTensor;
@@ -136,6 +140,7 @@ std::vector<std::string> Translator::Outputs(const Op& op, size_t index) {
     names = Operand(op, *overwritten).names;
   } else if (type.kind == Type::Kind::kList) {
     for (const Type& member : type.members) {
+      if (!status_.ok()) return {};
       names.push_back(Declare(Cat(op.name, "%", id, ".", names.size()), member).name);
     }
   } else if (type.kind != Type::Kind::kNone && id != kNoValue) {
@@ -206,5 +211,7 @@ int Translator::InNewBlock(absl::FunctionRef<void()> fill) {
   block_ = outer;
   return inner;
 }
+
+void Translator::Count(size_t bytes) { Fail(CheckParsedSize(bytes_ += bytes, limits_)); }
 
 }  // namespace lode::pir

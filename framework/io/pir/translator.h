@@ -80,6 +80,8 @@ class Translator {
   int InNewBlock(absl::FunctionRef<void()> fill);
 
  private:
+  void Count(size_t bytes);  // Against the limits.
+
   int64_t version_;
   Program program_;
   int block_ = 0;
