@@ -1,5 +1,5 @@
-// Prints how memory behaves over many requests of many shapes, and how time grows with the number
-// of ops. Times are the process's CPU time.
+// Prints how memory behaves over many requests of many shapes, and how time and memory grow with
+// the number of ops, the batch and the length of sequences. Times are the process's CPU time.
 #include <unistd.h>
 
 #include <cstdlib>
@@ -98,9 +98,58 @@ absl::Status TimeLayers(int layers, bool train) {
   return absl::OkStatus();
 }
 
+absl::Status TimeBatch(const Plan& plan, Scope& scope, int sequences, int length) {
+  constexpr int kWordsTimed = 320'000;
+  const int words = sequences * length;
+  std::vector<std::vector<int64_t>> ids(sequences, std::vector<int64_t>(length));
+  std::mt19937 random(1);
+  for (std::vector<int64_t>& sequence : ids) {
+    for (int64_t& id : sequence) id = static_cast<int64_t>(random() % kVocabulary);
+  }
+  LODE_ASSIGN_OR_RETURN(const Tensor feed, Tensor::FromSequences(ids));
+  for (int run = -1; run < kWordsTimed / words; ++run) {
+    if (run == 0) Lap();  // The one before takes the memory.
+    LODE_RETURN_IF_ERROR(plan.Run(scope, {{"words", feed}}).status());
+  }
+  const double seconds = Lap();
+  const size_t held = GetMemoryStats().host_bytes;
+  plan.Trim();
+  std::cout << absl::StreamFormat(" %9d %7d %9.2f %10d", sequences, length,
+                                  seconds * 1e6 / kWordsTimed,
+                                  (held - GetMemoryStats().host_bytes) / words)
+            << std::endl;
+  return absl::OkStatus();
+}
+
+absl::Status TimeBatches(bool train) {
+  ProgramBuilder b;
+  const Var vectors =
+      nn::Embedding(b.Input("words", {-1, 1}, DType::kInt64, /*lod_level=*/1), kVocabulary, 32);
+  const Var states = nn::DynamicGru(nn::SequenceConv(vectors, 3 * 32, /*window=*/3), 32);
+  const Var pooled = ops::SequencePool(nn::DynamicLstm(nn::Linear(states, 4 * 32), 32).hidden);
+  const Var loss = ops::Mean(nn::Linear(pooled, 4));
+  if (train) optimizer::Minimize(loss, {});
+  LODE_ASSIGN_OR_RETURN(const Program program, b.Build({loss}));
+  Scope scope;
+  LODE_RETURN_IF_ERROR(RunOnce(b.startup(), scope).status());
+  LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(program, {.threads = 1}));
+  for (const auto& [sequences, length] :
+       {std::pair(32, 50), {320, 50}, {3200, 50}, {32, 500}, {32, 5000}}) {
+    std::cout << (train ? "training " : "inference");
+    LODE_RETURN_IF_ERROR(TimeBatch(plan, scope, sequences, length));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Run(std::string_view part) {
-  LODE_REQUIRE(part == "memory" || part == "ops", "usage: endurance memory|ops");
+  LODE_REQUIRE(part == "memory" || part == "ops" || part == "feeds",
+               "usage: endurance memory|ops|feeds");
   if (part == "memory") return ServeRequests();
+  if (part == "feeds") {
+    std::cout << "          sequences  length us a word  B a word\n";
+    LODE_RETURN_IF_ERROR(TimeBatches(/*train=*/false));
+    return TimeBatches(/*train=*/true);
+  }
   std::cout << "us for each op   ops     build   startup   compile first run  next run\n";
   for (const bool train : {false, true}) {
     for (const int layers : {100, 1000, 10'000}) LODE_RETURN_IF_ERROR(TimeLayers(layers, train));
