@@ -108,15 +108,16 @@ class Attention {
 }  // namespace
 
 absl::Status Infer(const AttentionArgs& op) {
+  LODE_ASSIGN_OR_RETURN(const Shape query, ReorderedMatrices(op.query.shape, op.attrs.query_order));
+  LODE_ASSIGN_OR_RETURN(const Shape key, ReorderedMatrices(op.key.shape, op.attrs.key_order));
+  LODE_ASSIGN_OR_RETURN(const Shape value, ReorderedMatrices(op.value.shape, op.attrs.value_order));
   Operand scores;
-  LODE_RETURN_IF_ERROR(InferMatmul({.shape = Reordered(op.query.shape, op.attrs.query_order)},
-                                   Reordered(op.key.shape, op.attrs.key_order), {}, scores));
+  LODE_RETURN_IF_ERROR(InferMatmul({.shape = query}, key, {}, scores));
   if (op.mask != nullptr) {
     LODE_RETURN_IF_ERROR(InferBroadcast(Shape(scores.shape), op.mask->shape, -1, scores.shape));
   }
-  LODE_RETURN_IF_ERROR(
-      InferMatmul(scores, Reordered(op.value.shape, op.attrs.value_order), {}, op.out));
-  op.out.shape = Reordered(op.out.shape, op.attrs.out_order);
+  LODE_RETURN_IF_ERROR(InferMatmul(scores, value, {}, op.out));
+  LODE_ASSIGN_OR_RETURN(op.out.shape, ReorderedMatrices(op.out.shape, op.attrs.out_order));
   return absl::OkStatus();
 }
 

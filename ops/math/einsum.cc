@@ -12,7 +12,8 @@ namespace {
 
 // What "..." stands for is labelled with the last of these, so that operands align on the right.
 constexpr std::string_view kEllipsisLabels = "123456789";
-constexpr char kUnitAxis = '_';  // In a list of labels, an axis of size 1.
+constexpr size_t kMaxOperands = 64;  // As in NumPy. The work grows with their square.
+constexpr char kUnitAxis = '_';      // In a list of labels, an axis of size 1.
 
 struct LabelledTensor {
   std::string variable;
@@ -112,6 +113,8 @@ absl::Status TranslateEinsum(Translation& t) {
   const std::vector<std::string>& variables = op.inputs["Operands"];
   LODE_REQUIRE(sides.size() <= 2 && terms.size() == variables.size(), "the equation '", equation,
                "' must have one term for each of the ", variables.size(), " operands");
+  LODE_REQUIRE(terms.size() <= kMaxOperands, "it has ", terms.size(), " operands, but at most ",
+               kMaxOperands, " are possible; split the equation");
 
   std::vector<LabelledTensor> operands;
   std::string all;

@@ -92,6 +92,7 @@ absl::Status Infer(const LinearArgs& op) {
 }
 
 absl::Status RunCpu(const LinearArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
   const LinearProduct product(op);
   const LinearAttrs& attrs = op.attrs;
   simd::Epilogue epilogue = {.bias = ElementsOrNull<float>(op.bias),

@@ -91,7 +91,8 @@ void FuseLinear(Graph& graph) {
     if (node.stable || trans_x || !weight->Is(DType::kFloat32, 2) || !node.output()->typed) return;
     LinearChain chain(node);
     const Shape& shape = weight->type.shape;
-    const bool packs = weight->stable && shape.known() && node.place == CPUPlace();
+    const bool has_elements = ByteSize(DType::kFloat32, shape).value_or(0) > 0;
+    const bool packs = weight->stable && has_elements && node.place == CPUPlace();
     const bool bf16 = packs && graph.allows_bf16() &&
                       simd::Bf16Pays(shape[trans_y ? 1 : 0], shape[trans_y ? 0 : 1]);
     if (packs) {

@@ -108,6 +108,13 @@ Shape Reordered(const Shape& shape, absl::Span<const int64_t> order) {
   return result;
 }
 
+absl::StatusOr<Shape> ReorderedMatrices(const Shape& shape, absl::Span<const int64_t> order) {
+  const bool fits = shape.rank() >= 2 && (order.empty() || std::ssize(order) == shape.rank());
+  LODE_REQUIRE(fits, "shape ", shape,
+               " lacks the rank that was foreseen for it; check the shapes of the feeds");
+  return Reordered(shape, order);
+}
+
 Matrices::Matrices(const Shape& dense, absl::Span<const int64_t> order, bool transposed)
     : sizes(dense), strides(dense) {
   int64_t stride = 1;
@@ -199,10 +206,10 @@ absl::Status RunTuned(const MatmulArgs& op) {
 
 absl::Status Infer(const StridedMatmulArgs& op) {
   const StridedMatmulAttrs& attrs = op.attrs;
-  LODE_RETURN_IF_ERROR(InferMatmul({.shape = Reordered(op.x.shape, attrs.x_order)},
-                                   Reordered(op.y.shape, attrs.y_order),
-                                   {attrs.trans_x, attrs.trans_y}, op.out));
-  op.out.shape = Reordered(op.out.shape, attrs.out_order);
+  LODE_ASSIGN_OR_RETURN(const Shape x, ReorderedMatrices(op.x.shape, attrs.x_order));
+  LODE_ASSIGN_OR_RETURN(const Shape y, ReorderedMatrices(op.y.shape, attrs.y_order));
+  LODE_RETURN_IF_ERROR(InferMatmul({.shape = x}, y, {attrs.trans_x, attrs.trans_y}, op.out));
+  LODE_ASSIGN_OR_RETURN(op.out.shape, ReorderedMatrices(op.out.shape, attrs.out_order));
   return absl::OkStatus();
 }
 

@@ -12,6 +12,9 @@ absl::Status InferMatmul(const Operand& x, const Shape& y, const MatmulAttrs& at
 
 // The shape after a transposition. No order leaves the axes as they are.
 Shape Reordered(const Shape& shape, absl::Span<const int64_t> order);
+// The same for Infer, of a batch of matrices. It fails on a rank that the order was not made for,
+// as one that was foreseen may not come true.
+absl::StatusOr<Shape> ReorderedMatrices(const Shape& shape, absl::Span<const int64_t> order);
 
 // A dense tensor seen as a batch of matrices, with its axes reordered and then the last two
 // swapped.

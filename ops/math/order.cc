@@ -19,12 +19,13 @@ void SetIndex(Operand& out, int64_t at, int64_t index) {
   }
 }
 
-// Writes the first `k` of each sorted line of `x`.
-void SortLines(const Operand& x, int64_t axis, int64_t k, bool descending, Operand& out,
-               Operand& indices, Scratch& scratch) {
+// Writes as much of each sorted line of `x` as `out` has room for.
+void SortLines(const Operand& x, int64_t axis, bool descending, Operand& out, Operand& indices,
+               Scratch& scratch) {
   if (out.numel() == 0) return;
   const AxisSplit from = LinesOf(x, axis);
   const AxisSplit to = LinesOf(out, axis);
+  const int64_t k = to.size;
   const int64_t lines = from.outer * from.inner;
   const int64_t tasks = std::min<int64_t>(TasksFor(8 * x.numel()), lines);
   auto* orders = scratch.Take<int64_t>(tasks * from.size);
@@ -137,8 +138,7 @@ absl::Status Infer(const ArgsortArgs& op) {
 }
 
 absl::Status RunCpu(const ArgsortArgs& op) {
-  SortLines(op.x, op.attrs.axis, LinesOf(op.x, op.attrs.axis).size, op.attrs.descending, op.out,
-            op.indices, op.scratch);
+  SortLines(op.x, op.attrs.axis, op.attrs.descending, op.out, op.indices, op.scratch);
   return absl::OkStatus();
 }
 
@@ -157,7 +157,7 @@ absl::Status Infer(const TopKArgs& op) {
 }
 
 absl::Status RunCpu(const TopKArgs& op) {
-  SortLines(op.x, op.attrs.axis, op.attrs.k, op.attrs.largest, op.out, op.indices, op.scratch);
+  SortLines(op.x, op.attrs.axis, op.attrs.largest, op.out, op.indices, op.scratch);
   return absl::OkStatus();
 }
 

@@ -76,7 +76,8 @@ void Bypass(Graph& graph, Node& identity, Value* input) {
 }
 
 bool Pattern::Take(Node* node) {
-  if (node == nullptr || node->place != last().place || node->has_run_time_attrs()) return false;
+  if (node == nullptr || full() || node->place != last().place || node->has_run_time_attrs())
+    return false;
   nodes_.insert(nodes_.begin(), node);
   return true;
 }

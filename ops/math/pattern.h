@@ -42,10 +42,14 @@ void Bypass(Graph& graph, Node& identity, Value* input);
 // Those that others read too stay in the graph.
 class Pattern {
  public:
+  // Well beyond any real pattern. It keeps matching linear in the length of a chain of ops.
+  static constexpr size_t kMaxNodes = 64;
+
   explicit Pattern(Node& last) : nodes_{&last} {}
 
   Node& last() const { return *nodes_.back(); }
   const std::vector<Node*>& nodes() const { return nodes_; }  // For Graph::Fuse.
+  bool full() const { return nodes_.size() >= kMaxNodes; }
   void Extend(Node& reader) { nodes_.push_back(&reader); }
 
   // These take null for a value that an earlier step did not find.

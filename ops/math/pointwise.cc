@@ -143,10 +143,11 @@ absl::Status Infer(const WhereArgs& op) {
 
 absl::Status RunCpu(const WhereArgs& op) {
   VisitBySize(op.x.dtype, [&]<class T>(T) {
-    const bool* condition = op.condition.as<bool>();
-    const T* choices[] = {op.y.as<T>(), op.x.as<T>()};  // Indexed, as a branch would often miss.
+    const auto* condition = op.condition.as<uint8_t>();  // A file may hold any byte.
+    const T* choices[] = {op.y.as<T>(), op.x.as<T>()};   // Indexed, as a branch would often miss.
     T* out = op.out.as<T>();
-    for (int64_t i = 0, count = op.x.numel(); i < count; ++i) out[i] = choices[condition[i]][i];
+    for (int64_t i = 0, count = op.x.numel(); i < count; ++i)
+      out[i] = choices[condition[i] != 0][i];
   });
   return absl::OkStatus();
 }

@@ -80,7 +80,7 @@ void FuseGatedProduct(Graph& graph, Node& product, Value* multiple, Value* gate)
   double factor = 1;
   while (Node* next = Graph::SoleReader(start.last())) {
     const std::optional<Affine> affine = AffineOf(*next);
-    if (!affine || affine->shift != 0) break;
+    if (!affine || affine->shift != 0 || start.full()) break;
     factor *= affine->scale;
     start.Extend(*next);
   }
@@ -131,6 +131,7 @@ void MergeScales(Graph& graph) {
     if (!outer || MayBeSizes(*outer->x)) return;
     Node* before = outer->x->producer;
     if (before == nullptr || Graph::SoleReader(*before) != &node) return;
+    if (before->origins.size() >= Pattern::kMaxNodes) return;  // Each merger copies them.
     const std::optional<Affine> inner = AffineOf(*before);
     if (!inner) return;
     const Affine both = outer->After(*inner);

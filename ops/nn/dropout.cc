@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "framework/base/parallel.h"
+#include "ops/math/one_number.h"
 #include "ops/math/pattern.h"
 
 namespace lode::kernels {
@@ -25,10 +26,8 @@ uint64_t DropoutSeed(const DropoutArgs& op) {
 absl::Status Infer(const DropoutArgs& op) {
   LODE_REQUIRE(op.attrs.dropout_prob >= 0 && op.attrs.dropout_prob <= 1, "dropout_prob is ",
                op.attrs.dropout_prob, ", but must be from 0 to 1");
-  LODE_REQUIRE(op.seed == nullptr || Compatible(op.seed->numel(), 1), "input Seed has shape ",
-               op.seed->shape, ", but must hold one number");
   op.out.ShapeLike(op.x);
-  return absl::OkStatus();
+  return CheckOneNumber("Seed", op.seed);
 }
 
 absl::Status RunCpu(const DropoutArgs& op) {

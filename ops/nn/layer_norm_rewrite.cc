@@ -45,7 +45,7 @@ void FuseSpelledOutLayerNorm(Graph& graph, Node& node, Value* centered, Value* r
   Value* scale = TakeColumnWeights(pattern, "elementwise_mul");
   Value* bias = TakeColumnWeights(pattern, "elementwise_add");
   graph.Fuse(pattern.nodes(), "layer_norm", {{"X", {x}}, {"Scale", {scale}}, {"Bias", {bias}}},
-             {{"begin_norm_axis", x->type.rank() - 1}, {"epsilon", variance.shift}});
+             {{"begin_norm_axis", -1}, {"epsilon", variance.shift}});
 }
 
 }  // namespace

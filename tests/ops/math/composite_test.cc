@@ -57,5 +57,9 @@ TEST(Composites, AreTheirFormulas) {
       .Expect(Vector({5}));
 }
 
+TEST(Einsum, RefusesTooManyOperands) {
+  Einsum(std::string(64, ',').c_str(), std::vector(65, Iota({}))).ExpectError("at most 64");
+}
+
 }  // namespace
 }  // namespace lode::test

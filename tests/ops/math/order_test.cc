@@ -70,5 +70,9 @@ TEST(TopK, Values) {
   OpTest("top_k_v2").Input("X", x).Attr("k", -1).ExpectError("k is -1");
 }
 
+TEST(TopK, TakesTheOneValueOfA0DTensorWhateverKIs) {
+  OpTest("top_k_v2").Input("X", Dense({}, {3})).Attr("k", INT64_MIN).Expect(Dense({}, {3}));
+}
+
 }  // namespace
 }  // namespace lode::test

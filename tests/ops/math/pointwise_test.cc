@@ -67,5 +67,14 @@ TEST(Where, Chooses) {
   where(Vector({1, 2}), Vector<int32_t>({3, 4})).ExpectError("cast one of them");
 }
 
+TEST(Where, TakesAnyByteButZeroAsTrue) {
+  const uint8_t bytes[] = {255, 0};
+  OpTest("where")
+      .Input("Condition", Must(Tensor::FromBytes(DType::kBool, {2}, bytes, 2)))
+      .Input("X", Vector<int32_t>({1, 2}))
+      .Input("Y", Vector<int32_t>({3, 4}))
+      .Expect(Vector<int32_t>({1, 4}));
+}
+
 }  // namespace
 }  // namespace lode::test

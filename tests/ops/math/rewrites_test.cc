@@ -2,6 +2,7 @@
 
 #include "ops/layers/operators.h"
 #include "ops/ops.h"
+#include "tests/support/programs.h"
 #include "tests/support/rewrite_test.h"
 
 namespace lode::test {
@@ -197,6 +198,29 @@ TEST(FuseAttention, LeavesWeightsThatAreFetchedOrOverAnotherAxis) {
   const std::vector<std::string> apart = {"matmul_v2", "softmax", "matmul_v2"};
   test.ExpectKernels({weights, ops::Matmul(weights, x)}, apart);
   test.ExpectKernels({ops::Matmul(ops::Softmax(scores, {.axis = 1}), x)}, apart);
+}
+
+TEST(MergeScales, TakesALongChainInPieces) {
+  RewriteTest test;
+  Var x = test.Feed(Spread());
+  for (int i = 0; i < 128; ++i) x = x * -1;
+  test.ExpectKernels({x}, {"scale", "scale"});
+}
+
+TEST(FuseLinear, DoesNotPackAWeightThatIsEmpty) {
+  constexpr int64_t kHuge = int64_t{1} << 43;
+  RewriteTest test;
+  test.ExpectKernels(
+      {ops::Matmul(test.Feed(Dense({0, kHuge}, {})), test.Weight(Dense({kHuge, 0}, {})))},
+      {"matmul_v2"});
+}
+
+TEST(FoldIntoMatmul, ARankThatDoesNotComeTrueIsAnError) {
+  ProgramBuilder b;
+  const Var matrix = ops::Squeeze(b.Input("x", {-1, 2, 2}), {.axes = {0}});
+  Runnable program(b, {ops::Matmul(ops::Transpose(matrix, {1, 0}), b.Input("y", {2, 2}))});
+  EXPECT_ERROR(program.Try({{"x", Iota({3, 2, 2})}, {"y", Iota({2, 2})}}),
+               "rank that was foreseen");
 }
 
 }  // namespace
