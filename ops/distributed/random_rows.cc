@@ -11,12 +11,17 @@ absl::Status Infer(const RandomRowsArgs& op) {
   LODE_REQUIRE(shape.size() == 2 && shape[0] >= 0 && shape[1] >= 0, "shape must be two sizes");
   LODE_REQUIRE(op.attrs.dtype == DType::kFloat32 || op.attrs.dtype == DType::kFloat64, "dtype is ",
                op.attrs.dtype, ", but must be float32 or float64");
+  LODE_REQUIRE(op.attrs.rank >= 0 && op.attrs.rank < op.attrs.ranks, "there is no rank ",
+               op.attrs.rank, " among ", op.attrs.ranks, "; they count from 0");
+  const Shape whole = {MultiplySizes(shape[0], op.attrs.ranks), shape[1]};
+  LODE_RETURN_IF_ERROR(InContext(ByteSize(op.attrs.dtype, whole).status(), "the whole table"));
   op.out.dtype = op.attrs.dtype;
   op.out.shape = {shape[0], shape[1]};
   return absl::OkStatus();
 }
 
 absl::Status RunCpu(const RandomRowsArgs& op) {
+  if (op.out.numel() == 0) return absl::OkStatus();
   const RandomRowsAttrs& attrs = op.attrs;
   RandomAttrs whole;
   whole.kind = attrs.distribution == Distribution::kUniformRandom ? RandomKind::kUniformRandom

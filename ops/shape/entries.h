@@ -2,23 +2,25 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <ostream>
 
 #include "framework/op/kernel.h"
 
 namespace lode::kernels {
 
-// Prints a list in a message, with "?" for an entry that is not known yet.
+// Prints a list in a message, with "?" for an entry that is not known yet. A long one is cut short.
 struct Entries {
   absl::Span<const int64_t> values;
 
   friend std::ostream& operator<<(std::ostream& out, const Entries& entries) {
+    constexpr size_t kShown = 2 * Shape::kMaxRank;
     out << '[';
-    for (const int64_t& value : entries.values) {
+    for (const int64_t& value : entries.values.subspan(0, kShown)) {
       out << (&value == entries.values.data() ? "" : ", ");
       value == kUnknownEntry ? out << '?' : out << value;
     }
-    return out << ']';
+    return out << (entries.values.size() > kShown ? ", ...]" : "]");
   }
 };
 
@@ -44,16 +46,16 @@ class AxisSet {
     AxisSet set;
     for (const int64_t axis : axes) {
       LODE_ASSIGN_OR_RETURN(const int wrapped, CheckAxis(axis, rank));
-      set.bits_ |= 1u << wrapped;
+      set.bits_[wrapped] = true;
     }
     return set;
   }
 
-  bool contains(int axis) const { return ((bits_ >> axis) & 1) != 0; }
-  size_t size() const { return __builtin_popcount(bits_); }
+  bool contains(int axis) const { return bits_[axis]; }
+  size_t size() const { return bits_.count(); }
 
  private:
-  unsigned bits_ = 0;
+  std::bitset<Shape::kMaxRank> bits_;
 };
 
 // For a value that is to fill a place of known sizes. Leading axes of size 1 may be surplus.

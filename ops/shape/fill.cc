@@ -2,6 +2,7 @@
 
 #include "absl/strings/numbers.h"
 #include "framework/graph/translation.h"
+#include "ops/math/one_number.h"
 #include "ops/shape/constants.h"
 #include "ops/shape/entries.h"
 
@@ -28,8 +29,7 @@ absl::Status FillWithTextOr(Operand& out, const std::string& text, double value,
 }  // namespace
 
 absl::Status Infer(const FillConstantArgs& op) {
-  LODE_REQUIRE(op.value_tensor == nullptr || Compatible(op.value_tensor->numel(), 1),
-               "input ValueTensor has shape ", op.value_tensor->shape, ", but must hold one value");
+  LODE_RETURN_IF_ERROR(CheckOneNumber("ValueTensor", op.value_tensor));
   op.out.dtype = op.attrs.dtype;
   LODE_ASSIGN_OR_RETURN(op.out.shape, ShapeOfEntries("shape", op.attrs.shape));
   return CheckStrValue(op.attrs.str_value);

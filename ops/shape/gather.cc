@@ -22,7 +22,10 @@ absl::StatusOr<Shape> GatheredByCoordinates(const Shape& x, const Shape& index) 
     return Error(absl::StatusCode::kFailedPrecondition, "Index has shape ", index,
                  ", but its last size must be known, as the result's rank depends on it");
   }
-  return index.Slice(0, index.rank() - 1).Append(x.dims().subspan(index.back()));
+  const Shape slices = index.Slice(0, index.rank() - 1).Append(x.dims().subspan(index.back()));
+  LODE_REQUIRE(!slices.too_deep(), "an index of shape ", index, " into shape ", x,
+               " picks a tensor of more than ", Shape::kMaxRank, " dimensions");
+  return slices;
 }
 
 absl::Status CheckElementIndex(const Shape& input, const Shape& index, int64_t axis_entry) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "framework/device/memory_use.h"
 #include "framework/graph/translation.h"
 #include "ops/shape/entries.h"
 #include "ops/shape/mover.h"
@@ -10,16 +11,31 @@ namespace {
 // Before Paddle 2.5 there were no 0-d tensors, so programs of that time mix them with shape [1].
 Shape AtLeastVector(const Shape& shape) { return shape.rank() == 0 ? Shape{1} : shape; }
 
-// Gives `out` the sequences of all the parts, if they are nested alike.
-void JoinSequences(InputList parts, Operand& out) {
+// Offsets are not counted as a run's memory, and empty sequences can be doubled at no other cost.
+absl::Status CheckRoomForOffsets(InputList parts, const Operand& out) {
+  constexpr int64_t kMaxEmptySequences = 1 << 22;
+  LODE_RETURN_IF_ERROR(ByteSize(out.dtype, out.shape).status());
+  for (int level = 0; level < out.lod.levels(); ++level) {
+    int64_t sequences = 0;
+    for (const Operand* part : parts) sequences += std::ssize(part->lod[level]) - 1;
+    LODE_REQUIRE(sequences - out.numel() <= kMaxEmptySequences, "the result would have more than ",
+                 kMaxEmptySequences, " empty sequences; use a smaller batch");
+    LODE_RETURN_IF_ERROR(internal::CheckBudget(sequences * sizeof(int64_t)));
+  }
+  return absl::OkStatus();
+}
+
+// Gives `out`, which has its shape, the sequences of all the parts, if they are nested alike.
+absl::Status JoinSequences(InputList parts, Operand& out) {
   const int levels = parts[0]->lod.levels();
   bool known = true;
   for (const Operand* part : parts) {
-    if (levels == 0 || part->lod.levels() != levels) return;
+    if (levels == 0 || part->lod.levels() != levels) return absl::OkStatus();
     known &= part->lod.known();
   }
   out.lod = LoD::Unknown(levels);
-  if (!known) return;
+  if (!known || !out.shape.known()) return absl::OkStatus();
+  LODE_RETURN_IF_ERROR(CheckRoomForOffsets(parts, out));
   const absl::Span<std::vector<int64_t>> joined = out.NewLoD(levels);
   for (int level = 0; level < levels; ++level) {
     for (const Operand* part : parts) {
@@ -27,6 +43,7 @@ void JoinSequences(InputList parts, Operand& out) {
       for (const int64_t end : part->lod[level].subspan(1)) joined[level].push_back(base + end);
     }
   }
+  return absl::OkStatus();
 }
 
 absl::Status SetSectionSizes(const SplitArgs& op, int axis) {
@@ -76,11 +93,8 @@ absl::Status Infer(const ConcatArgs& op) {
     joined[axis] = AddSizes(joined[axis], shape.rank() == 0 ? 1 : shape[axis]);
   }
   op.out.shape = joined;
-  if (axis == 0) {
-    JoinSequences(op.x, op.out);
-  } else {
-    op.out.lod = op.x[0]->lod;
-  }
+  if (axis == 0) return JoinSequences(op.x, op.out);
+  op.out.lod = op.x[0]->lod;
   return absl::OkStatus();
 }
 

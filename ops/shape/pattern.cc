@@ -3,19 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/math/one_number.h"
 #include "ops/shape/constants.h"
 #include "ops/shape/entries.h"
 
 namespace lode::kernels {
 namespace {
-
-absl::Status CheckOneNumberEach(std::initializer_list<const Operand*> inputs) {
-  for (const Operand* input : inputs) {
-    LODE_REQUIRE(Compatible(input->numel(), 1), "an input has shape ", input->shape,
-                 ", but each must hold one number");
-  }
-  return absl::OkStatus();
-}
 
 template <class T>
 absl::StatusOr<int64_t> RangeLength(T start, T end, T step) {
@@ -45,7 +38,9 @@ StridedView DiagonalOf(const Operand& matrix, int64_t offset) {
 }  // namespace
 
 absl::Status Infer(const RangeArgs& op) {
-  LODE_RETURN_IF_ERROR(CheckOneNumberEach({&op.start, &op.end, &op.step}));
+  LODE_RETURN_IF_ERROR(CheckOneNumber("Start", &op.start));
+  LODE_RETURN_IF_ERROR(CheckOneNumber("End", &op.end));
+  LODE_RETURN_IF_ERROR(CheckOneNumber("Step", &op.step));
   op.out.shape = {kUnknown};
   if (!op.start.data || !op.end.data || !op.step.data) return absl::OkStatus();
   LODE_ASSIGN_OR_RETURN(op.out.shape[0], VisitNumber(op.start.dtype, [&]<class T>(T) {
@@ -65,7 +60,9 @@ absl::Status RunCpu(const RangeArgs& op) {
 }
 
 absl::Status Infer(const LinspaceArgs& op) {
-  LODE_RETURN_IF_ERROR(CheckOneNumberEach({&op.start, &op.stop, &op.num}));
+  LODE_RETURN_IF_ERROR(CheckOneNumber("Start", &op.start));
+  LODE_RETURN_IF_ERROR(CheckOneNumber("Stop", &op.stop));
+  LODE_RETURN_IF_ERROR(CheckOneNumber("Num", &op.num));
   const int64_t count = op.num.data != nullptr ? op.num.IndexAt(0) : kUnknownEntry;
   op.out.dtype = op.attrs.dtype;
   LODE_ASSIGN_OR_RETURN(op.out.shape, ShapeOfEntries("Num", {count}));

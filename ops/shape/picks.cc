@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "framework/base/parallel.h"
+#include "ops/math/scalar.h"
 #include "ops/shape/add_run.h"
 
 namespace lode::kernels {
@@ -65,11 +66,7 @@ template <class T>
 T CombinePicked(ScatterRule rule, T old_value, T value) {
   if (rule == ScatterRule::kAmin) return std::min(old_value, value);
   if (rule == ScatterRule::kAmax) return std::max(old_value, value);
-  // Integers wrap round.
-  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  const auto a = static_cast<Wrapping>(old_value);
-  const auto b = static_cast<Wrapping>(value);
-  return static_cast<T>(rule == ScatterRule::kAdd ? a + b : a * b);
+  return rule == ScatterRule::kAdd ? Plus(old_value, value) : Times(old_value, value);
 }
 
 // Takes the picks back one by one, last first, so repeated indices come out right for every rule.

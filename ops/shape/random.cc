@@ -3,12 +3,13 @@
 #include <random>
 
 #include "framework/base/parallel.h"
+#include "ops/math/one_number.h"
 #include "ops/shape/entries.h"
 
 namespace lode::kernels {
 
 RandomSource::RandomSource(const RandomAttrs& attrs)
-    : key_(Mix(attrs.seed != 0 ? attrs.seed : std::random_device()())),
+    : key_(SplitMix(attrs.seed != 0 ? attrs.seed : std::random_device()())),
       min_(attrs.min),
       max_(attrs.max),
       mean_(attrs.mean),
@@ -35,10 +36,8 @@ absl::Status RunCpu(const RandomArgs& op) {
 }
 
 absl::Status Infer(const NextSeedArgs& op) {
-  LODE_REQUIRE(Compatible(op.x.numel(), 1), "input X has shape ", op.x.shape,
-               ", but must hold one number");
   op.out.shape = op.x.shape;
-  return absl::OkStatus();
+  return CheckOneNumber("X", &op.x);
 }
 
 absl::Status RunCpu(const NextSeedArgs& op) {

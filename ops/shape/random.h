@@ -3,7 +3,9 @@
 
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 
+#include "ops/math/split_mix.h"
 #include "ops/shape/args.h"
 
 namespace lode::kernels {
@@ -14,7 +16,7 @@ class RandomSource {
 
   template <class T>
   LODE_HOST_DEVICE T At(int64_t position) const {
-    uint64_t state = Mix(key_ + kIncrement * position);
+    uint64_t state = SplitMix(key_ + kSplitMixStep * position);
     if (kind_ == RandomKind::kUniformRandom) {
       const auto value = static_cast<T>(min_ + (max_ - min_) * NextUniform(state));
       return static_cast<T>(value == max_ ? min_ : value);  // Rounding may reach the open end.
@@ -26,26 +28,18 @@ class RandomSource {
     return static_cast<T>(mean_ + deviation_ * normal);
   }
 
-  static uint64_t NextSeed(uint64_t seed) { return Mix(seed + kIncrement); }
+  static uint64_t NextSeed(uint64_t seed) { return SplitMix(seed + kSplitMixStep); }
 
  private:
-  // SplitMix64's increment and output function.
-  static constexpr uint64_t kIncrement = 0x9e3779b97f4a7c15;
-  LODE_HOST_DEVICE static uint64_t Mix(uint64_t bits) {
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    return bits ^ (bits >> 31);
-  }
-
   LODE_HOST_DEVICE static double NextUniform(uint64_t& state) {
-    state += kIncrement;
-    return static_cast<double>(Mix(state) >> 11) * 0x1p-53;
+    state += kSplitMixStep;
+    return static_cast<double>(SplitMix(state) >> 11) * 0x1p-53;
   }
 
   // The Box-Muller transform.
   LODE_HOST_DEVICE static double NextNormal(uint64_t& state) {
     const double radius = std::sqrt(-2 * std::log(1 - NextUniform(state)));
-    return radius * std::cos(2 * M_PI * NextUniform(state));
+    return radius * std::cos(2 * std::numbers::pi * NextUniform(state));
   }
 
   uint64_t key_;

@@ -19,7 +19,8 @@ absl::Status CheckCombinable(DType dtype) {
 const void* BeginScatter(const Operand& x, const Operand& updates, Picks& picks, Operand& out,
                          Scratch& scratch) {
   const auto kept = [&](const void* data, size_t bytes) -> const void* {
-    return data == out.data ? std::memcpy(scratch.Take<std::byte>(bytes), data, bytes) : data;
+    const bool shared = data == out.data && bytes > 0;
+    return shared ? std::memcpy(scratch.Take<std::byte>(bytes), data, bytes) : data;
   };
   HostMover().CopyUnlessInPlace(out, x).IgnoreError();  // The host's never fails.
   picks.index = kept(picks.index, picks.index_count * picks.index_size);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/math/scalar.h"
 #include "ops/shape/constants.h"
 #include "ops/shape/spread.h"
 
@@ -13,8 +14,7 @@ template <class T>
 int64_t FindDistinct(const T* x, int64_t count, int64_t* first, int64_t* distinct) {
   std::iota(distinct, distinct + count, 0);
   std::sort(distinct, distinct + count, [x](int64_t a, int64_t b) {
-    if (x[a] < x[b] || x[b] < x[a]) return x[a] < x[b];
-    return std::pair(x[a] != x[a], a) < std::pair(x[b] != x[b], b);  // NOLINT: tests for NaN.
+    return SortsBefore(x[a], x[b]) || (a < b && !SortsBefore(x[b], x[a]));
   });
   int64_t found = 0;
   for (int64_t i = 0; i < count; ++i) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "framework/graph/translation.h"
 #include "ops/shape/args.h"
 #include "ops/shape/entries.h"
@@ -50,6 +52,10 @@ absl::Status TranslatePrint(Translation& t) {
 
 absl::Status Infer(const ReshapeArgs& op) {
   LODE_ASSIGN_OR_RETURN(op.out.shape, Reshaped(op.x.shape, op.attrs.shape));
+  // The sizes beside a 0 may be anything, and a view has no allocation that would refuse them.
+  if (std::ranges::all_of(op.out.shape, Known) && !op.out.shape.too_deep()) {
+    LODE_RETURN_IF_ERROR(ByteSize(op.x.dtype, op.out.shape).status());
+  }
   if (!op.x.lod.empty() && op.out.rank() > 0 && Compatible(op.out.rows(), op.x.rows()) &&
       Compatible(op.out.row_size(), op.x.row_size())) {
     op.out.lod = op.x.lod;

@@ -39,7 +39,7 @@ TEST(FillConstant, TakesShapeAndValueFromTensors) {
   Filling(DType::kFloat32, {})
       .Input("ShapeTensorList", Vector<int32_t>({-1}))
       .ExpectError("negative");
-  Filling(DType::kFloat32, {1}).Input("ValueTensor", Iota({2})).ExpectError("one value");
+  Filling(DType::kFloat32, {1}).Input("ValueTensor", Iota({2})).ExpectError("one number");
   Filling(DType::kFloat32, {INT32_MAX, INT32_MAX}).ExpectError("too large");
 }
 
@@ -137,6 +137,15 @@ TEST(Random, DiffersBySeedAndWithoutOne) {
   ASSERT_OK(RunOnce(builder.startup(), scope));
   EXPECT_FALSE(Near(Must(plan.Run(scope))[0], Must(plan.Run(scope))[0]));
   OpTest("uniform_random").Ints("shape", {1}).Attr("dtype", DType::kInt32).ExpectError("float32");
+}
+
+TEST(RandomRows, ChecksItsShareOfTheTable) {
+  const auto rows = [](const std::vector<int64_t>& shape, int64_t rank, int64_t ranks) {
+    return OpTest("random_rows").Attr("shape", shape).Attr("rank", rank).Attr("ranks", ranks);
+  };
+  rows({2, 2}, -1, 2).ExpectError("no rank -1");
+  rows({2, 2}, 0, INT64_MAX).ExpectError("too large");
+  rows({int64_t{1} << 43, 0}, 0, 1).Expect(Dense({int64_t{1} << 43, 0}, {}));
 }
 
 }  // namespace

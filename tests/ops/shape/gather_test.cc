@@ -157,5 +157,15 @@ TEST(Unique, SortsOrKeepsTheOrder) {
       .Expect(Vector({0, 1, kNaN, kNaN}));
 }
 
+TEST(Scatter, RefusesToPickMoreAxesThanATensorCanHave) {
+  const Tensor x = Iota({1, 2, 50});
+  const Tensor index = RandomIds({1, 1, 1, 1, 1, 1, 1, 1, 1}, 1);
+  OpTest("scatter_nd_add")
+      .Input("X", x)
+      .Input("Index", index)
+      .Input("Updates", Iota({1, 1, 1, 1, 1, 1, 1, 1, 2}))
+      .ExpectError("more than 9 dimensions");
+}
+
 }  // namespace
 }  // namespace lode::test

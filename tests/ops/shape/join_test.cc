@@ -88,5 +88,12 @@ TEST(Stack, AddsAnAxisThatUnstackRemoves) {
   OpTest("unstack").Input("X", pairs).ExpectError("has another size");
 }
 
+TEST(Concat, RefusesToMultiplyEmptySequencesWithoutEnd) {
+  const Tensor empties = WithLoD(Iota({0}), {std::vector<int64_t>(1 << 17)});
+  OpTest op("concat");
+  for (int i = 0; i < 33; ++i) op.Input("X", empties);
+  op.ExpectError("empty sequences");
+}
+
 }  // namespace
 }  // namespace lode::test

@@ -105,5 +105,19 @@ TEST(Flatten, MergesAxes) {
   range(x, 2, 1).ExpectError("comes after");
 }
 
+TEST(Reshape, RefusesAbsurdSizesForAnEmptyTensor) {
+  constexpr int64_t kHalf = int64_t{1} << 32;  // Its square wraps round to 0.
+  for (const std::vector<int64_t>& shape : {std::vector{kHalf, kHalf}, {0, INT64_MAX, 3}}) {
+    OpTest("reshape2").Input("X", Iota({0})).Attr("shape", shape).ExpectError("too large");
+  }
+}
+
+TEST(Reshape, CutsALongShapeShortInItsError) {
+  OpTest("reshape2")
+      .Input("X", Iota({1}))
+      .Ints("shape", std::vector(1000, -2))
+      .ExpectError("-2, ...]");
+}
+
 }  // namespace
 }  // namespace lode::test
