@@ -6,15 +6,24 @@
 
 #include "framework/op/control.h"
 #include "ops/autodiff/args.h"
+#include "ops/control/handle.h"
 #include "ops/control/scalars.h"
 
 namespace lode::kernels {
 namespace {
 
 struct ArrayGradient {
-  using Terms = std::multimap<int64_t, Tensor>;  // By element.
+  struct Term {
+    Tensor tensor;
+    Memory charge;
+  };
+  using Terms = std::multimap<int64_t, Term>;  // By element.
 
-  void operator()(std::byte*) const {}  // As the deleter of a tensor's memory.
+  absl::Status Add(int64_t element, Tensor term) const {
+    LODE_ASSIGN_OR_RETURN(Memory charge, ChargeFor(sizeof(Terms::value_type)));
+    terms->emplace(element, Term{std::move(term), std::move(charge)});
+    return absl::OkStatus();
+  }
 
   std::shared_ptr<Terms> terms = std::make_shared<Terms>();
 };
@@ -23,14 +32,13 @@ absl::StatusOr<ArrayGradient> ReadArrayGradient(const Operand& input, Control& c
   LODE_REQUIRE(input.numel() == 0, "a tensor of shape ", input.shape,
                " was given in place of an array's gradient");
   LODE_ASSIGN_OR_RETURN(const Tensor tensor, control.Hold(input));
-  const ArrayGradient* gradient = std::get_deleter<ArrayGradient>(tensor.memory().bytes);
+  const auto* gradient = ContentsOf<ArrayGradient>(tensor);
   return gradient != nullptr ? *gradient : ArrayGradient();
 }
 
 absl::Status GiveArrayGradient(ArrayGradient gradient, DType dtype, Operand& out,
                                Control& control) {
-  const std::shared_ptr<std::byte> owner(static_cast<std::byte*>(nullptr), std::move(gradient));
-  control.Give(out, Tensor::FromMemory(dtype, {0}, {owner, CPUPlace()}));
+  GiveHandle(std::move(gradient), dtype, out, control);
   return absl::OkStatus();
 }
 
@@ -45,15 +53,17 @@ absl::Status Infer(const ElementGradientArgs& op) { return InferArrayGradient(op
 
 absl::Status RunControl(const ElementGradientArgs& op, Control& control) {
   LODE_ASSIGN_OR_RETURN(const int64_t index, ReadIndex("I", op.i));
-  LODE_ASSIGN_OR_RETURN(Tensor term, control.Hold(op.x));
+  LODE_ASSIGN_OR_RETURN(Tensor term, HoldElement(op.x, control));
   const ArrayGradient gradient;
-  gradient.terms->emplace(index, std::move(term));
+  LODE_RETURN_IF_ERROR(gradient.Add(index, std::move(term)));
   return GiveArrayGradient(gradient, op.x.dtype, op.out, control);
 }
 
 absl::Status Infer(const SplitGradientArgs& op) { return InferArrayGradient(op.out); }
 
 absl::Status RunControl(const SplitGradientArgs& op, Control& control) {
+  LODE_REQUIRE(IsIndex(op.sizes.dtype), "input Sizes is ", op.sizes.dtype,
+               ", but must be int32 or int64");
   LODE_ASSIGN_OR_RETURN(const int axis, CheckAxis(op.attrs.axis, op.x.rank()));
   const AxisSplit split(op.x.shape, axis);
   const size_t slice_bytes = split.inner * SizeOf(op.x.dtype);
@@ -69,7 +79,7 @@ absl::Status RunControl(const SplitGradientArgs& op, Control& control) {
       out = std::copy_n(op.x.as<std::byte>() + (row * split.size + start) * slice_bytes,
                         size * slice_bytes, out);
     }
-    gradient.terms->emplace(i, std::move(term));
+    LODE_RETURN_IF_ERROR(gradient.Add(i, std::move(term)));
     start += size;
   }
   return GiveArrayGradient(gradient, op.x.dtype, op.out, control);
@@ -80,6 +90,7 @@ absl::Status Infer(const AddArrayGradientsArgs& op) { return InferArrayGradient(
 absl::Status RunControl(const AddArrayGradientsArgs& op, Control& control) {
   LODE_ASSIGN_OR_RETURN(const ArrayGradient sum, ReadArrayGradient(op.x, control));
   LODE_ASSIGN_OR_RETURN(const ArrayGradient more, ReadArrayGradient(op.y, control));
+  LODE_REQUIRE(sum.terms != more.terms, "X and Y are one gradient, but each is used up");
   sum.terms->merge(*more.terms);
   return GiveArrayGradient(sum, op.x.dtype, op.out, control);
 }
@@ -90,15 +101,18 @@ absl::Status Infer(const TakeElementGradientArgs& op) {
 }
 
 absl::Status RunControl(const TakeElementGradientArgs& op, Control& control) {
+  LODE_REQUIRE(op.x.dtype == DType::kFloat32 || op.x.dtype == DType::kFloat64, "input X is ",
+               op.x.dtype, ", but must be float32 or float64");
   LODE_ASSIGN_OR_RETURN(const int64_t index, ReadIndex("I", op.i));
   LODE_ASSIGN_OR_RETURN(const ArrayGradient gradient, ReadArrayGradient(op.x, control));
   const auto [begin, end] = gradient.terms->equal_range(index);
-  LODE_ASSIGN_OR_RETURN(Tensor sum, Empty({begin == end ? 0 : begin->second.numel()}, op.x.dtype));
+  LODE_ASSIGN_OR_RETURN(Tensor sum,
+                        Empty({begin == end ? 0 : begin->second.tensor.numel()}, op.x.dtype));
   LODE_RETURN_IF_ERROR(VisitFloat(op.x.dtype, [&, first = begin, last = end]<class T>(T) {
     const absl::Span<T> total = sum.mutable_values<T>();
     std::ranges::fill(total, 0);
     for (auto entry = first; entry != last; ++entry) {
-      const Tensor& term = entry->second;
+      const Tensor& term = entry->second.tensor;
       LODE_REQUIRE(term.dtype() == sum.dtype() && term.numel() == sum.numel(), "element ", index,
                    " has a gradient that is ", term, ", but it must be like ", sum);
       std::ranges::transform(total, term.values<T>(), total.begin(), std::plus<>());

@@ -1,10 +1,9 @@
-// An array travels as an empty tensor whose memory owns the elements, so the executor keeps and
-// frees it like any other value.
 #include <algorithm>
 #include <memory>
 
 #include "framework/op/control.h"
 #include "ops/control/args.h"
+#include "ops/control/handle.h"
 #include "ops/control/scalars.h"
 
 namespace lode::kernels {
@@ -12,31 +11,58 @@ namespace {
 
 // Immutable. Appending to the newest version adds to the shared list, which older versions do not
 // see, so a loop that fills an array takes linear time.
-struct Array {
-  void operator()(std::byte*) const {}  // As the deleter of a tensor's memory.
+class Array {
+ public:
+  static absl::StatusOr<Array> Of(absl::Span<const Tensor> elements) {
+    Array array;
+    LODE_RETURN_IF_ERROR(array.GrowTo(elements.size()));
+    std::ranges::copy(elements, array.list_->tensors.begin());
+    return array;
+  }
 
-  absl::Span<const Tensor> elements() const { return {list->data(), size}; }
+  absl::Span<const Tensor> elements() const { return {list_->tensors.data(), size_}; }
+  int64_t size() const { return static_cast<int64_t>(size_); }
 
-  std::shared_ptr<std::vector<Tensor>> list = std::make_shared<std::vector<Tensor>>();
-  size_t size = 0;
+  absl::StatusOr<Array> With(size_t index, Tensor element) const {
+    const bool appends = index >= size_ && list_->tensors.size() == size_;
+    LODE_ASSIGN_OR_RETURN(Array next, appends ? *this : Of(elements()));
+    LODE_RETURN_IF_ERROR(next.GrowTo(std::max(size_, index + 1)));
+    next.list_->tensors[index] = std::move(element);
+    return next;
+  }
+
+ private:
+  struct List {
+    std::vector<Tensor> tensors;
+    Memory charge;
+  };
+
+  absl::Status GrowTo(size_t size) {
+    std::vector<Tensor>& tensors = list_->tensors;
+    if (size > tensors.capacity()) {
+      const size_t capacity = std::max(size, 2 * tensors.capacity());
+      LODE_ASSIGN_OR_RETURN(list_->charge, ChargeFor(capacity * sizeof(Tensor)));
+      tensors.reserve(capacity);
+    }
+    tensors.resize(size_ = size);
+    return absl::OkStatus();
+  }
+
+  std::shared_ptr<List> list_ = std::make_shared<List>();
+  size_t size_ = 0;
 };
 
 absl::StatusOr<Array> ReadArray(const Operand* input, Control& control) {
   if (input == nullptr) return Array();
   LODE_ASSIGN_OR_RETURN(const Tensor tensor, control.Hold(*input));
-  if (const Array* array = std::get_deleter<Array>(tensor.memory().bytes)) return *array;
+  if (const auto* array = ContentsOf<Array>(tensor)) return *array;
   LODE_REQUIRE(tensor.data() == nullptr, "a tensor (", tensor, ") was given in place of an array");
   return Array();
 }
 
-void GiveArray(Array array, DType dtype, Operand& out, Control& control) {
-  const std::shared_ptr<std::byte> owner(static_cast<std::byte*>(nullptr), std::move(array));
-  control.Give(out, Tensor::FromMemory(dtype, {0}, {owner, CPUPlace()}));
-}
-
 absl::Status GiveElement(const Array& array, int64_t index, Operand& out, Control& control) {
-  LODE_REQUIRE(index >= 0 && index < std::ssize(array.elements()), "index ", index,
-               " is outside an array of ", array.size, " elements");
+  LODE_REQUIRE(index >= 0 && index < array.size(), "index ", index, " is outside an array of ",
+               array.size(), " elements");
   const Tensor& element = array.elements()[index];
   LODE_REQUIRE(element.memory().bytes.use_count() > 0 || element.shape() != Shape{0}, "element ",
                index, " of the array was never written");
@@ -64,19 +90,15 @@ absl::Status Infer(const WriteToArrayArgs& op) {
 }
 
 absl::Status RunControl(const WriteToArrayArgs& op, Control& control) {
-  constexpr int64_t kMaxGap = 1 << 16;  // A wild index must not exhaust memory.
-  LODE_ASSIGN_OR_RETURN(Array array, ReadArray(op.array, control));
+  constexpr int64_t kMaxGap = 1 << 16;
+  LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(op.array, control));
   LODE_ASSIGN_OR_RETURN(const int64_t index, ReadIndex("I", op.i));
-  const int64_t size = std::ssize(array.elements());
+  const int64_t size = array.size();
   LODE_REQUIRE(index >= 0 && index <= size + kMaxGap, "index ", index,
                " is far outside an array of ", size, " elements; write at 0 to ", size);
-  if (index < size || array.list->size() != array.size) {
-    array.list =
-        std::make_shared<std::vector<Tensor>>(array.elements().begin(), array.elements().end());
-  }
-  array.list->resize(array.size = std::max(size, index + 1));
-  LODE_ASSIGN_OR_RETURN((*array.list)[index], control.Hold(op.x));
-  GiveArray(std::move(array), op.x.dtype, op.out, control);
+  LODE_ASSIGN_OR_RETURN(Tensor element, HoldElement(op.x, control));
+  LODE_ASSIGN_OR_RETURN(Array written, array.With(index, std::move(element)));
+  GiveHandle(std::move(written), op.x.dtype, op.out, control);
   return absl::OkStatus();
 }
 
@@ -98,7 +120,7 @@ absl::Status Infer(const SliceArrayArgs& op) {
 
 absl::Status RunControl(const SliceArrayArgs& op, Control& control) {
   LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(&op.input, control));
-  const int64_t size = std::ssize(array.elements());
+  const int64_t size = array.size();
   const auto bound = [&](const char* name, const Operand* tensor, const Operand* listed,
                          const std::vector<int64_t>& attr) -> absl::StatusOr<int64_t> {
     if (tensor == nullptr) tensor = listed;
@@ -113,11 +135,9 @@ absl::Status RunControl(const SliceArrayArgs& op, Control& control) {
   LODE_ASSIGN_OR_RETURN(const int64_t end,
                         bound("ends", op.ends_tensor, op.ends_tensor_list, op.attrs.ends));
   start = std::clamp<int64_t>(start, 0, size);
-  Array part;
-  part.list->assign(array.list->begin() + start,
-                    array.list->begin() + std::clamp(end, start, size));
-  part.size = part.list->size();
-  GiveArray(std::move(part), op.input.dtype, op.out, control);
+  const int64_t count = std::clamp(end, start, size) - start;
+  LODE_ASSIGN_OR_RETURN(Array part, Array::Of(array.elements().subspan(start, count)));
+  GiveHandle(std::move(part), op.input.dtype, op.out, control);
   return absl::OkStatus();
 }
 
@@ -129,8 +149,7 @@ absl::Status Infer(const LodArrayLengthArgs& op) {
 
 absl::Status RunControl(const LodArrayLengthArgs& op, Control& control) {
   LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(op.x, control));
-  LODE_ASSIGN_OR_RETURN(const Tensor length,
-                        Tensor::FromValues<int64_t>({1}, {std::ssize(array.elements())}));
+  LODE_ASSIGN_OR_RETURN(const Tensor length, Tensor::FromValues<int64_t>({1}, {array.size()}));
   control.Give(op.out, length);
   return absl::OkStatus();
 }
@@ -147,7 +166,7 @@ absl::Status Infer(const TensorArrayToTensorArgs& op) {
 
 absl::Status RunControl(const TensorArrayToTensorArgs& op, Control& control) {
   LODE_ASSIGN_OR_RETURN(const Array array, ReadArray(&op.x, control));
-  LODE_REQUIRE(array.size > 0, "the array is empty, so its result has no shape");
+  LODE_REQUIRE(array.size() > 0, "the array is empty, so its result has no shape");
   const Tensor& first = array.elements()[0];
   const bool stack = op.attrs.use_stack;
   LODE_ASSIGN_OR_RETURN(const int axis, JoinAxis(first.shape(), op.attrs));
@@ -158,18 +177,25 @@ absl::Status RunControl(const TensorArrayToTensorArgs& op, Control& control) {
     LODE_REQUIRE(element.dtype() == first.dtype() && Compatible(element.shape(), wanted),
                  "element ", sizes.size(), " is ", element, ", but must be ", first.dtype(), " ",
                  wanted, " like the first");
-    sizes.push_back(axis < wanted.rank() ? element.shape()[axis] : 1);
-    total += stack ? 1 : element.shape()[axis];
+    const int64_t size = axis < wanted.rank() ? element.shape()[axis] : 1;
+    LODE_REQUIRE(op.out_index == nullptr || size <= INT32_MAX, "element ", sizes.size(), " is ",
+                 element, ", whose size does not fit the int32 of OutIndex");
+    sizes.push_back(size);
+    total = AddSizes(total, stack ? 1 : size);
   }
   LODE_ASSIGN_OR_RETURN(Tensor joined,
                         Empty(JoinedShape(wanted, axis, stack, total), first.dtype()));
+  const int64_t rows = wanted.Product(0, axis);
   auto* out = static_cast<std::byte*>(joined.mutable_data());
-  const int64_t outer = joined.numel() == 0 ? 0 : wanted.Product(0, axis);
-  for (int64_t row = 0; row < outer; ++row) {
-    for (const Tensor& element : array.elements()) {
-      const size_t bytes = element.byte_size() / outer;
-      out = std::copy_n(static_cast<const std::byte*>(element.data()) + row * bytes, bytes, out);
+  for (const Tensor& element : array.elements()) {
+    if (element.numel() == 0) continue;
+    const size_t bytes = element.byte_size() / rows;
+    const size_t row_bytes = joined.byte_size() / rows;
+    for (int64_t row = 0; row < rows; ++row) {
+      std::copy_n(static_cast<const std::byte*>(element.data()) + row * bytes, bytes,
+                  out + row * row_bytes);
     }
+    out += bytes;
   }
   control.Give(op.out, joined);
   if (op.out_index == nullptr) return absl::OkStatus();

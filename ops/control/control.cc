@@ -3,6 +3,8 @@
 #include "framework/op/convert.h"
 #include "ops/control/args.h"
 #include "ops/control/scalars.h"
+#include "ops/math/one_number.h"
+#include "ops/math/scalar.h"
 
 namespace lode::kernels {
 namespace {
@@ -69,20 +71,13 @@ absl::Status RunControl(const SelectInputArgs& op, Control& control) {
 }
 
 absl::Status Infer(const IncrementArgs& op) {
-  LODE_REQUIRE(Compatible(op.x.numel(), 1), "input X has shape ", op.x.shape,
-               ", but a counter is one number");
   op.out.ShapeLike(op.x);
-  return absl::OkStatus();
+  return CheckOneNumber("X", &op.x);
 }
 
 absl::Status RunCpu(const IncrementArgs& op) {
   VisitNumber(op.x.dtype, [&]<class T>(T) {
-    const T step = ConvertTo<T>(op.attrs.step);
-    if constexpr (std::is_integral_v<T>) {
-      __builtin_add_overflow(*op.x.as<T>(), step, op.out.as<T>());  // Wraps.
-    } else {
-      *op.out.as<T>() = *op.x.as<T>() + step;
-    }
+    *op.out.as<T>() = Plus(*op.x.as<T>(), ConvertTo<T>(op.attrs.step));
   });
   return absl::OkStatus();
 }

@@ -11,10 +11,11 @@ inline absl::StatusOr<bool> ReadCondition(DType dtype, const Shape& shape, const
   return *static_cast<const uint8_t*>(data) != 0;
 }
 
+inline bool IsIndex(DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; }
+
 inline absl::StatusOr<int64_t> ReadIndex(const char* slot, const Operand& index) {
-  LODE_REQUIRE((index.dtype == DType::kInt32 || index.dtype == DType::kInt64) && index.numel() == 1,
-               "input ", slot, " is ", index.dtype, " ", index.shape,
-               ", but must be one int32 or int64");
+  LODE_REQUIRE(IsIndex(index.dtype) && index.numel() == 1, "input ", slot, " is ", index.dtype, " ",
+               index.shape, ", but must be one int32 or int64");
   return index.IndexAt(0);
 }
 

@@ -194,5 +194,35 @@ TEST(Increment, AddsItsStep) {
   OpTest("increment").Input("X", Vector({1, 2})).ExpectError("one number");
 }
 
+TEST_F(ControlFlow, TheGapsInAnArrayCountAsMemory) {
+  TensorArray array(b_, {2});
+  Repeat({}, [&](const Var& trip, const Vars&) -> Vars {
+    array.Write(ops::Scale(trip, {60000}), x_);
+    return {};
+  });
+  Runnable program(b_, {array.Length()}, {.limits = {.max_memory = 1 << 20}});
+  EXPECT_OK(program.Try(Feeds(1)));
+  EXPECT_ERROR(program.Try(Feeds(3)), "raise max_memory");
+}
+
+TEST_F(ControlFlow, AnArrayCannotHoldAnArray) {
+  TensorArray array(b_, {2});
+  array.Append(x_);
+  array.Append(x_);
+  Program program = Must(b_.Build({array.Length()}));
+  OpDesc& write = program.blocks[0].ops.end()[-2];
+  write.inputs["X"] = write.outputs["Out"];
+  EXPECT_ERROR(Runnable(program, b_.startup()).Try(Feeds(0)), "an element must be a tensor");
+}
+
+TEST_F(ControlFlow, JoiningEmptyElementsChecksTheirSizes) {
+  TensorArray array(b_, {-1, -1});
+  array.Append(ops::FillConstant(b_, {0, int64_t{1} << 40}));
+  b_.AppendOp("tensor_array_to_tensor", {{"X", {b_.Find("array_0")}}}, {{"axis", 1}});
+  Program program = Must(b_.Build({}));
+  program.fetches = program.blocks[0].ops.back().outputs["OutIndex"];
+  EXPECT_ERROR(Runnable(program, b_.startup()).Try(Feeds(0)), "does not fit the int32");
+}
+
 }  // namespace
 }  // namespace lode::test
