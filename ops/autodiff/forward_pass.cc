@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
 #include <map>
 
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
+#include "framework/graph/import.h"
 #include "framework/graph/translation.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
@@ -111,15 +113,29 @@ class BlockReader {
   int block_;
 };
 
-using Edges = std::multimap<std::string, std::string>;
+// The variables between which one op passes changes on.
+struct Link {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+using Side = std::vector<std::string> Link::*;
 
-Names Reachable(const Names& from, const Edges& edges) {
-  Names reached = from;
-  for (std::vector<std::string> open(from.begin(), from.end()); !open.empty();) {
-    const auto [begin, end] = edges.equal_range(open.back());
+// What `reached` leads to, crossing links from their `near` side to their `far` one.
+Names Reachable(Names reached, const std::vector<Link>& links, Side near, Side far) {
+  std::multimap<std::string_view, size_t> links_at;
+  for (size_t i = 0; i < links.size(); ++i) {
+    for (const std::string& name : links[i].*near) links_at.emplace(name, i);
+  }
+  std::vector<bool> crossed(links.size());
+  for (std::vector<std::string> open(reached.begin(), reached.end()); !open.empty();) {
+    const auto [begin, end] = links_at.equal_range(open.back());
     open.pop_back();
-    for (auto edge = begin; edge != end; ++edge) {
-      if (reached.insert(edge->second).second) open.push_back(edge->second);
+    for (auto link = begin; link != end; ++link) {
+      if (crossed[link->second]) continue;
+      crossed[link->second] = true;
+      for (const std::string& name : links[link->second].*far) {
+        if (reached.insert(name).second) open.push_back(name);
+      }
     }
   }
   return reached;
@@ -128,8 +144,7 @@ Names Reachable(const Names& from, const Edges& edges) {
 // By name, whatever the order of the ops, so that it holds for every trip of a loop.
 Names FindActive(const Program& program, const ForwardPass& pass, const Names& sources,
                  const Names& targets, const Names& stopped) {
-  Edges downstream;
-  Edges upstream;
+  std::vector<Link> links;
   for (int block = 0; block < std::ssize(pass.ops); ++block) {
     const auto varies = [&](const std::string& name) {
       const VarDesc* var = program.FindVar(name, block);
@@ -140,24 +155,20 @@ Names FindActive(const Program& program, const ForwardPass& pass, const Names& s
       const OpDef& def = *FindOp(op.type);
       const auto input_names = InputNames(def, op);
       if (def.traits.flat || SubBlockOf(op) || !input_names.ok()) continue;
-      for (const auto& [slot, outputs] : op.outputs) {
+      Link& link = links.emplace_back();
+      for (size_t i = 0; i < def.inputs.size(); ++i) {
+        if (def.inputs[i].shape_only || def.inputs[i].attr >= 0) continue;
+        std::ranges::copy_if((*input_names)[i], std::back_inserter(link.inputs), varies);
+      }
+      for (const auto& [slot, names] : op.outputs) {
         const int index = def.OutputIndex(slot);
         if (index < 0 || def.outputs[index].updates >= 0) continue;
-        for (size_t i = 0; i < def.inputs.size(); ++i) {
-          if (def.inputs[i].shape_only || def.inputs[i].attr >= 0) continue;
-          for (const std::string& input : (*input_names)[i]) {
-            for (const std::string& output : outputs) {
-              if (!varies(input) || !varies(output)) continue;
-              downstream.emplace(input, output);
-              upstream.emplace(output, input);
-            }
-          }
-        }
+        std::ranges::copy_if(names, std::back_inserter(link.outputs), varies);
       }
     }
   }
-  const Names varied = Reachable(sources, downstream);
-  Names active = Reachable(targets, upstream);
+  const Names varied = Reachable(sources, links, &Link::inputs, &Link::outputs);
+  Names active = Reachable(targets, links, &Link::outputs, &Link::inputs);
   std::erase_if(active, [&](const std::string& name) { return !varied.contains(name); });
   return active;
 }
@@ -167,6 +178,8 @@ Names FindActive(const Program& program, const ForwardPass& pass, const Names& s
 absl::StatusOr<ForwardPass> ReadForwardPass(ProgramBuilder& builder, const Names& sources,
                                             const Names& targets, const Names& stopped) {
   const Program& program = builder.program();
+  // A loaded program may be damaged. After this, its ops have the slots and blocks that they need.
+  LODE_RETURN_IF_ERROR(ImportProgram(program, {}, /*fold=*/false).status());
   ForwardPass pass;
   LODE_ASSIGN_OR_RETURN(pass.usage, FindBlockUsage(program));
   for (int block = 0; block < std::ssize(program.blocks); ++block) {

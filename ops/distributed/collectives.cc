@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "framework/device/memory_use.h"
 #include "framework/distributed/communicator.h"
 #include "ops/distributed/args.h"
 
@@ -58,7 +59,9 @@ absl::Status Infer(const StartAllReduceArgs& op) {
 absl::Status RunCpu(const StartAllReduceArgs& op) {
   LODE_ASSIGN_OR_RETURN(Communicator * job, Communicator::Get());
   std::vector<std::byte>& bucket = job->Bucket(static_cast<int>(op.attrs.bucket));
-  bucket.resize(TotalBytes(op.x));
+  const size_t bytes = TotalBytes(op.x);
+  if (bytes > bucket.capacity()) LODE_RETURN_IF_ERROR(internal::CheckBudget(bytes));
+  bucket.resize(bytes);
   std::byte* next = bucket.data();
   for (const Operand* x : op.x) next = CopyBytes(*x, next);
   return job->StartAllReduce(static_cast<int>(op.attrs.bucket), op.x[0]->dtype);
@@ -108,6 +111,10 @@ absl::Status RunCpu(const AllToAllArgs& op) {
   const auto counts = [&](const Operand* given) {
     return absl::MakeSpan(given != nullptr ? given->as<int64_t>() : ones.data(), ranks);
   };
+  // MPI would end the process.
+  const int own = job->rank().index;
+  LODE_REQUIRE(counts(op.sent)[own] == counts(op.received)[own], "rank ", own, " sends itself ",
+               counts(op.sent)[own], " rows, but expects ", counts(op.received)[own]);
   return job->AllToAll(op.x.data, counts(op.sent), op.out.data, counts(op.received),
                        static_cast<int64_t>(op.x.row_bytes()));
 }

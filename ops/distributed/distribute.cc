@@ -138,15 +138,16 @@ class Distributor {
   }
 
   // Appends early the views that give a variable its last value, if nothing else is needed.
-  bool TryToCompute(const std::string& name) {
+  bool TryToCompute(const std::string& name, int depth = 0) {
+    constexpr int kMaxDepth = 16;
     const std::vector<size_t>& writers = writers_[name];
     if (writers.empty() || appended_[writers.back()]) return true;
     const OpDesc& op = phases_.forward[writers.back()];
     const OpDef* def = FindOp(op.type);
-    if (def == nullptr || !def->traits.view || !WritesAlone(op)) return false;
+    if (def == nullptr || depth == kMaxDepth || !def->traits.view || !WritesAlone(op)) return false;
     for (const auto& [input, count] : UsageOf(op, by_block_).reads) {
       const bool is_later = !writers_[input].empty() && writers_[input].back() >= writers.back();
-      if (is_later || !TryToCompute(input)) return false;
+      if (is_later || !TryToCompute(input, depth + 1)) return false;
     }
     AppendAsItIs(writers.back());
     return true;

@@ -117,7 +117,8 @@ bool GlobalBatch::Replace(const OpDesc& op) {
     Overwrite(out, GlobalMean(x, op.attrs));
   } else if (def->type == "reduce_sum") {
     Overwrite(out, GlobalSum(x, op.attrs));
-  } else if (def->type == "accuracy" && op.outputs.size() == def->outputs.size()) {
+  } else if (def->type == "accuracy" && FirstIn(builder_, op.outputs, "Correct").valid() &&
+             FirstIn(builder_, op.outputs, "Total").valid()) {
     CountAccuracyGlobally(builder_, op);
   } else {
     return false;

@@ -7,10 +7,9 @@
 namespace lode {
 namespace {
 
-template <class T>
-void KeepShare(std::vector<T>& values, const Shape& shape, Rank rank) {
-  if (std::ssize(values) != shape.numel()) return;
-  std::vector<T> kept;
+void KeepShare(std::vector<double>& values, const Shape& shape, Rank rank) {
+  if (values.empty() || std::ssize(values) != shape.numel()) return;
+  std::vector<double> kept;
   for (int64_t row = rank.index; row < shape[0]; row += rank.count) {
     kept.insert(kept.end(), values.begin() + row * shape[1], values.begin() + (row + 1) * shape[1]);
   }
@@ -18,6 +17,9 @@ void KeepShare(std::vector<T>& values, const Shape& shape, Rank rank) {
 }
 
 absl::Status FillOnlyShare(OpDesc& fill, VarDesc& var, Rank rank) {
+  LODE_REQUIRE(var.shape.rank() == 2 && ByteSize(var.dtype, var.shape).ok(), "the table '",
+               var.name, "' is ", var,
+               " in the startup program, but must be a matrix that fits in memory");
   const Shape whole = std::exchange(var.shape, internal::ShareOf(rank).Of(var.shape));
   if (fill.type.ends_with("_random")) {
     fill.attrs.insert({{"distribution", fill.type}, {"rank", rank.index}, {"ranks", rank.count}});

@@ -1,7 +1,8 @@
 // What the optimizer reads off the program.
 #include "ops/optimizer/step.h"
 
-#include <algorithm>
+#include <set>
+#include <utility>
 
 #include "framework/base/status.h"
 #include "framework/op/attrs.h"
@@ -20,23 +21,33 @@ class SparseLookups {
       : table_(table), index_(index), ops_(table.builder()->program().blocks[0].ops) {}
 
   // Returns whether the last value of the variable is such a sum.
-  bool Add(const std::string& gradient) { return Add(gradient, std::ssize(ops_)); }
+  bool Add(const std::string& gradient) {
+    // Each with the position of the op that reads it.
+    std::vector<std::pair<std::string, int>> terms = {{gradient, std::ssize(ops_)}};
+    // A term that comes twice is left to the dense path, as such repeats can double at each step.
+    for (std::set<int> seen; !terms.empty();) {
+      const int position = index_.LastWriter(terms.back().first);
+      if (position < 0 || position >= terms.back().second || !seen.insert(position).second)
+        return false;
+      terms.pop_back();
+      const OpDesc& op = ops_[position];
+      const auto parts = op.inputs.find("X");
+      if ((op.type == "reshape_like" || op.type == "sum") && parts != op.inputs.end()) {
+        for (auto part = parts->second.rbegin(); part != parts->second.rend(); ++part) {
+          terms.emplace_back(*part, position);
+        }
+      } else if (op.type != "lookup_table_v2_backward" || !AddLookup(op, position)) {
+        return false;
+      }
+    }
+    return true;
+  }
 
   std::vector<Var> ids;
   std::vector<Var> gradients;
   std::vector<int64_t> padding_ids;
 
  private:
-  bool Add(const std::string& gradient, int reader) {
-    const int position = index_.LastWriter(gradient);
-    if (position < 0 || position >= reader) return false;
-    const OpDesc& op = ops_[position];
-    if (op.type == "lookup_table_v2_backward") return AddLookup(op, position);
-    const auto terms = op.inputs.find("X");
-    return (op.type == "reshape_like" || op.type == "sum") && terms != op.inputs.end() &&
-           std::ranges::all_of(terms->second, [&](auto& term) { return Add(term, position); });
-  }
-
   // Not valid() unless the variable in the slot still holds what the op read.
   Var Input(const OpDesc& op, int position, const char* slot) const {
     const auto names = op.inputs.find(slot);
@@ -52,7 +63,12 @@ class SparseLookups {
     ids.push_back(Input(op, position, "Ids"));
     gradients.push_back(Input(op, position, "Out@GRAD"));
     padding_ids.push_back(attrs.padding_idx);
-    return attrs.is_sparse && ids.back().valid() && gradients.back().valid();
+    // A lookup in a reshaped table numbers other rows.
+    const auto read = op.inputs.find("W");
+    const bool same_rows =
+        read != op.inputs.end() && read->second.size() == 1 &&
+        Compatible(table_.builder()->Find(read->second[0]).shape(), table_.shape());
+    return attrs.is_sparse && same_rows && ids.back().valid() && gradients.back().valid();
   }
 
   Var table_;

@@ -4,19 +4,14 @@
 #include <cstddef>
 
 #include "framework/base/parallel.h"
+#include "ops/math/one_number.h"
 
 namespace lode::kernels {
 namespace {
 
-absl::Status CheckOneNumber(const char* slot, const Operand& input) {
-  LODE_REQUIRE(Compatible(input.numel(), 1), "input ", slot, " has shape ", input.shape,
-               ", but must be one number");
-  return absl::OkStatus();
-}
-
 absl::Status InferUpdate(const UpdateCall& call) {
   const Operand& param = *call.updated[UpdateCall::kParam].before;
-  LODE_RETURN_IF_ERROR(CheckOneNumber("LearningRate", call.rate));
+  LODE_RETURN_IF_ERROR(CheckOneNumber("LearningRate", &call.rate));
   Shape grad_shape = param.shape;
   if (call.rows != nullptr) {
     LODE_RETURN_IF_ERROR(CheckRank("Rows", *call.rows, 1));
@@ -27,7 +22,7 @@ absl::Status InferUpdate(const UpdateCall& call) {
   for (int i = 0; i < std::ssize(call.updated) && call.updated[i].after != nullptr; ++i) {
     const auto& [slot, before, after] = call.updated[i];
     LODE_RETURN_IF_ERROR(i < UpdateCall::kBeta1Power ? CheckShape(slot, *before, param.shape)
-                                                     : CheckOneNumber(slot, *before));
+                                                     : CheckOneNumber(slot, before));
     after->ShapeLike(*before);
   }
   return absl::OkStatus();

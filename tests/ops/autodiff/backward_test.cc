@@ -2,10 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include "ops/autodiff/gradients.h"
 #include "ops/control/control_flow.h"
 #include "ops/layers/layers.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"
+#include "tests/support/op_test.h"
 #include "tests/support/programs.h"
 
 namespace lode::test {
@@ -107,6 +109,35 @@ TEST_F(Backward, BadRequestsAreExplained) {
   EXPECT_ERROR(b_.Attempt([&] { Gradients({x_}, {ids}); }), "only floating-point tensors");
   EXPECT_ERROR(b_.Attempt([&] { Gradients({x_}, {x_}, {.target_gradients = {ids}}); }),
                "the gradient given for 'x' is int64");
+}
+
+TEST_F(Backward, ADamagedProgramIsRefused) {
+  Program program = Must(b_.Build({ops::Split(x_, 1)[0] * 2}));
+  program.blocks.push_back({.parent = 0});
+  program.blocks[0].ops[1].attrs["sub_block"] = 1;
+  ProgramBuilder loaded(program);
+  Gradients({loaded.Find(program.fetches[0])}, {loaded.Find("x")});
+  EXPECT_ERROR(loaded.status(), "it cannot have a sub_block");
+}
+
+TEST_F(Backward, AnArraysGradientIsNotAddedToItself) {
+  const Var gradient =
+      ops::ElementGradient(x_, ops::FillConstant(b_, {1}, {.dtype = DType::kInt64}));
+  EXPECT_ERROR(Runnable(b_, {ops::AddArrayGradients(gradient, gradient)}).Try({{"x", Iota({3})}}),
+               "one gradient");
+}
+
+TEST(ArrayGradients, CheckTheirDTypesWhenTheyRun) {
+  OpTest("split_gradient")
+      .Input("X", Iota({2}))
+      .Input("Sizes", Vector<int8_t>({1, 1}))
+      .Attr("axis", 0)
+      .Attr("use_stack", false)
+      .ExpectError("must be int32 or int64");
+  OpTest("take_element_gradient")
+      .Input("X", Vector<int8_t>({}))
+      .Input("I", Vector<int64_t>({0}))
+      .ExpectError("must be float32 or float64");
 }
 
 }  // namespace

@@ -121,6 +121,28 @@ TEST(Minimize, ATableThatIsAlsoMultipliedHasAWholeGradient) {
   EXPECT_TRUE(Near(model.scope.tensors().at("table"), Dense({3, 1}, {-1, -1, -3})));
 }
 
+TEST(Minimize, ASparseLookupInADerivedTableGivesAWholeGradient) {
+  const auto step = [](const std::function<Var(const Var&)>& derive) {
+    ProgramBuilder b;
+    const Var table = b.Parameter({2, 2}, DType::kFloat32, {"table", Initializer::Constant(0)});
+    const Var ids = b.Input("ids", {-1}, DType::kInt64);
+    optimizer::Minimize(ops::ReduceSum(ops::LookupTable(derive(table), ids, {.is_sparse = true})),
+                        {.learning_rate = 1.0});
+    Runnable model(b, {});
+    model.Run({{"ids", Vector<int64_t>({1})}});
+    return model.scope.tensors().at("table");
+  };
+  EXPECT_TRUE(Near(step([](const Var& table) {
+                     return ops::Reshape(table, {4, 1});
+                   }),
+                   Dense({2, 2}, {0, -1, 0, 0})));
+  const auto doubled_often = [](Var table) {
+    for (int i = 0; i < 40; ++i) table = table + table;
+    return table;
+  };
+  EXPECT_TRUE(Near(step(doubled_often), Dense({2, 2}, {0, 0, -0x1p40, -0x1p40})));
+}
+
 TEST(Minimize, NeitherCopiesNorWorkingMemoryGrowWithASparseTable) {
   const auto report = [](int64_t rows) {
     const optimizer::Options options = {.rule = Adam{.lazy_mode = true},
