@@ -6,8 +6,10 @@ option(LODE_BUILD_PYTHON "Build the Python module, for which Python_EXECUTABLE n
 option(LODE_WITH_CUDA "Build the CUDA plug-in if nvcc is found" ON)
 option(LODE_TEST_EMULATED_GPU "Also run the tests on the emulated GPU" ON)
 option(LODE_WERROR "Treat warnings as errors" OFF)
+set(LODE_SANITIZE "" CACHE STRING "With clang: 'address', which adds UBSan and the fuzzers, or 'thread'")
 
 include(cmake/Settings.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Layers.cmake)
 
 find_package(absl REQUIRED)

@@ -10,6 +10,7 @@ BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev 
   libgoogle-glog-dev libhwy-dev libpthreadpool-dev libcli11-dev libsimdjson-dev zlib1g-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-dev python3-numpy \
   graphviz openmpi-bin qemu-user
+SANITIZE_PACKAGES = $(TEST_PACKAGES) clang libclang-rt-dev llvm
 LINT_PACKAGES = git clang-format clang-tidy
 
 # Lets checkouts in different folders share compiled files.
@@ -22,7 +23,7 @@ DEMO = $(BUILD)/demo
 
 PYTHON = $(CURDIR)/.venv/bin/python
 
-.PHONY: all bench demo test test-programs lint docs wheel gpu-bundle clean
+.PHONY: all bench demo test test-programs sanitize fuzz asan-programs lint docs wheel gpu-bundle clean
 
 all:
 	@tools/dev/install-packages $(BUILD_PACKAGES)
@@ -56,6 +57,27 @@ test: test-programs
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest -q
 
+CONFIGURE_CLANG = CXX=clang++ cmake -S . -G Ninja --log-level=WARNING -DLODE_WITH_CUDA=OFF
+
+asan-programs: .venv/ready
+	@tools/dev/install-packages $(SANITIZE_PACKAGES)
+	$(CONFIGURE_CLANG) -B build-asan -DLODE_SANITIZE=address -DLODE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
+	cmake --build build-asan -j $(JOBS)
+
+# Every test under AddressSanitizer and UBSan, and then the executor's under ThreadSanitizer. Python
+# does not free everything at exit, so only the C++ tests look for leaks.
+sanitize: asan-programs
+	ctest --test-dir build-asan -j $(JOBS) --output-on-failure --no-tests=error
+	PYTHONPATH=$(CURDIR)/build-asan/python build-asan/with-asan $(PYTHON) -m pytest -q
+	$(CONFIGURE_CLANG) -B build-tsan -DLODE_SANITIZE=thread -DLODE_TEST_EMULATED_GPU=OFF
+	cmake --build build-tsan -j $(JOBS) --target executor_test
+	build-tsan/bin/executor_test --gtest_brief=1
+
+# Runs each of FUZZ_TARGETS, or all, for FUZZ_SECONDS.
+FUZZ_SECONDS ?= 600
+fuzz: asan-programs
+	tools/dev/fuzz build-asan $(FUZZ_SECONDS) $(JOBS) $(FUZZ_TARGETS)
+
 lint: test-programs
 	@tools/dev/install-packages $(LINT_PACKAGES)
 	tools/dev/lint $(BUILD) $(JOBS)
@@ -86,4 +108,4 @@ gpu-bundle: test-programs
 	tools/gpu_bundle/assemble $(BUILD) $(BUILD)/gpu-bundle
 
 clean:
-	rm -rf $(BUILD) build-wheel dist .venv
+	rm -rf $(BUILD) build-asan build-tsan build-wheel dist .venv

@@ -90,7 +90,7 @@ class Runtime {
 
 }  // namespace internal
 
-absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions& options) {
+absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions& options) try {
   LODE_REQUIRE(options.threads >= 0, "threads is ", options.threads,
                ", but must be a count, or 0 for one on each core");
   LODE_RETURN_IF_ERROR(internal::CheckLimits(options.limits));
@@ -107,6 +107,18 @@ absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions&
   runtime->fetches = fetches;
   runtime->warnings = std::move(warnings);
   return Plan(std::move(runtime));
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("out of host memory while compiling the program");
+}
+
+absl::StatusOr<Plan> Plan::CompileFrozen(const Program& program, Scope& scope,
+                                         const CompileOptions& options) {
+  LODE_ASSIGN_OR_RETURN(Plan plan, Compile(program, options));
+  const internal::Routine& routine = plan.runtime_->routine;
+  if (routine.graph().scope_writes().empty()) {
+    routine.Freeze(internal::ScopeState::Writer(scope.state()).TakeAll());
+  }
+  return plan;
 }
 
 const std::vector<VarDesc>& Plan::feeds() const { return runtime_->binder.needed(); }

@@ -26,6 +26,12 @@ class Plan {
   // Keeps no reference to `program`.
   static absl::StatusOr<Plan> Compile(const Program& program, const CompileOptions& options = {});
 
+  // For weights that will never change. The plan empties `scope`, keeps the weights only in the
+  // forms that its kernels read, which about halves their memory, and then runs on any scope. If
+  // the program writes to the scope, this is Compile and no more.
+  static absl::StatusOr<Plan> CompileFrozen(const Program& program, Scope& scope,
+                                            const CompileOptions& options = {});
+
   // The feeds that the fetches need. The program's other feeds may be given too, and are ignored.
   const std::vector<VarDesc>& feeds() const;
   const std::vector<std::string>& fetches() const;

@@ -19,8 +19,10 @@ foreach(entry IN LISTS entries)
 endforeach()
 file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
 
-nanobind_add_stub(lode_python_stub MODULE _core OUTPUT "${package}/_core.pyi"
-  PYTHON_PATH "${package}" DEPENDS lode_python)
+if(NOT LODE_SANITIZE)  # Plain Python could not import the module.
+  nanobind_add_stub(lode_python_stub MODULE _core OUTPUT "${package}/_core.pyi"
+    PYTHON_PATH "${package}" DEPENDS lode_python)
+endif()
 
 # A wheel installs the runtime component under lode/, beside these.
 install(TARGETS lode_python LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

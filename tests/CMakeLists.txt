@@ -1,6 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+if(LODE_SANITIZE STREQUAL "address")
+  add_compile_options(-fno-sanitize=fuzzer-no-link)  # Only the product's coverage guides a fuzzer.
+endif()
+
 if(LODE_TEST_EMULATED_GPU)
   add_subdirectory(emulator)
 endif()
@@ -40,3 +44,5 @@ lode_test(io)
 lode_test(tools)
 add_dependencies(tools_test lode_cli ragged_classifier segment_chinese train_classifier)
 target_compile_definitions(tools_test PRIVATE "LODE_CLI=\"$<TARGET_FILE:lode_cli>\"")
+
+add_subdirectory(fuzz)

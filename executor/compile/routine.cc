@@ -34,6 +34,11 @@ Routine::Routine(std::shared_ptr<Graph> placed, bool optimize)
   }
 }
 
+void Routine::Freeze(const Snapshot& scope) const {
+  for (const auto& [node, body] : bodies_) body->Freeze(scope);
+  weights_.Freeze(scope);
+}
+
 bool Routine::UsesGpu() const {
   return !schedule_.events.empty() ||
          std::any_of(bodies_.begin(), bodies_.end(),

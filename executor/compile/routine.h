@@ -22,6 +22,8 @@ class Routine {
   bool UsesGpu() const;  // Or any of its bodies.
 
   WeightCache& weights() const { return weights_; }
+  // WeightCache::Freeze, for the bodies too.
+  void Freeze(const Snapshot& scope) const;
 
  private:
   std::shared_ptr<Graph> graph_;

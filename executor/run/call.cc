@@ -4,32 +4,18 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "framework/base/sanitizers.h"
 #include "framework/base/status.h"
+#include "framework/device/host_scratch.h"
 
 namespace lode::internal {
-
-namespace {
-
-// Carries Allocate's error through a kernel.
-struct ScratchRefused : std::bad_alloc {
-  explicit ScratchRefused(absl::Status why) : status(std::move(why)) {}
-  absl::Status status;
-};
-
-std::shared_ptr<std::byte> AllocateScratch(size_t bytes) {
-  absl::StatusOr<Memory> memory = Allocate(CPUPlace(), bytes);
-  if (!memory.ok()) throw ScratchRefused(memory.status());
-  return std::move(memory->bytes);
-}
-
-}  // namespace
 
 Call::Call(const Routine& routine, RunContext* parent)
     : routine_(routine),
       schedule_(routine.schedule()),
       context_(parent != nullptr ? *parent : own_context_),
       workspace_(schedule_),
-      scratch_(AllocateScratch),
+      scratch_(MakeHostScratch()),
       launches_(schedule_.launches.size()) {
   for (size_t i = 0; i < launches_.size(); ++i) {
     const Launch& launch = schedule_.launches[i];
@@ -66,7 +52,7 @@ absl::Status Call::Start() {
   if (!schedule_.events.empty() && queues_ == nullptr) {
     LODE_ASSIGN_OR_RETURN(queues_, GpuQueues::Open(schedule_));
   }
-  if (weights_ == nullptr || weights_->scope_version != context_.scope->version) {
+  if (weights_ == nullptr || !weights_->Suit(*context_.scope)) {
     Profile* profile = context_.options.profile;
     LODE_RETURN_IF_ERROR(profile == nullptr ? BindWeights() : ProfileBindWeights(*profile));
   }
@@ -74,7 +60,7 @@ absl::Status Call::Start() {
 }
 
 absl::Status Call::BindWeights() {
-  LODE_ASSIGN_OR_RETURN(weights_, routine_.weights().Get(*context_.scope));
+  LODE_ASSIGN_OR_RETURN(weights_, routine_.weights().Get(context_));
   for (size_t i = 0; i < schedule_.prepared.size(); ++i) {
     workspace_.Give(schedule_.prepared[i], weights_->weights[i]);
   }
@@ -153,11 +139,7 @@ absl::Status Call::RunUntil(int end) try {
   }
   return absl::OkStatus();
 } catch (const std::bad_alloc& thrown) {
-  const auto* refused = dynamic_cast<const ScratchRefused*>(&thrown);
-  const absl::Status error =
-      refused != nullptr ? refused->status
-                         : absl::ResourceExhaustedError(
-                               "out of memory for a kernel's working space; use a smaller batch");
+  const absl::Status error = OutOfWorkingSpace(thrown);
   const Step& step = schedule_.steps[next_step_];
   return step.kind == Step::Kind::kLaunch ? schedule_.launches[step.index].node->Explain(error)
                                           : error;
@@ -238,6 +220,10 @@ absl::Status Call::RunOnHost(const Launch& launch, BoundLaunch& bound) {
   }
   LODE_RETURN_IF_ERROR(AllocateOutputs(bound));
   scratch_.Reset();
+  if constexpr (kCanPoison) workspace_.PoisonAllBut(def, bound.call);
+  const absl::Cleanup unpoison = [&] {
+    if constexpr (kCanPoison) workspace_.UnpoisonArena();
+  };
   return RunOnCpu(def, bound.call, /*tuned=*/routine_.optimized());
 }
 

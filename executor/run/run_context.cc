@@ -36,6 +36,10 @@ absl::Status RunContext::CheckGoesOn() const {
   if (options.should_stop && options.should_stop()) {
     return absl::CancelledError("the run was stopped");
   }
+  return CheckDeadline();
+}
+
+absl::Status RunContext::CheckDeadline() const {
   if (options.deadline && std::chrono::steady_clock::now() > *options.deadline) {
     return absl::DeadlineExceededError(
         "the run passed its deadline; use a smaller batch, or allow a longer timeout");

@@ -20,6 +20,7 @@ struct RunContext {
   bool may_stop() const { return options.should_stop || options.deadline; }
   // Fails if the run has been stopped, or is past its deadline.
   absl::Status CheckGoesOn() const;
+  absl::Status CheckDeadline() const;  // Unlike should_stop, it is safe while a lock is held.
   absl::Status CountTrip();
 
   std::shared_ptr<const Snapshot> scope;

@@ -1,6 +1,7 @@
 #include "executor/run/scope_state.h"
 
 #include <atomic>
+#include <utility>
 
 namespace lode::internal {
 namespace {
@@ -35,6 +36,10 @@ void ScopeState::Writer::Set(const std::string& name, Tensor tensor) {
   if (!HasHolders(latest, 1)) latest = std::make_shared<Snapshot>(*latest);
   latest->version = NextVersion();
   latest->variables.insert_or_assign(name, Scope::Variable{std::move(tensor), latest->version});
+}
+
+Snapshot ScopeState::Writer::TakeAll() {
+  return *std::exchange(state_.latest_, std::make_shared<Snapshot>(Snapshot{NextVersion()}));
 }
 
 void ScopeState::Writer::MarkChanged(const std::string& name) {

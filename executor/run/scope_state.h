@@ -30,6 +30,8 @@ class ScopeState {
     // Whether `snapshot` is the latest, and has no holder but the scope and the caller.
     bool IsOnlyReader(const std::shared_ptr<const Snapshot>& snapshot) const;
     void Set(const std::string& name, Tensor tensor);
+    // Leaves the scope empty.
+    Snapshot TakeAll();
     // Gives a variable, if there is one, a new version for the bytes that it has.
     void MarkChanged(const std::string& name);
 

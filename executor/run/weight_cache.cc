@@ -4,37 +4,51 @@
 #include <string>
 #include <unordered_map>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "executor/compile/uses.h"
 #include "framework/base/status.h"
 #include "framework/graph/evaluate.h"
 
 namespace lode::internal {
-namespace {
 
 // The tensors of prepared values, while some of them are being made.
-class Preparation {
+class WeightCache::Preparation {
  public:
-  explicit Preparation(absl::Span<const Scope::Variable* const> variables)
-      : variables_(variables) {}
-
-  // Runs the nodes that lead to a value with `uses`. Drops each value after its last use, so that a
-  // chain of foldings does not hold a copy of the weights for each link.
-  absl::Status Run(absl::Span<const Node* const> nodes, std::vector<int> uses) {
-    std::vector<const Node*> needed;
+  // Of the `nodes` that lead to a value with `uses`.
+  Preparation(uint64_t version, Variables found, absl::Span<const Node* const> nodes,
+              std::vector<int> uses)
+      : scope_version(version), variables(std::move(found)), uses_(std::move(uses)) {
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
       bool used = false;
-      ForEachOutput(**node, [&](const Value& output) { used |= uses[output.id] > 0; });
+      ForEachOutput(**node, [&](const Value& output) { used |= uses_[output.id] > 0; });
       if (!used) continue;
-      needed.push_back(*node);
-      ForEachInput(**node, [&](const Value& input, Use) { ++uses[input.id]; });
+      to_run_.push_back(*node);
+      ForEachInput(**node, [&](const Value& input, Use) { ++uses_[input.id]; });
     }
-    std::reverse(needed.begin(), needed.end());
-    for (const Node* node : needed) {
-      LODE_RETURN_IF_ERROR(node->Explain(RunNode(*node)));
-      ForEachInput(*node, [&](const Value& input, Use) {
-        if (--uses[input.id] == 0) made_.erase(input.id);
+  }
+
+  // Holds a variable's value itself, to drop it like any other.
+  void Adopt(const Value& variable) { made_[variable.id] = variables[variable.id]->tensor; }
+
+  // Drops each value after its last use, so that a chain of foldings does not hold a copy of the
+  // weights for each link. After an error it can go on from the node that failed.
+  absl::Status Run(RunContext& run) {
+    // Or a series of failing runs could gather more than the limit.
+    MemoryBudget& budget = run.budget;
+    const size_t before = budget.taken;
+    budget.taken = std::min(before + bytes_taken_, budget.limit);
+    const absl::Cleanup note = [&] {
+      bytes_taken_ = budget.taken - std::min(budget.taken, before);
+    };
+    while (!to_run_.empty()) {
+      const Node& node = *to_run_.back();
+      LODE_RETURN_IF_ERROR(node.Explain(RunNode(node)));
+      ForEachInput(node, [&](const Value& input, Use) {
+        if (--uses_[input.id] == 0) made_.erase(input.id);
       });
+      to_run_.pop_back();
+      LODE_RETURN_IF_ERROR(run.CheckDeadline());
     }
     return absl::OkStatus();
   }
@@ -42,8 +56,13 @@ class Preparation {
   const Tensor& Get(const Value& value) const {
     if (value.source == Value::Source::kConstant) return value.constant;
     const auto made = made_.find(value.id);
-    return made != made_.end() ? made->second : variables_[value.id]->tensor;
+    return made != made_.end() ? made->second : variables[value.id]->tensor;
   }
+
+  const uint64_t scope_version;
+  const Variables variables;
+  std::vector<uint64_t> versions;  // Of WeightCache::variables_.
+  std::vector<bool> stale;         // By value.
 
  private:
   absl::Status RunNode(const Node& node) {
@@ -63,9 +82,13 @@ class Preparation {
     return absl::OkStatus();
   }
 
-  absl::Span<const Scope::Variable* const> variables_;
+  std::vector<int> uses_;            // By value.
+  std::vector<const Node*> to_run_;  // The next is last.
   std::unordered_map<int, Tensor> made_;
+  size_t bytes_taken_ = 0;
 };
+
+namespace {
 
 const Value& BehindViews(const Value& value) {
   const Value* viewed = &value;
@@ -93,12 +116,28 @@ WeightCache::WeightCache(const Graph& graph, const Schedule& schedule)
   }
 }
 
-absl::StatusOr<std::shared_ptr<const PreparedWeights>> WeightCache::Get(const Snapshot& scope) {
+WeightCache::~WeightCache() = default;
+
+void WeightCache::Freeze(const Snapshot& scope) {
+  Snapshot& own = frozen_.emplace();
+  for (const Value* value : variables_) {
+    const auto found = scope.variables.find(value->name);
+    if (found != scope.variables.end()) own.variables.insert(*found);
+  }
+}
+
+absl::StatusOr<std::shared_ptr<const PreparedWeights>> WeightCache::Get(RunContext& run) {
   const std::lock_guard lock(mutex_);
-  if (latest_ != nullptr && latest_->scope_version == scope.version) return latest_;
-  auto next = std::make_shared<PreparedWeights>(PreparedWeights{scope.version});
-  LODE_RETURN_IF_ERROR(Prepare(scope, *next));
-  return latest_ = std::move(next);
+  const Snapshot& scope = frozen_ ? *frozen_ : *run.scope;
+  if (latest_ != nullptr && latest_->Suit(scope)) return latest_;
+  if (pending_ == nullptr || pending_->scope_version != scope.version) {
+    LODE_ASSIGN_OR_RETURN(pending_, Begin(scope));
+    if (frozen_) frozen_->variables.clear();
+  }
+  LODE_RETURN_IF_ERROR(pending_->Run(run));
+  LODE_ASSIGN_OR_RETURN(latest_, Collect(*pending_));
+  pending_ = nullptr;
+  return latest_;
 }
 
 absl::StatusOr<WeightCache::Variables> WeightCache::FindVariables(const Snapshot& scope) const {
@@ -141,38 +180,52 @@ std::vector<bool> WeightCache::FindStale(const std::vector<uint64_t>& versions) 
   return stale;
 }
 
-absl::Status WeightCache::Prepare(const Snapshot& scope, PreparedWeights& next) const {
-  LODE_ASSIGN_OR_RETURN(const Variables variables, FindVariables(scope));
-  next.versions.reserve(variables_.size());
-  for (const Value* value : variables_) next.versions.push_back(variables[value->id]->version);
-  const std::vector<bool> stale = FindStale(next.versions);
+absl::StatusOr<std::unique_ptr<WeightCache::Preparation>> WeightCache::Begin(
+    const Snapshot& scope) const {
+  LODE_ASSIGN_OR_RETURN(Variables variables, FindVariables(scope));
+  std::vector<uint64_t> versions;
+  versions.reserve(variables_.size());
+  for (const Value* value : variables_) versions.push_back(variables[value->id]->version);
+  std::vector<bool> stale = FindStale(versions);
 
   std::vector<int> uses(stale.size());
   for (const int slot : schedule_.prepared) {
     const int id = schedule_.slots[slot].value->id;
     uses[id] = stale[id];
   }
-  Preparation preparation(variables);
-  LODE_RETURN_IF_ERROR(preparation.Run(stable_nodes_, std::move(uses)));
+  auto preparation = std::make_unique<Preparation>(scope.version, std::move(variables),
+                                                   stable_nodes_, std::move(uses));
+  preparation->versions = std::move(versions);
+  preparation->stale = std::move(stale);
+  if (frozen_) {
+    for (const Value* value : variables_) preparation->Adopt(*value);
+  }
+  return preparation;
+}
 
+absl::StatusOr<std::shared_ptr<const PreparedWeights>> WeightCache::Collect(
+    const Preparation& preparation) const {
+  PreparedWeights next = {preparation.scope_version, frozen_.has_value(), preparation.versions};
   next.weights.reserve(schedule_.prepared.size());
   for (const int slot : schedule_.prepared) {
     const Value& value = *schedule_.slots[slot].value;
     const Place place = schedule_.BufferOf(slot).place;
-    absl::StatusOr<Tensor> tensor =
-        stale[value.id] ? preparation.Get(value) : latest_->weights[next.weights.size()].tensor;
+    absl::StatusOr<Tensor> tensor = preparation.stale[value.id]
+                                        ? preparation.Get(value)
+                                        : latest_->weights[next.weights.size()].tensor;
     if ((place.is_gpu() || tensor->place().is_gpu()) && !schedule_.slots[slot].shape_only) {
       tensor = tensor->To(place);
     }
     LODE_RETURN_IF_ERROR(InContext(tensor.status(),
                                    place.is_gpu() ? "cannot upload '" : "cannot download '",
                                    value.name, "'"));
-    const Scope::Variable* source = variables[BehindViews(value).id];
+    const Scope::Variable* source =
+        next.frozen ? nullptr : preparation.variables[BehindViews(value).id];
     next.weights.push_back(source != nullptr && source->tensor.data() == tensor->data()
                                ? Borrow(*tensor, source->tensor.memory())
                                : PreparedWeights::Weight{*std::move(tensor)});
   }
-  return absl::OkStatus();
+  return std::make_shared<const PreparedWeights>(std::move(next));
 }
 
 }  // namespace lode::internal

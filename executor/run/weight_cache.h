@@ -4,11 +4,12 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "executor/compile/schedule.h"
-#include "executor/run/scope_state.h"
+#include "executor/run/run_context.h"
 
 namespace lode::internal {
 
@@ -20,7 +21,10 @@ struct PreparedWeights {
     const Memory* borrowed = nullptr;
   };
 
+  bool Suit(const Snapshot& scope) const { return frozen || scope_version == scope.version; }
+
   uint64_t scope_version = 0;
+  bool frozen = false;             // They hold their own bytes, and serve whatever the scope is.
   std::vector<uint64_t> versions;  // Of the variables that they were made of.
   std::vector<Weight> weights;     // For each of Schedule::prepared.
 };
@@ -29,22 +33,33 @@ struct PreparedWeights {
 class WeightCache {
  public:
   WeightCache(const Graph& graph, const Schedule& schedule);
+  ~WeightCache();
 
-  // Makes again only what follows from a variable whose version has changed.
-  absl::StatusOr<std::shared_ptr<const PreparedWeights>> Get(const Snapshot& scope);
+  // Before any Get: holds these weights, and uses them whatever the scope is. Each is let go once
+  // it has been prepared.
+  void Freeze(const Snapshot& scope);
+
+  // Makes again only what follows from a variable whose version has changed. What a run that fails
+  // has made is kept for the next, so even short deadlines get through it.
+  absl::StatusOr<std::shared_ptr<const PreparedWeights>> Get(RunContext& run);
 
  private:
+  class Preparation;
   using Variables = std::vector<const Scope::Variable*>;  // By value.
 
   absl::StatusOr<Variables> FindVariables(const Snapshot& scope) const;
   std::vector<bool> FindStale(const std::vector<uint64_t>& versions) const;
-  absl::Status Prepare(const Snapshot& scope, PreparedWeights& next) const;
+  absl::StatusOr<std::unique_ptr<Preparation>> Begin(const Snapshot& scope) const;
+  absl::StatusOr<std::shared_ptr<const PreparedWeights>> Collect(
+      const Preparation& preparation) const;
 
   const Graph& graph_;
   const Schedule& schedule_;
   std::vector<const Value*> variables_;  // Those of the scope that are read.
   std::vector<const Node*> stable_nodes_;
   std::mutex mutex_;
+  std::optional<Snapshot> frozen_;
+  std::unique_ptr<Preparation> pending_;
   std::shared_ptr<const PreparedWeights> latest_;
 };
 

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "framework/base/parallel.h"
+#include "framework/base/sanitizers.h"
 #include "framework/base/status.h"
 #include "framework/device/memory_use.h"
+#include "framework/op/call.h"
 
 namespace lode::internal {
 namespace {
@@ -68,7 +70,7 @@ absl::Status Workspace::LayOut(int index) {
   for (const auto& [place, bytes] : layout_.arenas(index)) {
     Block& arena = arenas_[place];
     if (place.is_gpu() && bytes > arena.capacity && index > 0) outgrown_.push_back(arena.memory);
-    LODE_RETURN_IF_ERROR(Reserve(arena, place, bytes));
+    LODE_RETURN_IF_ERROR(Reserve(arena, place, bytes, /*is_arena=*/true));
     for (const int member : segment.arena_buffers) {
       const Buffer& buffer = schedule_.buffers[member];
       if (buffer.place != place) continue;
@@ -126,13 +128,15 @@ void Workspace::Release(int buffer) {
   }
 }
 
-absl::Status Workspace::Reserve(Block& block, Place place, size_t bytes) {
+absl::Status Workspace::Reserve(Block& block, Place place, size_t bytes, bool is_arena) {
   if (block.memory.bytes != nullptr && bytes <= block.capacity) return absl::OkStatus();
   // Pinned and device memory are slow to get, so sizes that creep up should not ask every time.
   if (place != CPUPlace() && block.capacity > 0) bytes += bytes / 8;
   block = {};
   LODE_ASSIGN_OR_RETURN(block.memory, place == CUDAPinnedPlace()
                                           ? AllocatePinnedOrPlain(bytes, WhenPoolIsFull::kFallBack)
+                                      : place == CPUPlace() && is_arena
+                                          ? AllocateWorkingMemory(bytes)
                                           : lode::Allocate(place, bytes));
   block.capacity = bytes;
   return absl::OkStatus();
@@ -153,6 +157,24 @@ void Workspace::Stage(const Pack& pack) const {
     if (member.written_in_place || site.skipped) continue;
     CopyInParallel(block + site.offset, operands_[member.from].data, site.bytes);
   }
+}
+
+void Workspace::PoisonAllBut(const OpDef& def, const OpCall& call) {
+  const Block& arena = arenas_[CPUPlace()];
+  const std::byte* start = arena.memory.bytes.get();
+  Poison(start, arena.capacity);
+  for (const Operand* operand :
+       OutputList(call.operands, AllOutputs(def, call).end() - call.operands)) {
+    const auto* data = operand->as<std::byte>();
+    if (data >= start && data < start + arena.capacity) {
+      Unpoison(data, std::min<size_t>(operand->byte_size(), start + arena.capacity - data));
+    }
+  }
+}
+
+void Workspace::UnpoisonArena() {
+  const Block& arena = arenas_[CPUPlace()];
+  Unpoison(arena.memory.bytes.get(), arena.capacity);
 }
 
 void Workspace::EndCall() {

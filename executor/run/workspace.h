@@ -41,13 +41,17 @@ class Workspace {
   // Copies into a pack's pinned block what no kernel has written there.
   void Stage(const Pack& pack) const;
 
+  // For AddressSanitizer: makes it an error to touch the host's arena outside a kernel's operands.
+  void PoisonAllBut(const OpDef& def, const OpCall& call);
+  void UnpoisonArena();
+
   // Lets go of all that belongs to the caller. No stream may still be working.
   void EndCall();
 
  private:
   using Block = MemoryBlock;
 
-  absl::Status Reserve(Block& block, Place place, size_t bytes);
+  absl::Status Reserve(Block& block, Place place, size_t bytes, bool is_arena = false);
 
   const Schedule& schedule_;
   std::vector<Operand> operands_;  // By slot.

@@ -10,6 +10,7 @@
 #include <chrono>
 #include <utility>
 
+#include "framework/base/sanitizers.h"
 #include "framework/base/task_watcher.h"
 
 namespace lode {
@@ -65,12 +66,18 @@ bool TryToShareOut(Pool& pool, int threads, int64_t count, absl::FunctionRef<voi
     const Clock::time_point done = Clock::now();
     time_in_tasks.fetch_add((done - begun).count(), std::memory_order_relaxed);
     if (watcher != nullptr) watcher->OnTask(begun, done);
+    internal::HappensBefore(&pool.workers);
   };
+  internal::HappensBefore(&timed_task);
   // Given a null pool, as when no thread could be started, pthreadpool runs the tasks here.
   pthreadpool_parallelize_1d(
       pool.workers,
-      [](void* context, size_t i) { (*static_cast<decltype(timed_task)*>(context))(i); },
+      [](void* context, size_t i) {
+        internal::HappensAfter(context);
+        (*static_cast<decltype(timed_task)*>(context))(i);
+      },
       &timed_task, count, /*flags=*/0);
+  internal::HappensAfter(&pool.workers);
 
   const Clock::time_point end = Clock::now();
   const Clock::duration loss = end - start - Clock::duration(time_in_tasks.load());
@@ -117,7 +124,9 @@ int TasksFor(int64_t cost) {
 
 void ParallelRanges(int64_t count, int64_t cost_per_item,
                     absl::FunctionRef<void(int64_t, int64_t)> body) {
-  const int64_t tasks = std::min<int64_t>(TasksFor(count * cost_per_item), count);
+  int64_t cost = 0;
+  if (__builtin_mul_overflow(count, cost_per_item, &cost)) cost = INT64_MAX;
+  const int64_t tasks = std::min<int64_t>(TasksFor(cost), count);
   if (tasks == 1) return body(0, count);
   ParallelFor(tasks, [&](int64_t i) { body(count * i / tasks, count * (i + 1) / tasks); });
 }

@@ -4,6 +4,8 @@
 #include <limits>
 #include <new>
 
+#include "framework/base/sanitizers.h"
+
 namespace lode {
 namespace {
 
@@ -31,6 +33,7 @@ void* Scratch::TakeBytes(int64_t count, size_t item_size) {
     block_ = std::move(block);
     capacity_ = capacity;
   }
+  internal::Unpoison(block_.get() + used_, count * item_size);
   used_ += bytes;
   return block_.get() + used_ - bytes;
 }

@@ -1,5 +1,6 @@
 #include "framework/device/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <cstring>
 #include <memory>
 
+#include "framework/base/sanitizers.h"
 #include "framework/base/status.h"
 #include "framework/device/backend.h"
 #include "framework/device/memory_use.h"
@@ -15,28 +17,46 @@
 namespace lode {
 namespace {
 
-// Huge pages spare a large block most of its page faults and TLB misses. Many systems give them
-// only on request, and a refusal does no harm.
-void AskForHugePages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = size_t{2} << 20;
-  if (std::align(kHugePage, kHugePage, block, bytes) != nullptr) {
-    madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  }
-#endif
+// Advises the system about the whole pages in a block. A refusal does no harm.
+void AdviseOnPages(void* block, size_t bytes, size_t page, int advice) {
+  if (std::align(page, page, block, bytes) != nullptr) madvise(block, bytes / page * page, advice);
 }
 
-absl::StatusOr<Memory> AllocateOnCpu(size_t bytes) {
+// The byte before a block says how far into its allocation it starts.
+std::byte* AllocationOf(void* block) {
+  auto* start = static_cast<std::byte*>(block);
+  return start - std::to_integer<size_t>(start[-1]);
+}
+
+void FreeBlock(void* block, Place /*cpu*/) { std::free(AllocationOf(block)); }
+
+void FreeBlockAndPages(void* block, Place /*cpu*/) {
+  constexpr size_t kLargestPage = 64 << 10;
+  void* allocation = AllocationOf(block);
+  AdviseOnPages(allocation, malloc_usable_size(allocation), kLargestPage, MADV_DONTNEED);
+  std::free(allocation);
+}
+
+absl::StatusOr<Memory> AllocateOnCpu(size_t bytes, void (*free)(void*, Place) = FreeBlock) {
   LODE_RETURN_IF_ERROR(internal::CheckBudget(bytes));
-  void* block =
-      std::aligned_alloc(kMemoryAlignment, RoundUp(bytes + (bytes == 0), kMemoryAlignment));
-  if (block == nullptr) {
+  // Not aligned_alloc: in glibc the room that such a block leaves is too small for its like, so
+  // requests of one size make the heap grow to several times what they use.
+  auto* allocation =
+      static_cast<std::byte*>(std::malloc(std::min(bytes, SIZE_MAX / 2) + kMemoryAlignment));
+  if (allocation == nullptr) {
     return Error(absl::StatusCode::kResourceExhausted, "out of host memory for ", bytes,
                  " bytes; use a smaller batch");
   }
-  AskForHugePages(block, bytes);
-  return internal::CountedMemory(block, bytes, CPUPlace(),
-                                 [](void* freed, Place) { std::free(freed); });
+  const size_t skipped =
+      kMemoryAlignment - reinterpret_cast<uintptr_t>(allocation) % kMemoryAlignment;
+  std::byte* block = allocation + skipped;
+  block[-1] = static_cast<std::byte>(skipped);
+  internal::Poison(block + bytes, kMemoryAlignment - skipped);
+  // Huge pages spare a large block most of its page faults and TLB misses, but many systems give
+  // them only on request.
+  constexpr size_t kHugePage = 2 << 20;
+  AdviseOnPages(block, bytes, kHugePage, MADV_HUGEPAGE);
+  return internal::CountedMemory(block, bytes, CPUPlace(), free);
 }
 
 absl::StatusOr<Memory> AllocateOnGpu(int device, size_t bytes) {
@@ -53,6 +73,10 @@ absl::StatusOr<Memory> Allocate(Place place, size_t bytes) {
   if (place.is_gpu()) return AllocateOnGpu(place.index, bytes);
   if (place == CPUPlace()) return AllocateOnCpu(bytes);
   return internal::AllocatePinned(bytes, WhenPoolIsFull::kWait);
+}
+
+absl::StatusOr<Memory> internal::AllocateWorkingMemory(size_t bytes) {
+  return AllocateOnCpu(bytes, FreeBlockAndPages);
 }
 
 absl::StatusOr<Memory> AllocatePinnedOrPlain(size_t bytes, WhenPoolIsFull when_full) {

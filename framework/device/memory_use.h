@@ -44,6 +44,10 @@ size_t MachineMemory();
 // Hands back to the system what the C library keeps of freed memory.
 void ReturnFreedMemory();
 
+// As Allocate on the CPU, for an arena or other working memory, which is freed only when it has
+// been outgrown. Nothing of its size is wanted then, so its pages go straight back to the system.
+absl::StatusOr<Memory> AllocateWorkingMemory(size_t bytes);
+
 // For Allocate.
 absl::Status CheckBudget(size_t bytes);
 // Counts a block until its last holder drops it, and then frees it with `free`.

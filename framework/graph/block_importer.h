@@ -19,6 +19,7 @@ struct ImportedProgram {
   std::vector<BlockUsage> usage;
   std::set<std::string> feeds;
   bool fold;
+  mutable std::vector<int> imports = {};  // By block: how often it has been imported.
 };
 
 class BlockImporter {

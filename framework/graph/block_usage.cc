@@ -8,8 +8,7 @@
 namespace lode {
 namespace {
 
-// A loop's body is imported once for each time that its variables' types widen, so the work can
-// grow exponentially with the depth.
+// Far beyond real use. Every pass over a program recurses this deep.
 constexpr int kMaxNesting = 12;
 
 // The other slots of a loop or a branch repeat what its block does, not always in full.

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "framework/base/status.h"
+#include "framework/device/host_scratch.h"
 #include "framework/op/signature.h"
 
 namespace lode {
@@ -19,7 +20,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(
   for (const std::vector<Value*>& slot : node.outputs) signature.outputs.emplace_back(slot.size());
 
   LODE_ASSIGN_OR_RETURN(const BoundAttrs attrs, BindAttrs(*node.def, node.attrs));
-  Scratch scratch;
+  Scratch scratch = internal::MakeHostScratch();
   const OperandTable table = signature.Table();
   const OpCall call = table.Call(attrs.get(), &scratch);
   LODE_RETURN_IF_ERROR(InferOp(*node.def, call));
@@ -41,8 +42,8 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(
     results.push_back(Tensor::FromMemory(output.dtype, output.shape, memories[i], output.lod));
   }
   return results;
-} catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("out of host memory");
+} catch (const std::bad_alloc& thrown) {
+  return internal::OutOfWorkingSpace(thrown);
 }
 
 }  // namespace lode

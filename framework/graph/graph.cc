@@ -6,6 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "framework/base/status.h"
+#include "framework/device/memory_use.h"
 #include "framework/graph/communication.h"
 #include "framework/graph/evaluate.h"
 #include "framework/op/registry.h"
@@ -16,6 +17,7 @@ namespace {
 
 // Larger results wait for the first call, so that compiling stays quick.
 constexpr int64_t kMaxConstantElements = 1 << 12;
+constexpr size_t kMaxBytesToFold = 1 << 20;
 
 template <class Predicate>
 bool AllValues(const Node::Slots& slots, Predicate holds) {
@@ -64,9 +66,12 @@ bool FoldToConstants(const Node& node) {
     return value->source == Value::Source::kConstant;
   };
   const auto is_small = [](const Value* value) {
-    return value->typed && value->type.shape.known() && value->type.numel() <= kMaxConstantElements;
+    return value->typed && value->type.shape.known() && value->type.lod.known() &&
+           value->type.numel() <= kMaxConstantElements;
   };
   if (!AllValues(node.inputs, is_constant) || !AllValues(node.outputs, is_small)) return false;
+  internal::MemoryBudget budget = {kMaxBytesToFold};
+  const internal::ScopedBudget within(&budget);
   const auto results = Evaluate(node, [](const Value& value) { return value.constant; });
   if (!results.ok()) return false;
   auto result = results->begin();

@@ -192,6 +192,7 @@ absl::StatusOr<Value*> BlockImporter::ReadFirst(const std::string& name) {
   if (is_feed && !var->exact) {
     for (int axis = 0; axis < var->shape.rank(); ++axis) value->type.shape[axis] = kUnknown;
   }
+  LODE_RETURN_IF_ERROR(InContext(CheckKnownSizes(value->type), "variable '", name, "'"));
   return value;
 }
 
@@ -213,6 +214,7 @@ absl::StatusOr<std::unique_ptr<Graph>> ImportProgram(const Program& program,
   internal::ImportedProgram source = {
       program, {}, {program.feeds.begin(), program.feeds.end()}, fold};
   LODE_ASSIGN_OR_RETURN(source.usage, FindBlockUsage(program));
+  source.imports.resize(program.blocks.size());
   for (const std::string& name : fetches) ++source.usage[0].reads[name];
   auto graph = std::make_unique<Graph>(fold);
   LODE_RETURN_IF_ERROR(internal::BlockImporter(source, 0, nullptr, *graph).Import(fetches));

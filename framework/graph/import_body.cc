@@ -10,6 +10,10 @@
 namespace lode::internal {
 namespace {
 
+// A body is imported again whenever its own types widen, or those of a loop around it, so nested
+// loops could take exponential time.
+constexpr int kMaxImports = 256;
+
 // What is known of a variable at some point, whichever way the program got there.
 struct Knowledge {
   explicit Knowledge(const Value& value)
@@ -95,6 +99,9 @@ absl::Status BlockImporter::AddNodeWithBody(const OpDef& def, const OpDesc& op, 
 
   // A loop's body must hold for every trip, so import it until its results widen no type.
   for (bool widened = true; widened;) {
+    LODE_REQUIRE(++source_.imports[block] <= kMaxImports, "the sizes of the variables in block ",
+                 block, " did not settle in ", kMaxImports,
+                 " passes; nest fewer loops that change sizes");
     node.body = std::make_shared<Graph>(source_.fold);
     BlockImporter body(source_, block, this, *node.body);
     for (size_t i = 0; i < carried.size(); ++i) {

@@ -1,5 +1,7 @@
 #include "framework/op/signature.h"
 
+#include <algorithm>
+
 #include "framework/base/status.h"
 #include "framework/op/attrs.h"
 
@@ -23,13 +25,26 @@ absl::Status Signature::Infer(const OpDef& def, const AttrMap& attrs) {
   const OperandTable table = Table();
   const OpCall call = table.Call(bound.get(), &scratch);
   LODE_RETURN_IF_ERROR(InferOp(def, call));
-  if (!def.traits.data_dependent) return absl::OkStatus();
-  // The rows that inference gave are only an upper bound.
+  // A type lasts as long as its plan, and no limit on memory covers it.
+  constexpr int64_t kMaxSequencesKept = 1 << 12;
   for (Operand* output : AllOutputs(def, call)) {
-    if (output->rank() > 0) output->shape[0] = kUnknown;
-    output->lod = LoD::Unknown(output->lod.levels());
+    // The rows that inference gave such an op are only an upper bound.
+    if (def.traits.data_dependent && output->rank() > 0) output->shape[0] = kUnknown;
+    LoD& lod = output->lod;
+    if (def.traits.data_dependent || (!lod.empty() && lod.sequences() > kMaxSequencesKept)) {
+      lod = LoD::Unknown(lod.levels());
+    }
+    LODE_RETURN_IF_ERROR(CheckKnownSizes(*output));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckKnownSizes(const Operand& type) {
+  Shape least = type.shape;
+  for (int axis = 0; axis < least.rank(); ++axis) least[axis] = std::max<int64_t>(least[axis], 0);
+  LODE_REQUIRE(least.too_deep() || ByteSize(type.dtype, least).ok(), "shape ", type.shape,
+               " is too large for any memory");
+  return ByteSize(type.dtype, least).status();
 }
 
 Operand TypeOf(const VarDesc& var) {

@@ -26,6 +26,9 @@ struct Signature {
 // What a declaration says of a variable's values.
 Operand TypeOf(const VarDesc& var);
 
+// Holds the sizes that are known to the limits of any tensor, so that arithmetic on them is safe.
+absl::Status CheckKnownSizes(const Operand& type);
+
 // The names in each of an op's input slots, in the schema's order, checked for number.
 absl::StatusOr<std::vector<std::vector<std::string>>> InputNames(const OpDef& def,
                                                                  const OpDesc& op);

@@ -68,7 +68,7 @@ HWY_FLATTEN void NearestRow(const ImageSizes& s, int64_t channels, int64_t row,
 }
 
 HWY_FLATTEN void BilinearRow(const ImageSizes& s, int64_t channels, Blend row, const Blend* columns,
-                             const float* in, OutputImages out, const float* addend) {
+                             const float* in, OutputImages out) {
   const auto mix = [](Vec a, Vec b, float weight) {
     return hn::MulAdd(a, Splat(1 - weight), b * Splat(weight));
   };
@@ -82,8 +82,7 @@ HWY_FLATTEN void BilinearRow(const ImageSizes& s, int64_t channels, Blend row, c
         return mix(Load(line + column.first * channels + c, n),
                    Load(line + column.second * channels + c, n), column.weight);
       };
-      const Vec value = mix(along(upper), along(lower), row.weight);
-      Store(addend ? value + Load(addend + at + c, n) : value, out.data + at + c, n);
+      Store(mix(along(upper), along(lower), row.weight), out.data + at + c, n);
     });
   }
 }
@@ -192,13 +191,11 @@ void ResizeNearest(const ImageSizes& sizes, int64_t channels, const int64_t* row
 }
 
 void ResizeBilinear(const ImageSizes& sizes, int64_t channels, const Blend* rows,
-                    const Blend* columns, const float* in, const OutputImages& out,
-                    const float* addend) {
+                    const Blend* columns, const float* in, const OutputImages& out) {
   ForEachOutputRow(sizes, channels, in, out.pixel_stride,
                    [&](int64_t y, const float* image, int64_t at) {
                      LODE_DISPATCH(BilinearRow)
-                     (sizes, channels, rows[y], columns, image, {out.data + at, out.pixel_stride},
-                      addend ? addend + at : nullptr);
+                     (sizes, channels, rows[y], columns, image, {out.data + at, out.pixel_stride});
                    });
 }
 

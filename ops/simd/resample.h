@@ -42,7 +42,6 @@ struct Blend {
 };
 
 void ResizeBilinear(const ImageSizes& sizes, int64_t channels, const Blend* rows,
-                    const Blend* columns, const float* in, const OutputImages& out,
-                    const float* addend = nullptr);
+                    const Blend* columns, const float* in, const OutputImages& out);
 
 }  // namespace lode::simd

@@ -8,6 +8,7 @@ namespace lode::python {
 namespace {
 
 namespace fs = std::filesystem;
+using nb::literals::operator""_a;
 
 // Lets Python handle signals every so often, and stops the run if a handler raises.
 class SignalPoller {
@@ -38,13 +39,15 @@ using Limits = std::tuple<std::optional<int64_t>, std::optional<int64_t>, std::o
 Plan Compile(const ProgramBuilder& builder, bool startup, const Names& fetch,
              const std::string& place, int threads, bool optimize,
              const std::vector<std::pair<std::string, std::string>>& guards, bool strict,
-             const Limits& limits, const std::string& precision) {
+             const Limits& limits, const std::string& precision, Scope* frozen) {
   CompileOptions options = {fetch, optimize, threads, Check(ParsePlace(place)), {}, strict};
   const auto& [max_memory, max_trips, timeout] = limits;
   options.limits = {max_memory, max_trips.value_or(options.limits.max_trips), timeout};
   options.precision = Check(ParsePrecision(precision));
   for (const auto& [pattern, device] : guards) options.guards.push_back({pattern, device});
-  return Check(Plan::Compile(startup ? builder.startup() : builder.program(), options));
+  const Program& program = startup ? builder.startup() : builder.program();
+  return Check(frozen == nullptr ? Plan::Compile(program, options)
+                                 : Plan::CompileFrozen(program, *frozen, options));
 }
 
 // A predictor has hundreds of inputs, each a name, values and maybe offsets. Joining those here
@@ -81,7 +84,9 @@ void BindRuntime(nb::module_& module) {
         return found ? std::optional(found->tensor) : std::nullopt;
       });
   nb::class_<Plan>(module, "Plan")
-      .def_static("compile", Compile)
+      .def_static("compile", Compile, "builder"_a, "startup"_a, "fetch"_a, "place"_a, "threads"_a,
+                  "optimize"_a, "guards"_a, "strict"_a, "limits"_a, "precision"_a,
+                  "frozen"_a = nb::none())
       .def_prop_ro("feeds", [](const Plan& plan) { return plan.feeds(); })
       .def("run",
            [](const Plan& plan, Scope& scope, const TensorMap& feeds) {

@@ -91,5 +91,6 @@ def load(
         strict,
         limits,
         precision,
+        frozen=scope,
     )
     return Model(plan, scope, fetch or builder.fetches)

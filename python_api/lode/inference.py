@@ -127,6 +127,7 @@ class Tensor:
         return self._filled().dtype
 
     def copy_from_cpu(self, data: Any) -> None:
+        self._value = None  # So that the copy can have the memory of the last.
         # Models have hundreds of inputs, so the usual case goes straight to the core.
         if type(data) is ndarray:
             try:
@@ -188,6 +189,8 @@ class Predictor:
             for handle, data in zip(self._inputs.values(), inputs, strict=True):
                 handle._value, handle._lod = core_tensor(data), None
         feeds = [(name, h._value or h._filled(), h._lod) for name, h in self._inputs.items()]
+        for handle in self._outputs.values():
+            handle._value = None  # So that the new results can have the memory of the last.
         results = self._model._plan.run_handles(self._model._scope, feeds)
         for name, result in zip(self._model.output_names, results, strict=True):
             self._outputs[name]._value = result

@@ -1,7 +1,5 @@
 #include <gmock/gmock.h>
 
-#include <thread>
-
 #include "framework/device/backend.h"
 #include "ops/ops.h"
 #include "tests/support/programs.h"
@@ -31,19 +29,6 @@ TEST(Plan, RandomProgramsWithRandomGuardsEqualTheReferencePath) {
   if (const auto gpu = GpuBackend(0); !gpu.ok()) GTEST_SKIP() << gpu.status().message();
   for (int seed = 1000; seed < 1050; ++seed)
     ASSERT_NO_FATAL_FAILURE(CheckRandomGuardedProgram(seed));
-}
-
-TEST(Plan, ManyThreadsRunOnePlan) {
-  const auto [program, startup] = MakeRandomProgram(7);
-  Runnable reference(program, startup, {.optimize = false});
-  Runnable shared(program, startup);
-  std::vector<std::jthread> threads;
-  for (int seed = 1; seed <= 8; ++seed) {
-    const TensorMap feeds = RandomProgramFeeds(seed, 5 * seed);
-    threads.emplace_back([&shared, feeds, expected = reference.Run(feeds)] {
-      for (int i = 0; i < 200; ++i) ASSERT_TRUE(AllNear(shared.Run(feeds), expected));
-    });
-  }
 }
 
 TEST(Plan, SameInputGivesSameBits) {

@@ -10,6 +10,7 @@
 #include "executor/plan.h"
 #include "framework/base/status.h"
 #include "ops/autodiff/backward.h"
+#include "tests/support/fuzz_case.h"
 
 namespace lode::test {
 namespace {
@@ -110,7 +111,9 @@ class WeightedSum {
       gradients[i] = builder.AppendOp("fill_any_like", {{"X", {vars[i]}}})[0][0];
     }
     LODE_RETURN_IF_ERROR(builder.status());
-    return Run(Must(Plan::Compile(Must(builder.Build(gradients)), options)), inputs);
+    const Program differentiated = Must(builder.Build(gradients));
+    KeepAsSeed(differentiated, inputs);
+    return Run(Must(Plan::Compile(differentiated, options)), inputs);
   }
 
   std::vector<std::string> variables;
@@ -207,6 +210,7 @@ void ExpectPathsAgree(const WeightedSum& sum, Tolerance tolerance) {
 }  // namespace
 
 void ExpectGradients(const GradientCase& test) {
+  KeepAsSeed(test.program, test.inputs);
   WeightedSum plain(test, /*in_float64=*/false);
   if (!plain.Prepare()) return;
   // Another test knows which ops must have one.

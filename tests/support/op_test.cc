@@ -6,6 +6,7 @@
 #include "executor/plan.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
+#include "tests/support/fuzz_case.h"
 #include "tests/support/gradient_check.h"
 
 namespace lode::test {
@@ -137,15 +138,15 @@ Program OpTest::MakeProgram(const std::vector<std::string>& slots) const {
 absl::StatusOr<std::vector<Tensor>> OpTest::RunWith(const std::vector<std::string>& slots,
                                                     const CompileOptions& options) const {
   TensorMap feeds;
-  Scope scope;
+  TensorMap inputs;
   for (size_t i = 0; i < arguments_.size(); ++i) {
-    if (arguments_[i].role == Role::kWeight) {
-      scope.Set(ArgumentName(i), arguments_[i].tensor);
-    } else {
-      feeds[ArgumentName(i)] = arguments_[i].tensor;
-    }
+    inputs[ArgumentName(i)] = arguments_[i].tensor;
+    if (arguments_[i].role != Role::kWeight) feeds[ArgumentName(i)] = arguments_[i].tensor;
   }
-  return RunOnce(MakeProgram(slots), scope, feeds, options);
+  const Program program = MakeProgram(slots);
+  KeepAsSeed(program, inputs);
+  Scope scope(inputs);
+  return RunOnce(program, scope, feeds, options);
 }
 
 std::vector<std::pair<std::string, CompileOptions>> OpTest::Paths() const {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "executor/plan.h"
+#include "tests/support/fuzz_case.h"
 
 namespace lode::test {
 
@@ -23,6 +24,9 @@ Var RewriteTest::Weight(const Tensor& tensor) {
 
 void RewriteTest::ExpectSameResults(const std::vector<Var>& fetches, Tolerance tolerance) const {
   const Program program = Must(builder_.Build(fetches));
+  TensorMap inputs = feeds_;
+  inputs.insert(weights_.begin(), weights_.end());
+  KeepAsSeed(program, inputs);
   Scope scope(weights_);
   const std::vector<Tensor> expected = Must(RunOnce(program, scope, feeds_, {.optimize = false}));
   std::vector<Place> places = {CPUPlace()};

@@ -114,12 +114,10 @@ TEST_P(SimdResample, ResizesBilinearly) {
     Draw();
     const auto rows = Table(sizes_.out_height, sizes_.in_height, blend);
     const auto columns = Table(sizes_.out_width, sizes_.in_width, blend);
-    const bool adds = Coin();
     const auto kernel = [&](const float* in, const OutputImages& out) {
-      ResizeBilinear(sizes_, channels_, rows.data(), columns.data(), in, out,
-                     adds ? out.data : nullptr);
+      ResizeBilinear(sizes_, channels_, rows.data(), columns.data(), in, out);
     };
-    Check(kernel, adds, [&](const Plane& in, int64_t y, int64_t x) {
+    Check(kernel, /*adds=*/false, [&](const Plane& in, int64_t y, int64_t x) {
       const auto along = [&, c = columns[x]](int64_t row) {
         return (1 - c.weight) * in(row, c.first) + c.weight * in(row, c.second);
       };

@@ -1,0 +1,227 @@
+#include "tests/fuzz/targets.h"
+
+#include <glog/logging.h>
+#include <zlib.h>
+
+#include <cstring>
+#include <iostream>
+#include <sstream>
+
+#include "absl/cleanup/cleanup.h"
+#include "executor/checkpoint.h"
+#include "executor/plan.h"
+#include "framework/base/status.h"
+#include "framework/io/checkpoint/files.h"
+#include "framework/io/model.h"
+#include "framework/io/program_desc.h"
+#include "tests/fuzz/exercise.h"
+#include "tests/support/files.h"
+#include "tests/support/fuzz_case.h"
+#include "tests/support/random_program.h"
+#include "tests/support/tensors.h"
+#include "tools/cli/formats/json_writer.h"
+#include "tools/cli/formats/npy.h"
+#include "tools/cli/formats/text.h"
+#include "tools/cli/requests.h"
+
+namespace lode::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Inputs = std::vector<std::string>;
+
+fs::path Fixture(const char* name) { return fs::path(LODE_TESTS_DIR) / "fixtures/0.1" / name; }
+
+fs::path TempFile(const std::string& name) {
+  static const TempFolder folder;
+  return folder / name;
+}
+
+fs::path Written(const std::string& name, const std::string& bytes) {
+  WriteWholeFile(TempFile(name), bytes);
+  return TempFile(name);
+}
+
+void PrintEveryWay(const Tensor& tensor) {
+  std::ostringstream out;
+  cli::PrintElements(tensor, out);
+  cli::JsonLine(out).Key("data").Elements(tensor);
+}
+
+Inputs SeedCases(ProgramFormat format) {
+  std::vector<Program> programs = {Must(LoadProgram(Fixture("model"))),
+                                   Must(LoadProgram(Fixture("run")))};
+  for (int seed = 0; seed < 8; ++seed) {
+    programs.push_back(WithGivenOps(MakeRandomProgram(seed, {"", "cpu"}).main,
+                                    RandomProgramFeeds(seed, /*sequences=*/3)));
+  }
+  Inputs seeds;
+  for (const Program& program : programs) seeds.push_back(Must(SerializeProgram(program, format)));
+  return seeds;
+}
+
+bool RunProgram(const std::string& input) {
+  absl::StatusOr<Program> program = ParseProgram(input, ProgramFormat::kBinary);
+  return program.ok() && Exercise(*std::move(program));
+}
+
+// The loader tells the three formats apart by their content.
+bool RunProgramFile(const std::string& input) {
+  const cli::Flags flags = {.model = Written("program.pdmodel", input)};
+  absl::StatusOr<Program> program = LoadProgram(flags.model);
+  if (!program.ok()) return false;
+  const absl::StatusOr<std::string> saved = SerializeProgram(*program, ProgramFormat::kBinary);
+  if (saved.ok()) {
+    const absl::Status reloaded = ParseProgram(*saved, ProgramFormat::kBinary).status();
+    CHECK(reloaded.ok()) << "what was saved does not load: " << reloaded;
+  }
+  const absl::Cleanup unmute = [shown = std::cout.rdbuf(nullptr)] { std::cout.rdbuf(shown); };
+  cli::InspectCommand(flags).IgnoreError();
+  cli::GraphCommand(flags).IgnoreError();
+  return Exercise(*std::move(program));
+}
+
+// The weights of an inference model, and then those of a program that declares no sizes.
+bool RunWeights(const std::string& input) {
+  static const Program declared = Must(LoadProgram(Fixture("model")));
+  static const fs::path prefix = Written("weights.pdmodel", "");
+  Written("weights.pdiparams", input);
+  Program loose = declared;
+  for (auto& [name, var] : loose.blocks[0].vars) {
+    for (int axis = 0; axis < var.shape.rank(); ++axis) var.shape[axis] = kUnknown;
+  }
+  const absl::StatusOr<TensorMap> weights = LoadWeights(prefix, loose);
+  if (!weights.ok()) return false;
+  Scope scope(*weights);
+  const TensorMap feeds = {{"words", RandomIdSequences({2, 0, 1}, 9)}};
+  return RunOnce(loose, scope, feeds, {.threads = 1, .limits = {.max_memory = 1 << 20}}).ok() &&
+         LoadWeights(prefix, declared).ok();
+}
+
+constexpr char kDataFileTail[] = ".lodeckpt-f3b530da691b3196-0";
+constexpr size_t kManifestHeader = internal::kCheckpointMagic.size() + 12;
+
+// The input is a manifest. Its size and checksum are set right, or no change would get past them.
+bool RunCheckpoint(const std::string& input) {
+  static const fs::path data =
+      Written(Cat("run", kDataFileTail), ReadWholeFile(Fixture("run").concat(kDataFileTail)));
+  std::string sealed = input;
+  if (sealed.size() >= kManifestHeader) {
+    const auto size = static_cast<uint32_t>(sealed.size() - kManifestHeader);
+    const uLong crc = crc32(0, reinterpret_cast<const Bytef*>(&sealed[kManifestHeader]), size);
+    const uint32_t seal[] = {size, static_cast<uint32_t>(crc)};
+    std::memcpy(&sealed[kManifestHeader - sizeof seal], seal, sizeof seal);
+  }
+  const fs::path path = Written("run.lodeckpt", sealed);
+  const absl::StatusOr<Program> program = LoadProgram(path);
+  if (!program.ok()) return false;
+  Scope scope;
+  LoadCheckpoint(path, *program, scope, {.weights_only = true, .rank = {1, 2}}).IgnoreError();
+  return LoadCheckpoint(path, *program, scope).ok();
+}
+
+// The fixture, and the same with its program, whose parser has a target of its own, cut down.
+Inputs SeedCheckpoints() {
+  const std::string whole = ReadWholeFile(Fixture("run.lodeckpt"));
+  Program program = Must(LoadProgram(Fixture("run")));
+  const Scope scope(Must(LoadWeights(Fixture("run"), program)));
+  program.blocks[0].ops.clear();
+  program.feeds = program.fetches = {};
+  std::erase_if(program.blocks[0].vars, [](const auto& var) { return !var.second.is_weight(); });
+  CHECK(SaveCheckpoint(TempFile("slim"), program, scope, {{"note", "text"}}).ok());
+  std::string slim = ReadWholeFile(TempFile("slim.lodeckpt"));
+  constexpr size_t kGenerationField = 9;  // It comes first, and names the data file.
+  return {whole, slim.replace(kManifestHeader, kGenerationField, whole, kManifestHeader,
+                              kGenerationField)};
+}
+
+bool RunNpy(const std::string& input) {
+  const absl::StatusOr<Tensor> tensor = cli::ReadNpy(Written("array.npy", input));
+  if (!tensor.ok()) return false;
+  PrintEveryWay(*tensor);
+  CHECK(cli::WriteNpy(TempFile("again.npy"), *tensor).ok());
+  const Tensor again = Must(cli::ReadNpy(TempFile("again.npy")));
+  CHECK(again.dtype() == tensor->dtype() && again.shape() == tensor->shape() &&
+        std::memcmp(again.data(), tensor->data(), again.byte_size()) == 0);
+  return true;
+}
+
+Inputs SeedArrays() {
+  Inputs seeds;
+  for (const DType dtype : kAllDTypes) {
+    for (const Shape& shape : {Shape(), Shape{0, 2}, Shape{2, 3, 2}}) {
+      CHECK(cli::WriteNpy(TempFile("seed.npy"), Converted(Iota(shape), dtype)).ok());
+      seeds.push_back(ReadWholeFile(TempFile("seed.npy")));
+    }
+  }
+  return seeds;
+}
+
+// The fixture's model, with an unused input of each dtype.
+const Model& ModelForRequests() {
+  static const Model model = [] {
+    Model loaded = Must(LoadModel(Fixture("model")));
+    for (const DType dtype : kAllDTypes) {
+      const std::string& name = loaded.program.feeds.emplace_back(DTypeName(dtype));
+      loaded.program.blocks[0].vars[name] = {
+          .name = name, .dtype = dtype, .shape = {-1, 2}, .lod_level = IsFloating(dtype) ? 0 : 2};
+    }
+    return loaded;
+  }();
+  return model;
+}
+
+absl::Status Answer(cli::Requests& requests) {
+  static const Plan plan = Must(
+      Plan::Compile(ModelForRequests().program, {.threads = 1, .limits = {.max_memory = 1 << 20}}));
+  static Scope scope(ModelForRequests().weights);
+  std::ostringstream out;
+  cli::JsonLine(out).Key("name").String(requests.Label());
+  LODE_ASSIGN_OR_RETURN(const TensorMap feeds, requests.Feeds());
+  for (const auto& [name, tensor] : feeds) PrintEveryWay(tensor);
+  LODE_ASSIGN_OR_RETURN(const std::vector<Tensor> results, plan.Run(scope, feeds));
+  LODE_RETURN_IF_ERROR(requests.AllowedError().status());
+  return requests.Expected(results).status();
+}
+
+bool RunRequests(const std::string& input) {
+  const cli::Flags flags = {.input = Written("requests.jsonl", input)};
+  cli::Requests requests(flags, ModelForRequests().program);
+  bool answered = true;
+  while (requests.Next()) answered &= Answer(requests).ok();
+  return answered && requests.status().ok();
+}
+
+constexpr FuzzTarget kTargets[] = {
+    {"programs", RunProgram, [] { return SeedCases(ProgramFormat::kBinary); }, true},
+    {"binary_program", RunProgramFile, [] { return SeedCases(ProgramFormat::kBinary); }},
+    {"text_program", RunProgramFile, [] { return SeedCases(ProgramFormat::kText); }},
+    {"json_program", RunProgramFile,
+     []() -> Inputs { return {ReadWholeFile(LODE_TESTS_DIR "/fuzz/loop.json")}; }},
+    {"weights", RunWeights, []() -> Inputs { return {ReadWholeFile(Fixture("model.pdiparams"))}; }},
+    {"checkpoint", RunCheckpoint, SeedCheckpoints},
+    {"npy", RunNpy, SeedArrays},
+    {"requests", RunRequests, []() -> Inputs { return {ReadWholeFile(Fixture("cases.jsonl"))}; }},
+};
+
+}  // namespace
+
+std::vector<std::string> FuzzTarget::KeptInputs() const {
+  std::vector<fs::path> files;
+  std::error_code none_kept;
+  for (const fs::directory_entry& file :
+       fs::directory_iterator(fs::path(LODE_TESTS_DIR) / "fuzz/inputs" / name, none_kept)) {
+    files.push_back(file);
+  }
+  std::ranges::sort(files);
+  Inputs inputs;
+  for (const fs::path& file : files) inputs.push_back(ReadWholeFile(file));
+  return inputs;
+}
+
+absl::Span<const FuzzTarget> FuzzTargets() { return kTargets; }
+
+}  // namespace lode::test
+
+// In place of the one beside the CLI's `main`, which is not linked.
+void lode::cli::PrintError(const absl::Status& /*error*/) {}
