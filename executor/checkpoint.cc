@@ -78,7 +78,7 @@ absl::StatusOr<LoadedCheckpoint> LoadCheckpoint(const std::filesystem::path& pre
                                                 const Program& program, Scope& scope,
                                                 const CheckpointOptions& options) {
   LODE_ASSIGN_OR_RETURN(const auto vars, VariablesToLoad(program, options));
-  LODE_ASSIGN_OR_RETURN(auto reader, internal::CheckpointReader::Open(prefix));
+  LODE_ASSIGN_OR_RETURN(auto reader, internal::CheckpointReader::Open(prefix, options.limits));
   LODE_RETURN_IF_ERROR(reader.CheckHolds(vars));
   LODE_RETURN_IF_ERROR(internal::CheckRank(options.rank));
   const std::set<std::string> sharded = internal::ShardedVariables(program);

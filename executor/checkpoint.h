@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "executor/scope.h"
 #include "framework/distributed/job.h"
+#include "framework/io/model.h"
 #include "framework/program/program.h"
 
 namespace lode {
@@ -34,6 +35,7 @@ struct CheckpointOptions {
   std::optional<std::vector<std::string>> names = std::nullopt;
   // Loads only this rank's rows of a sharded variable, however many ranks saved it.
   Rank rank = {};
+  LoadLimits limits = {};
 };
 
 struct LoadedCheckpoint {

@@ -328,6 +328,7 @@ class CommandLine {
     app.add_flag("--distributed", train.distributed,
                  "Share each batch and the sparse tables among mpirun's ranks");
     AddCompileFlags(app);
+    AddLoadLimits(app);
     app.get_option("--fetch")->description("The loss; any further ones are metrics");
   }
 

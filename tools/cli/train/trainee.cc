@@ -46,7 +46,8 @@ absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix
   auto trainee = std::make_unique<Trainee>();
   trainee->team_ = team;
   LODE_ASSIGN_OR_RETURN(trainee->options_, OptionsFromFlags(flags));
-  LODE_ASSIGN_OR_RETURN(trainee->program_, internal::ReadCheckpointProgram(prefix));
+  LODE_ASSIGN_OR_RETURN(trainee->program_,
+                        internal::ReadCheckpointProgram(prefix, flags.load_limits));
   const Program& program = trainee->program_;
   LODE_REQUIRE(internal::HasBackwardPass(program), prefix,
                " has no gradients, so it cannot train; call minimize before saving it");
@@ -60,7 +61,8 @@ absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix
     LODE_RETURN_IF_ERROR(InContext(trainee->PrepareExport(flags.train.export_fetch), "--export"));
   }
   LODE_ASSIGN_OR_RETURN(LoadedCheckpoint loaded,
-                        LoadCheckpoint(prefix, program, trainee->scope_, {.rank = team.rank()}));
+                        LoadCheckpoint(prefix, program, trainee->scope_,
+                                       {.rank = team.rank(), .limits = flags.load_limits}));
   trainee->notes_ = std::move(loaded.notes);
   for (const auto& [name, tensor] : trainee->scope_.tensors()) {
     trainee->non_finite_[name] = CountNonFinite(tensor);
