@@ -63,9 +63,10 @@ absl::Status RunTuned(const ResizeArgs& op) {
     resize(SizesOf(resizing.in, out), out.channels,
            TabulateSources(resizing.rows, source, out.height, op.scratch),
            TabulateSources(resizing.columns, source, out.width, op.scratch), op.x.as<float>(),
-           {op.out.as<float>(), out.channels}, /*addend=*/nullptr);
+           simd::OutputImages{op.out.as<float>(), out.channels});
   };
-  resizing.nearest ? run(simd::ResizeNearest, &ResizeAxis::Nearest)
+  const auto nearest = [](const auto&... arguments) { simd::ResizeNearest(arguments...); };
+  resizing.nearest ? run(nearest, &ResizeAxis::Nearest)
                    : run(simd::ResizeBilinear, &ResizeAxis::Between);
   return absl::OkStatus();
 }
