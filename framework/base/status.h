@@ -1,4 +1,4 @@
-// Making and passing on the errors that users see.
+// Public API: the macros that pass an error on. The functions that make errors are Lode's own.
 #pragma once
 
 #include <initializer_list>

@@ -84,10 +84,11 @@ Var ProgramBuilder::Input(const std::string& name, const Shape& shape, DType dty
                         Shape::kMaxRank, " sizes, each a count or -1"),
                 where);
   }
-  if (lod_level < 0 || (lod_level > 0 && shape.rank() == 0)) {
-    return Fail(Invalid("input '", name, "' of shape ", shape, " cannot have lod_level ", lod_level,
-                        "; levels count from 0 and divide the first dimension"),
-                where);
+  if (lod_level < 0 || lod_level > LoD::kMaxLevels || (lod_level > 0 && shape.rank() == 0)) {
+    return Fail(
+        Invalid("input '", name, "' of shape ", shape, " cannot have lod_level ", lod_level,
+                "; levels count from 0 to ", LoD::kMaxLevels, " and divide the first dimension"),
+        where);
   }
   main_.feeds.push_back(name);
   return Declare({.name = name,

@@ -130,8 +130,8 @@ absl::StatusOr<VarDesc> ParseVar(const proto::VarDesc& from) {
                "the program, export it again with a newer one");
   const auto& dense = type.has_tensor_array() ? type.tensor_array() : type.lod_tensor();
   const auto& tensor = type.has_selected_rows() ? type.selected_rows() : dense.tensor();
-  LODE_REQUIRE(dense.lod_level() <= kMaxLoDLevels, "it declares ", dense.lod_level(),
-               " LoD levels, but at most ", kMaxLoDLevels, " make sense");
+  LODE_REQUIRE(dense.lod_level() <= LoD::kMaxLevels, "it declares ", dense.lod_level(),
+               " LoD levels, but at most ", LoD::kMaxLevels, " make sense");
   // A kind or dtype that Lode lacks keeps its number, so that the program can be saved again.
   VarDesc var = {
       .name = from.name(),

@@ -8,9 +8,6 @@
 
 namespace lode {
 
-// More than this is taken for damage, in a declaration or a weight.
-inline constexpr int kMaxLoDLevels = 64;
-
 // Feed and fetch ops become the program's lists of names. Python call stacks are dropped.
 absl::StatusOr<Program> ParseProgram(const std::string& bytes, ProgramFormat format,
                                      const LoadLimits& limits = {});

@@ -28,7 +28,7 @@ absl::Status ReadRecordVersion(InputFile& file) {
 
 absl::StatusOr<LoD> ReadRecordLoD(InputFile& file) {
   LODE_ASSIGN_OR_RETURN(const auto levels, file.ReadNumber<uint64_t>());
-  LODE_REQUIRE(levels <= kMaxLoDLevels, "its LoD has ", levels, " levels; ", kForeignWeights);
+  LODE_REQUIRE(levels <= LoD::kMaxLevels, "its LoD has ", levels, " levels; ", kForeignWeights);
   LoD::Levels offsets;
   while (offsets.size() < levels) {
     LODE_ASSIGN_OR_RETURN(const auto bytes, file.ReadNumber<uint64_t>());

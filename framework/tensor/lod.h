@@ -18,6 +18,8 @@ namespace lode {
 class LoD {
  public:
   using Levels = std::vector<std::vector<int64_t>>;
+  // More than this is taken for a mistake or damage, in a declaration or a weight.
+  static constexpr int kMaxLevels = 64;
 
   LoD() = default;  // No levels: a plain tensor.
   static absl::StatusOr<LoD> FromOffsets(Levels offsets);

@@ -1,4 +1,4 @@
-// Lode's public C++ API is what these headers declare, outside namespace `internal`.
+// Lode's public C++ API. docs/compatibility.md says which of these headers' names are promised.
 #pragma once
 
 #include "executor/checkpoint.h"

@@ -109,6 +109,12 @@ void RunSimple(const RecurrentBatch& batch, Scratch& scratch) {
 
 enum GruSlot { kUpdate, kReset, kProposal, kGruHidden };
 
+HWY_INLINE Vec NextGruState(Vec hidden, Vec proposal, Vec update, bool origin_mode) {
+  const Vec from = origin_mode ? proposal : hidden;
+  const Vec to = origin_mode ? hidden : proposal;
+  return hn::MulAdd(update, to - from, from);
+}
+
 // Leaves r * h in the reset gate's slot.
 template <class Squashes>
 HWY_NOINLINE HWY_FLATTEN void ResetGru(const StepGroup::Member& member, int64_t size,
@@ -132,15 +138,77 @@ HWY_NOINLINE HWY_FLATTEN void UpdateGru(const StepGroup::Member& member, int64_t
     const Vec hidden = Load(gates.Slot(kGruHidden) + i);
     gates.Traced(kUpdate, update, i, n);
     gates.Traced(kProposal, proposal, i, n);
-    const Vec from = origin_mode ? proposal : hidden;
-    const Vec to = origin_mode ? hidden : proposal;
-    gates.SetHidden(kGruHidden, hn::MulAdd(update, to - from, from), i, n);
+    gates.SetHidden(kGruHidden, NextGruState(hidden, proposal, update, origin_mode), i, n);
   });
+}
+
+// Calls finish(i, sum) for kVectors vectors of `state` times a gate's weights plus its input.
+template <int kVectors, class Finish>
+HWY_INLINE void ProjectLoneVectors(const RecurrentBatch& batch, const Gates& gates, int gate,
+                                   const float* state, const float* bias, int64_t first,
+                                   const Finish& finish) {
+  const int64_t size = gates.size;
+  const float* weights = batch.packed_weights + (gate * gates.width + first) * size;
+  Vec sums[kVectors];
+  LODE_UNROLL for (int v = 0; v < kVectors; ++v) {
+    sums[v] = bias != nullptr ? Load(bias + gate * gates.width + first + v * kLanes) : Splat(0);
+  }
+  for (int64_t k = 0; k < size; ++k, weights += kLanes) {
+    const Vec x = Splat(state[k]);
+    LODE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      AddProduct(sums[v], x, Load(weights + v * PanelSize(size, kLanes)));
+    }
+  }
+  LODE_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const int64_t i = first + v * kLanes;
+    finish(i, sums[v] + gates.Input(gate, i, kLanes));
+  }
+}
+
+// A lone sequence waits for its weights to stream from L2. With no calls between the products and
+// the functions, the one gate's functions overlap the next gate's wait.
+template <int kVectors>
+HWY_NOINLINE HWY_FLATTEN void StepLoneGru(const RecurrentBatch& batch,
+                                          const StepGroup::Member& member, const float* bias,
+                                          bool origin_mode) {
+  const Gates gates = {member, batch.size};
+  const float* hidden = gates.Slot(kGruHidden);
+  const auto project = [&](int gate, const float* state, const auto& finish) {
+    for (int64_t first = 0; first < gates.size; first += kVectors * kLanes) {
+      ProjectLoneVectors<kVectors>(batch, gates, gate, state, bias, first, finish);
+    }
+  };
+  project(kReset, hidden, [&](int64_t i, Vec sum) {
+    Store(Quotient(Sigmoid(sum)) * Load(hidden + i), gates.Slot(kReset) + i);
+  });
+  project(kUpdate, hidden,
+          [&](int64_t i, Vec sum) { Store(Quotient(Sigmoid(sum)), gates.Slot(kUpdate) + i); });
+  project(kProposal, gates.Slot(kReset), [&](int64_t i, Vec sum) {
+    const Vec next = NextGruState(Load(hidden + i), Quotient(Tanh(sum)),
+                                  Load(gates.Slot(kUpdate) + i), origin_mode);
+    gates.SetHidden(kGruHidden, next, i, kLanes);
+  });
+}
+
+// Null for a layer whose gates do not divide into such strips.
+auto LoneGruStep(const RecurrentBatch& batch) -> decltype(&StepLoneGru<4>) {
+  if constexpr (kTuned) {
+    if (batch.trace == nullptr && batch.gate == Squash::kSigmoid &&
+        batch.candidate == Squash::kTanh) {
+      if (batch.size % (6 * kLanes) == 0) return StepLoneGru<6>;
+      if (batch.size % (4 * kLanes) == 0) return StepLoneGru<4>;
+    }
+  }
+  return nullptr;
 }
 
 void RunGru(const RecurrentBatch& batch, bool origin_mode, Scratch& scratch) {
   const AnySquashes any = {batch.gate, batch.candidate};
+  const auto lone_step = LoneGruStep(batch);
   RunSteps(batch, 3, scratch, [&](const StepGroup& group, const float* bias) {
+    if (lone_step != nullptr && group.members().size() == 1) {
+      return lone_step(batch, group.members()[0], bias, origin_mode);
+    }
     group.Project(kGruHidden, kUpdate, 2, bias);
     any.ForEachMember(group, [&](auto squashes, const StepGroup::Member& member) {
       ResetGru(member, batch.size, squashes);

@@ -66,9 +66,12 @@ std::vector<Tensor> RunHandles(const Plan& plan, Scope& scope, const nb::list& h
 }
 
 std::unique_ptr<ProgramBuilder> Load(const fs::path& path, const std::optional<fs::path>& weights,
-                                     Scope& scope) {
-  Model model =
-      CheckWithoutGil([&] { return weights ? LoadModel(path, *weights) : LoadModel(path); });
+                                     Scope& scope, std::optional<int64_t> max_program_size,
+                                     std::optional<int64_t> max_weights_size) {
+  const LoadLimits limits = {max_program_size.value_or(LoadLimits().max_program_size),
+                             max_weights_size};
+  Model model = CheckWithoutGil(
+      [&] { return weights ? LoadModel(path, *weights, limits) : LoadModel(path, limits); });
   for (auto& [name, tensor] : model.weights) scope.Set(name, std::move(tensor));
   return std::make_unique<ProgramBuilder>(std::move(model.program));
 }
@@ -96,7 +99,8 @@ void BindRuntime(nb::module_& module) {
       .def("trim", &Plan::Trim)
       .def("__str__", [](const Plan& plan) { return Cat(Check(plan.Report())); });
 
-  module.def("load", Load);
+  module.def("load", Load, "path"_a, "weights"_a.none(), "scope"_a,
+             "max_program_size"_a = nb::none(), "max_weights_size"_a = nb::none());
   module.def("save", [](const fs::path& prefix, const ProgramBuilder& builder, const Scope& scope,
                         const Names& feeds, const Names& fetches) {
     const Program program = Check(ForInference(builder.program(), feeds, fetches));

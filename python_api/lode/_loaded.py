@@ -69,15 +69,19 @@ def load(
     max_memory: int | None = None,
     max_trips: int | None = None,
     timeout: float | None = None,
+    max_program_size: int | None = None,
+    max_weights_size: int | None = None,
 ) -> Model:
     """`path` is a folder, a program file or a prefix, and the rest are `lode run`'s flags.
 
     `weights` names a weights file that is not found beside the program. `guards` maps patterns to
     devices, as in {"lookup_table*": "cpu"}. A call raises MemoryError past `max_memory` bytes,
     RuntimeError past `max_trips` trips of its loops, and TimeoutError after `timeout` seconds.
+    Loading raises MemoryError for files past `max_program_size` or `max_weights_size` bytes.
     """
     scope = _core.Scope()
-    builder = _core.load(Path(path), None if weights is None else Path(weights), scope)
+    weights_file = None if weights is None else Path(weights)
+    builder = _core.load(Path(path), weights_file, scope, max_program_size, max_weights_size)
     rules = list((guards or {}).items())
     limits = (max_memory, max_trips, timeout)
     plan = _core.Plan.compile(

@@ -9,6 +9,7 @@ from numpy import ndarray
 from numpy.typing import NDArray
 
 from lode import _core
+from lode._arguments import explains_types
 from lode._loaded import Model, load
 from lode._tensor import Levels, core_lod, core_tensor
 from lode._tensor import Tensor as ValueTensor
@@ -212,6 +213,7 @@ class Predictor:
         return handles[name]
 
 
+@explains_types
 def create_predictor(config: Config) -> Predictor:
     if not config._path:
         raise ValueError("the Config names no model; give it a path, or call set_model")

@@ -1,7 +1,8 @@
-"""Limits on a run, and a server's fork."""
+"""Limits on files and runs, and a server's fork."""
 
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,6 +40,14 @@ def test_memory_is_limited() -> None:
     assert executor.run(program, {"x": np.zeros(1, "float32")}, [out])[0] == 1
     with pytest.raises(ValueError, match="max_memory is 0"):
         static.Executor(max_memory=0).run(program, {}, [out])
+
+
+@pytest.mark.parametrize("limit", ["max_program_size", "max_weights_size"])
+def test_files_are_limited(limit: str) -> None:
+    model = Path(__file__).parents[1] / "fixtures/0.1/model"
+    with pytest.raises(MemoryError, match=limit):
+        lode.load(model, **{limit: 100})
+    assert lode.load(model, **{limit: 100_000}).input_names == ["words"]
 
 
 def test_a_forked_child_runs_what_its_parent_ran() -> None:

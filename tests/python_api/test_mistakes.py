@@ -74,6 +74,8 @@ WRONG_TYPES = {
     "Executor.run: 'program' is {'x': 1}": lambda x: static.Executor().run({"x": 1}),
     "Executor.run: 'feed' is array": lambda x: static.Executor().run(feed=ROWS),
     "save: 'program' is 'run'": lambda x: static.save("run", static.default_main_program()),
+    "create_predictor: 'config' is 'model'": lambda x: lode.inference.create_predictor("model"),
+    "cannot have lod_level 65": lambda x: static.data("y", [-1, 1], lod_level=65),
     "data: 'shape' is 4": lambda x: static.data("y", 4),
     "embedding: 'size' is [100.0, 8]": lambda x: static.nn.embedding(x, [1e2, 8]),
     "fc() missing 1 required positional argument: 'size'": lambda x: static.nn.fc(x),

@@ -64,7 +64,7 @@ void PrintVerdict(const std::string& label, const absl::Status& verdict, bool js
 
 absl::Status CheckCommand(const Flags& flags) {
   LODE_REQUIRE(!flags.input.empty(), "--input is empty; give a file of requests");
-  LODE_ASSIGN_OR_RETURN(Session session, Session::Open(flags));
+  LODE_ASSIGN_OR_RETURN(Session session, Session::Open(flags, /*keep_weights=*/true));
   std::optional<Plan> reference;
   if (flags.against_reference) {
     LODE_ASSIGN_OR_RETURN(reference,

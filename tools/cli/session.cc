@@ -23,14 +23,16 @@ absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
   return options;
 }
 
-absl::StatusOr<Session> Session::Open(const Flags& flags) {
+absl::StatusOr<Session> Session::Open(const Flags& flags, bool keep_weights) {
   LODE_ASSIGN_OR_RETURN(CompileOptions options, OptionsFromFlags(flags));
   LODE_ASSIGN_OR_RETURN(Model model, LoadModel(flags.model, flags.load_limits));
   LODE_REQUIRE(!model.program.fetches.empty() || !flags.fetch.empty(), flags.model,
                " has no outputs; name the variables that you want with --fetch");
-  LODE_ASSIGN_OR_RETURN(Plan plan, Plan::Compile(model.program, options));
-  return Session{std::move(model.program), std::move(options),
-                 std::make_unique<Scope>(std::move(model.weights)), std::move(plan)};
+  auto scope = std::make_unique<Scope>(std::move(model.weights));
+  LODE_ASSIGN_OR_RETURN(Plan plan, keep_weights
+                                       ? Plan::Compile(model.program, options)
+                                       : Plan::CompileFrozen(model.program, *scope, options));
+  return Session{std::move(model.program), std::move(options), std::move(scope), std::move(plan)};
 }
 
 absl::StatusOr<Outlook> Outlook::Open(const Flags& flags) {

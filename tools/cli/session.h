@@ -11,7 +11,8 @@ namespace lode::cli {
 absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags);
 
 struct Session {
-  static absl::StatusOr<Session> Open(const Flags& flags);
+  // Unless `keep_weights`, the plan may take them out of the scope, to hold them only once.
+  static absl::StatusOr<Session> Open(const Flags& flags, bool keep_weights = false);
 
   Program program;
   CompileOptions options;

@@ -121,7 +121,7 @@ INSTANTIATE_TEST_SUITE_P(Simd, SimdRecurrent, testing::ValuesIn(Targets()), Targ
 
 TEST_P(SimdRecurrent, MatchesPlainLoops) {
   for (const int64_t gates : {3, 4}) {
-    for (const int64_t size : {0, 1, 3, 7, 8, 9, 16, 17, 32, 50, 96}) {
+    for (const int64_t size : {0, 1, 3, 7, 8, 9, 16, 17, 32, 50, 64, 96}) {
       for (const int64_t sequences : {0, 1, 1, 2, 5, 13}) Check(gates, size, sequences);
     }
     Check(gates, 530, 2);
