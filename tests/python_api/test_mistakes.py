@@ -75,7 +75,6 @@ WRONG_TYPES = {
     "Executor.run: 'feed' is array": lambda x: static.Executor().run(feed=ROWS),
     "save: 'program' is 'run'": lambda x: static.save("run", static.default_main_program()),
     "create_predictor: 'config' is 'model'": lambda x: lode.inference.create_predictor("model"),
-    "cannot have lod_level 65": lambda x: static.data("y", [-1, 1], lod_level=65),
     "data: 'shape' is 4": lambda x: static.data("y", 4),
     "embedding: 'size' is [100.0, 8]": lambda x: static.nn.embedding(x, [1e2, 8]),
     "fc() missing 1 required positional argument: 'size'": lambda x: static.nn.fc(x),
@@ -97,6 +96,7 @@ def test_an_argument_of_the_wrong_type_is_named(x, message):
 
 
 WRONG_VALUES = {
+    "cannot have lod_level 65": lambda x: static.data("y", [-1, 1], lod_level=65),
     "'out/' names no file": lambda x: static.save_inference_model("out/", [x], [x], None),
     "fetch_vars is empty": lambda x: static.save_inference_model("out", [x], [], None),
     "batch_size is 0": lambda x: lode.io.DataLoader(iter(ROWS), batch_size=0),
