@@ -38,7 +38,7 @@ class TrainingDropper {
     const auto usage = FindBlockUsage(program_);
     if (!usage.ok()) return;  // The compiler will explain.
     const NameSet named = Named();
-    DropBackward(*usage);
+    DropBackward(0, *usage);
     DropUpdates(*FindBlockUsage(program_));
     NameSet gone = named;
     for (const std::string& name : Named()) gone.erase(name);
@@ -70,17 +70,19 @@ class TrainingDropper {
     return names;
   }
 
-  void DropBackward(const std::vector<BlockUsage>& usage) {
-    for (Block& block : program_.blocks) {
-      std::erase_if(block.ops, [&](const OpDesc& op) {
-        if (!IsBackward(op)) return false;
-        const Mentions mentions(op, usage);
-        Add(mentions.reads, read_by_backward_);
-        Lose(mentions.writes);
-        ClearBlocksOf(op, program_);
-        return true;
-      });
-    }
+  // Only FindBlockUsage checks the blocks that ops name, and it passes over those that never run.
+  void DropBackward(int64_t block, const std::vector<BlockUsage>& usage) {
+    std::erase_if(program_.blocks[block].ops, [&](const OpDesc& op) {
+      if (!IsBackward(op)) {
+        if (const std::optional<int64_t> inner = SubBlockOf(op)) DropBackward(*inner, usage);
+        return false;
+      }
+      const Mentions mentions(op, usage);
+      Add(mentions.reads, read_by_backward_);
+      Lose(mentions.writes);
+      ClearBlocksOf(op, program_);
+      return true;
+    });
   }
 
   void Lose(const NameSet& writes) {

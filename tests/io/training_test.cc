@@ -231,5 +231,14 @@ TEST(ForInference, CanGiveAGradient) {
   EXPECT_TRUE(Near(Must(RunOnce(program, scope, {{"x", Vector({1, 3})}}))[0], Vector({2, 6})));
 }
 
+TEST(DamagedProgram, ForTestPassesOverABlockThatNeverRuns) {
+  for (const int named : {1, 1 << 30}) {
+    Program program;
+    const OpDesc loop = {"while", {}, {}, {{"op_role", 1}, {"sub_block", named}}};
+    program.blocks.push_back({.parent = 0, .ops = {loop}});
+    EXPECT_TRUE(OpTypes(ForTest(program)).empty());
+  }
+}
+
 }  // namespace
 }  // namespace lode::test
