@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "executor/plan.h"
 #include "framework/base/status.h"
+#include "framework/graph/block_usage.h"
 
 namespace lode {
 namespace {
@@ -88,6 +89,7 @@ class DivergenceSearch {
         tolerances_(tolerances) {}
 
   absl::StatusOr<std::optional<Divergence>> Find() {
+    LODE_ASSIGN_OR_RETURN(usage_, FindBlockUsage(program_));
     int differs = static_cast<int>(ops_.size());
     LODE_ASSIGN_OR_RETURN(std::optional<std::string> difference, CompareAfter(differs));
     if (!difference) {
@@ -121,22 +123,6 @@ class DivergenceSearch {
     for (const auto& [slot, names] : slots) to.insert(names.begin(), names.end());
   }
 
-  // Returns whether the op runs blocks.
-  bool AddReads(const OpDesc& op, int block, Names& to) const {
-    AddNames(op.inputs, to);
-    bool runs_blocks = false;
-    for (const auto& [name, value] : op.attrs) {
-      if (value.names_variables()) to.insert(value.strings.begin(), value.strings.end());
-      if (value.type != AttrType::kBlock && value.type != AttrType::kBlocks) continue;
-      runs_blocks = true;
-      for (const int64_t child : value.ints) {
-        if (child <= block || child >= std::ssize(program_.blocks)) continue;
-        for (const OpDesc& inner : program_.blocks[child].ops) AddReads(inner, child, to);
-      }
-    }
-    return runs_blocks;
-  }
-
   Names WrittenBy(int count) const {
     Names written;
     for (int i = 0; i < count; ++i) AddNames(ops_[i].outputs, written);
@@ -151,7 +137,7 @@ class DivergenceSearch {
     if (count == std::ssize(ops_)) return fetches;
     Names live(fetches.begin(), fetches.end());
     for (int i = static_cast<int>(ops_.size()) - 1; i >= count; --i) {
-      Names writes, reads;
+      Names writes;
       AddNames(ops_[i].outputs, writes);
       const auto matters = [&](const std::string& name) {
         const VarDesc* var = program_.FindVar(name);
@@ -159,10 +145,11 @@ class DivergenceSearch {
       };
       if (std::none_of(writes.begin(), writes.end(), matters)) continue;
       // A loop or a branch may leave its outputs as they were.
-      if (!AddReads(ops_[i], 0, reads)) {
+      if (!SubBlockOf(ops_[i])) {
         for (const std::string& name : writes) live.erase(name);
       }
-      live.merge(reads);
+      AddNames(ops_[i].inputs, live);
+      for (const auto& [name, times] : UsageOf(ops_[i], usage_).reads) live.insert(name);
     }
     const Names written = WrittenBy(count);
     std::vector<std::string> names;
@@ -230,6 +217,7 @@ class DivergenceSearch {
   const TensorMap& feeds_;
   const CompileOptions& options_;
   Tolerances tolerances_;
+  std::vector<BlockUsage> usage_;
   bool whole_tensor_ = true;  // Until the fetches turn out to differ by less than that shows.
 };
 
