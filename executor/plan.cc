@@ -23,6 +23,10 @@ absl::Status OutOfMemory() {
   return absl::ResourceExhaustedError("out of host memory; use a smaller batch");
 }
 
+absl::Status OutOfMemoryCompiling() {
+  return absl::ResourceExhaustedError("out of host memory while compiling the program");
+}
+
 }  // namespace
 
 // What the copies of a Plan share.
@@ -108,17 +112,20 @@ absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions&
   runtime->warnings = std::move(warnings);
   return Plan(std::move(runtime));
 } catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("out of host memory while compiling the program");
+  return internal::OutOfMemoryCompiling();
 }
 
 absl::StatusOr<Plan> Plan::CompileFrozen(const Program& program, Scope& scope,
-                                         const CompileOptions& options) {
+                                         const CompileOptions& options) try {
   LODE_ASSIGN_OR_RETURN(Plan plan, Compile(program, options));
   const internal::Routine& routine = plan.runtime_->routine;
   if (routine.graph().scope_writes().empty()) {
-    routine.Freeze(internal::ScopeState::Writer(scope.state()).TakeAll());
+    internal::ScopeState::Writer writer(scope.state());
+    writer.TakeAll([&](const internal::Snapshot& weights) { routine.Freeze(weights); });
   }
   return plan;
+} catch (const std::bad_alloc&) {
+  return internal::OutOfMemoryCompiling();
 }
 
 const std::vector<VarDesc>& Plan::feeds() const { return runtime_->binder.needed(); }

@@ -38,8 +38,10 @@ void ScopeState::Writer::Set(const std::string& name, Tensor tensor) {
   latest->variables.insert_or_assign(name, Scope::Variable{std::move(tensor), latest->version});
 }
 
-Snapshot ScopeState::Writer::TakeAll() {
-  return *std::exchange(state_.latest_, std::make_shared<Snapshot>(Snapshot{NextVersion()}));
+void ScopeState::Writer::TakeAll(absl::FunctionRef<void(const Snapshot&)> take) {
+  auto empty = std::make_shared<Snapshot>(Snapshot{NextVersion()});
+  take(*state_.latest_);
+  state_.latest_ = std::move(empty);
 }
 
 void ScopeState::Writer::MarkChanged(const std::string& name) {

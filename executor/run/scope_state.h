@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "executor/scope.h"
 
 namespace lode::internal {
@@ -30,8 +31,8 @@ class ScopeState {
     // Whether `snapshot` is the latest, and has no holder but the scope and the caller.
     bool IsOnlyReader(const std::shared_ptr<const Snapshot>& snapshot) const;
     void Set(const std::string& name, Tensor tensor);
-    // Leaves the scope empty.
-    Snapshot TakeAll();
+    // Shows `take` the variables, and then leaves the scope empty. If that throws, they all stay.
+    void TakeAll(absl::FunctionRef<void(const Snapshot&)> take);
     // Gives a variable, if there is one, a new version for the bytes that it has.
     void MarkChanged(const std::string& name);
 

@@ -70,5 +70,25 @@ TEST(Allocation, AnyOneMayFailAndThePlanStillWorks) {
   EXPECT_GT(failures, 50);
 }
 
+TEST(Allocation, OneThatFailsWhileFreezingLeavesTheWeightsInTheScope) {
+  ProgramBuilder b;
+  const Program program = Must(b.Build({ops::Matmul(b.Input("x", {-1, 4}), b.Parameter({4, 4}))}));
+  Scope scope;
+  Must(RunOnce(b.startup(), scope));
+  Must(Plan::Compile(program));  // Fills the tables that are made at first use.
+  const int64_t before = allocations;
+  Must(Plan::Compile(program));
+  const int64_t to_compile = allocations - before;
+  int failures = 0;
+  for (;; ++failures) {
+    failing_allocation = allocations + to_compile + failures + 1;
+    const bool frozen = Plan::CompileFrozen(program, scope).ok();
+    failing_allocation = -1;
+    ASSERT_EQ(scope.tensors().empty(), frozen);
+    if (frozen) break;
+  }
+  EXPECT_GT(failures, 0);
+}
+
 }  // namespace
 }  // namespace lode::test
