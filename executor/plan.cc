@@ -156,13 +156,18 @@ PendingRun Plan::Start(Scope& scope, const TensorMap& feeds, RunOptions options)
   return run;
 }
 
-absl::StatusOr<PlanReport> Plan::Report(const TensorMap& feeds) const {
+absl::StatusOr<PlanReport> Plan::Report(const TensorMap& feeds) const try {
+  // A report runs the arithmetic on shapes, whose values may be of any size.
+  internal::RunContext context(nullptr, {}, runtime_->limits);
+  const internal::ScopedBudget within(&context.budget);
   std::vector<std::optional<Tensor>> given(runtime_->routine.graph().feeds().size());
   LODE_RETURN_IF_ERROR(runtime_->binder.Bind(feeds, /*allow_missing=*/true,
                                              [&](int i, const Tensor& feed) { given[i] = feed; }));
   PlanReport report = internal::Describe(runtime_->routine, this->feeds(), given);
   report.warnings = runtime_->warnings;
   return report;
+} catch (const std::bad_alloc&) {
+  return internal::OutOfMemory();
 }
 
 PendingRun::PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope)

@@ -155,5 +155,21 @@ TEST(LongUse, AForkedChildRunsThePlanOnThreadsOfItsOwn) {
   EXPECT_TRUE(AllNear(model.Run(feeds), expected));
 }
 
+TEST(Limits, AReportWorksOutSizesWithinTheLimitOnMemory) {
+  ProgramBuilder b;
+  const Var n = b.Input("n", {1}, DType::kInt64);
+  const auto count_to = [&](const Var& end) {
+    return ops::Range(ops::ElementwiseSub(n, n), end, ops::ElementwiseDiv(n, n));
+  };
+  const Program program =
+      Must(b.Build({count_to(ops::ElementwiseAdd(n, ops::ReduceMax(count_to(n))))}));
+  const auto is_sized = [&](const RunLimits& limits) {
+    const Plan plan = Must(Plan::Compile(program, {.limits = limits}));
+    return Must(plan.Report(Count(10'000))).sizes_complete;
+  };
+  EXPECT_TRUE(is_sized({}));
+  EXPECT_FALSE(is_sized({.max_memory = 10'000}));
+}
+
 }  // namespace
 }  // namespace lode::test
