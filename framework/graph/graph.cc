@@ -270,16 +270,34 @@ void Graph::AddScopeWrite(std::string name, Value* value) {
 }
 
 void Graph::Prune() {
+  // Taking readers out of a value's list one by one would be quadratic, so they are first counted.
+  std::vector<size_t> dead_reads(values_.size());
+  std::vector<Value*> read_by_dead;
+  const auto is_unused = [&](const Value* value) {
+    return value->exports == 0 && value->readers.size() == dead_reads[value->id];
+  };
+  std::list<Node> dead;
   // Backwards, so that one pass finds each node's readers settled.
   for (auto node = nodes_.end(); node != nodes_.begin();) {
-    KillIfUnused(&*--node);
+    --node;
+    if (!node->dead && AllValues(node->outputs, is_unused) && !Communicates(*node)) {
+      node->dead = true;
+      for (const std::vector<Value*>& slot : node->inputs) {
+        for (Value* value : slot) {
+          if (dead_reads[value->id]++ == 0) read_by_dead.push_back(value);
+        }
+      }
+    }
     for (size_t i = 0; i < node->outputs.size(); ++i) {
       std::vector<Value*>& slot = node->outputs[i];
-      if (node->dead || (node->def->outputs[i].optional && std::ranges::all_of(slot, IsUnused))) {
+      if (node->dead || (node->def->outputs[i].optional && std::ranges::all_of(slot, is_unused))) {
         for (Value* value : std::exchange(slot, {})) value->producer = nullptr;
       }
     }
-    if (node->dead) node = nodes_.erase(node);
+    if (node->dead) dead.splice(dead.end(), nodes_, node++);
+  }
+  for (Value* value : read_by_dead) {
+    std::erase_if(value->readers, [](const Node* reader) { return reader->dead; });
   }
 }
 

@@ -171,5 +171,14 @@ TEST(Limits, AReportWorksOutSizesWithinTheLimitOnMemory) {
   EXPECT_FALSE(is_sized({.max_memory = 10'000}));
 }
 
+TEST(Limits, AnUnusedOpMayReadOneValueVeryOften) {
+  ProgramBuilder b;
+  const Var x = b.Input("x", {1});
+  Program program = Must(b.Build({ops::Tanh(x)}));
+  const std::vector<std::string> names(200'000, "x");
+  program.blocks[0].ops.push_back({"sum", {{"X", names}}, {{"Out", {"unused"}}}});
+  EXPECT_EQ(Must(Must(Plan::Compile(program)).Report()).steps.size(), 1U);
+}
+
 }  // namespace
 }  // namespace lode::test
