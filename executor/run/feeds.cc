@@ -7,6 +7,7 @@
 #include "framework/base/status.h"
 #include "framework/distributed/empty_share.h"
 #include "framework/graph/communication.h"
+#include "framework/io/weights.h"
 
 namespace lode::internal {
 namespace {
@@ -81,13 +82,10 @@ absl::Status FeedBinder::Bind(const TensorMap& feeds, bool allow_missing,
 }
 
 std::string FeedBinder::NeededNames() const {
-  constexpr size_t kMaxNames = 10;
-  std::string names = needed_.empty() ? "none" : "";
-  for (size_t i = 0; i < std::min(needed_.size(), kMaxNames); ++i) {
-    names += Cat(i == 0 ? "'" : ", '", needed_[i].name, "'");
-  }
-  return needed_.size() > kMaxNames ? Cat(names, " and ", needed_.size() - kMaxNames, " more")
-                                    : names;
+  std::vector<std::string> names;
+  names.reserve(needed_.size());
+  for (const VarDesc& var : needed_) names.push_back(var.name);
+  return names.empty() ? "none" : QuoteSome(names, /*shown=*/10);
 }
 
 }  // namespace lode::internal

@@ -5,10 +5,10 @@
 #include <unordered_map>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_join.h"
 #include "executor/compile/uses.h"
 #include "framework/base/status.h"
 #include "framework/graph/evaluate.h"
+#include "framework/io/weights.h"
 
 namespace lode::internal {
 
@@ -90,14 +90,6 @@ class WeightCache::Preparation {
 
 namespace {
 
-const Value& BehindViews(const Value& value) {
-  const Value* viewed = &value;
-  while (viewed->producer != nullptr && viewed->producer->def->traits.view) {
-    viewed = viewed->producer->inputs[0][0];
-  }
-  return *viewed;
-}
-
 PreparedWeights::Weight Borrow(const Tensor& tensor, const Memory& owner) {
   const Memory unowned = {{std::shared_ptr<std::byte>(), owner.bytes.get()}, owner.place};
   return {Tensor::FromMemory(tensor.dtype(), tensor.shape(), unowned, tensor.lod()), &owner};
@@ -158,11 +150,8 @@ absl::StatusOr<WeightCache::Variables> WeightCache::FindVariables(const Snapshot
     variables[value->id] = &found->second;
   }
   if (missing.empty()) return variables;
-  constexpr size_t kMaxListed = 20;
-  const size_t listed = std::min(missing.size(), kMaxListed);
-  return Error(absl::StatusCode::kFailedPrecondition, "the scope has no value for '",
-               absl::StrJoin(missing.begin(), missing.begin() + listed, "', '"), "'",
-               listed < missing.size() ? Cat(" and ", missing.size() - listed, " more") : "",
+  return Error(absl::StatusCode::kFailedPrecondition, "the scope has no value for ",
+               QuoteSome(missing, /*shown=*/20),
                "; run the startup program or load the weights first");
 }
 

@@ -81,15 +81,15 @@ bool FoldToConstants(const Node& node) {
   return true;
 }
 
-// The feed whose very values `value` holds, or null.
-const Value* FeedBehind(const Value* value) {
-  while (value->producer != nullptr && value->producer->def->traits.view) {
-    value = value->producer->inputs[0][0];
-  }
-  return value->source == Value::Source::kFeed ? value : nullptr;
-}
-
 }  // namespace
+
+const Value& BehindViews(const Value& value) {
+  const Value* viewed = &value;
+  while (viewed->producer != nullptr && viewed->producer->def->traits.view) {
+    viewed = viewed->producer->inputs[0][0];
+  }
+  return *viewed;
+}
 
 Value* Node::input(std::string_view slot) const {
   const int index = def->InputIndex(slot);
@@ -113,8 +113,9 @@ absl::Status Node::Explain(const absl::Status& error) const {
   for (const std::vector<Value*>& slot : inputs) {
     for (const Value* value : slot) {
       if (++count > kMaxNames) break;
-      const Value* feed = FeedBehind(value);
-      if (feed != nullptr) feeds += Cat(feeds.empty() ? "" : ", ", "feed '", feed->name, "'");
+      if (const Value& source = BehindViews(*value); source.source == Value::Source::kFeed) {
+        feeds += Cat(feeds.empty() ? "" : ", ", "feed '", source.name, "'");
+      }
       names += Cat(count == 1 ? ", reading '" : ", '", value->name, "'");
     }
   }

@@ -50,6 +50,9 @@ struct Value {
   bool Is(DType dtype, int rank) const { return Is(dtype) && type.rank() == rank; }
 };
 
+// The value whose bytes this one is a view of, or else itself.
+const Value& BehindViews(const Value& value);
+
 // An op of the program, as its file spells it.
 struct Origin {
   int index;

@@ -134,10 +134,9 @@ void NormaliseBools(Tensor& tensor) {
   }
 }
 
-std::string QuoteSome(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 5;
-  return Cat("'", absl::StrJoin(absl::MakeConstSpan(names).subspan(0, kShown), "', '"), "'",
-             names.size() > kShown ? Cat(" and ", names.size() - kShown, " more") : "");
+std::string QuoteSome(const std::vector<std::string>& names, size_t shown) {
+  return Cat("'", absl::StrJoin(absl::MakeConstSpan(names).subspan(0, shown), "', '"), "'",
+             names.size() > shown ? Cat(" and ", names.size() - shown, " more") : "");
 }
 
 absl::Status ReadWeightsFile(const std::filesystem::path& path,

@@ -26,7 +26,7 @@ bool FillsItsOwnWeights(const Program& program);
 void NormaliseBools(Tensor& tensor);
 
 // Such as "'a', 'b' and 7 more".
-std::string QuoteSome(const std::vector<std::string>& names);
+std::string QuoteSome(const std::vector<std::string>& names, size_t shown = 5);
 
 // Adds to `weights` the tensors of a file that must hold `vars`, in that order, and no more.
 // Takes about as much memory as the file has bytes. Errors name the file.
