@@ -11,10 +11,16 @@
 
 namespace lode::kernels {
 
+absl::StatusOr<Shape> LookupShape(const Operand& table, const Operand& ids) {
+  LODE_REQUIRE(ids.rank() < Shape::kMaxRank, "input Ids has shape ", ids.shape,
+               ", so the result would have more than ", Shape::kMaxRank, " dimensions");
+  return Shape(ids.shape).Append(table.shape[1]);
+}
+
 absl::Status Infer(const LookupTableArgs& op) {
   LODE_RETURN_IF_ERROR(CheckRank("W", op.w, 2));
-  op.out.ShapeLike(op.ids);
-  op.out.shape.Append(op.w.shape[1]);
+  LODE_ASSIGN_OR_RETURN(op.out.shape, LookupShape(op.w, op.ids));
+  op.out.lod = op.ids.lod;
   return absl::OkStatus();
 }
 

@@ -19,6 +19,9 @@ inline absl::Status IdOutsideTable(int64_t id, int64_t row, int64_t table_rows) 
   return Invalid("id ", id, " at row ", row, " is outside the table's ", table_rows, " rows");
 }
 
+// For Infer: the shape of what looking up `ids` in the matrix `table` gives.
+absl::StatusOr<Shape> LookupShape(const Operand& table, const Operand& ids);
+
 // For Infer: fails unless each of `gradients` could be that of looking up its ids in `table`.
 absl::Status CheckLookupGradients(const Operand& table, InputList ids, InputList gradients,
                                   const std::vector<int64_t>& padding_ids);

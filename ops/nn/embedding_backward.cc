@@ -37,9 +37,7 @@ absl::Status CheckLookupGradients(const Operand& table, InputList ids, InputList
                ids.size(), " tensors of ids, ", gradients.size(), " gradients and ",
                padding_ids.size(), " values of padding_idx, but each lookup needs one of each");
   for (size_t i = 0; i < ids.size(); ++i) {
-    Shape vectors = ids[i]->shape;
-    vectors.Append(table.shape[1]);
-    LODE_REQUIRE(!vectors.too_deep(), "the ids have too many dimensions");
+    LODE_ASSIGN_OR_RETURN(const Shape vectors, LookupShape(table, *ids[i]));
     LODE_RETURN_IF_ERROR(CheckShape("Grad", *gradients[i], vectors));
   }
   return absl::OkStatus();

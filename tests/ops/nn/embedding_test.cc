@@ -45,6 +45,13 @@ TEST(LookupTable, TheGradientRefusesIdsOutsideTheTable) {
       .ExpectError("id 3 at row 1 is outside the table's 3 rows");
 }
 
+TEST(LookupTable, TheGradientRefusesIdsThatLeaveNoAxisForTheWidth) {
+  const Shape deepest = {1, 1, 1, 1, 1, 1, 1, 1, 1};
+  Lookup("lookup_table_v2_backward", Dense<int64_t>(deepest, {0}), Iota({1, 64}))
+      .Input("Out@GRAD", Iota(deepest))
+      .ExpectError("more than 9 dimensions");
+}
+
 TEST(LookupTable, RefusesIdsOutsideTheTable) {
   Lookup("lookup_table_v2", Dense<int64_t>({2, 2}, {0, 0, 0, 3}))
       .ExpectError("id 3 at row 1 is outside the table's 3 rows");
