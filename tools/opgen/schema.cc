@@ -9,6 +9,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 
@@ -68,11 +69,6 @@ Group MakeGroup(schema::Op entry) {
   return group;
 }
 
-template <class List>
-bool Lists(const List& names, const std::string& name) {
-  return std::count(names.begin(), names.end(), name) > 0;
-}
-
 schema::Slot GradientOf(const schema::Slot& slot, bool optional) {
   schema::Slot gradient;
   gradient.set_name(slot.name() + "@GRAD");
@@ -97,23 +93,24 @@ schema::Op BackwardOf(const schema::Op& forward, const std::vector<std::string>&
   *op.mutable_trait() = backward.trait();
   op.add_trait(schema::AUXILIARY);
   for (schema::Slot slot : forward.input()) {
-    if (Lists(backward.gives(), slot.name())) {
+    if (absl::c_linear_search(backward.gives(), slot.name())) {
       *op.add_output() = GradientOf(slot, /*optional=*/true);
       if (slot.has_lod()) op.mutable_output()->rbegin()->set_lod(schema::Slot::READ);
       if (op.input().empty()) *op.mutable_dtypes() = op.output(0).dtypes();
     }
-    slot.set_shape_only(!slot.host() && !Lists(backward.reads(), slot.name()));
+    slot.set_shape_only(!slot.host() && !absl::c_linear_search(backward.reads(), slot.name()));
     *op.add_input() = slot;
   }
   bool takes_one = false;
   for (schema::Slot slot : forward.output()) {
-    if (backward.takes().empty() ? !takes_one : Lists(backward.takes(), slot.name())) {
+    if (backward.takes().empty() ? !takes_one
+                                 : absl::c_linear_search(backward.takes(), slot.name())) {
       *op.add_input() = GradientOf(slot, /*optional=*/takes_one);
       takes_one = true;
     }
-    if (!Lists(read_by_any, slot.name())) continue;
+    if (!absl::c_linear_search(read_by_any, slot.name())) continue;
     slot.set_optional(false);
-    slot.set_shape_only(!Lists(backward.reads(), slot.name()));
+    slot.set_shape_only(!absl::c_linear_search(backward.reads(), slot.name()));
     if (slot.has_lod()) slot.set_lod(schema::Slot::READ);
     slot.clear_updates();
     slot.clear_dtypes();
@@ -147,8 +144,11 @@ Group MakeBackwardGroup(const Group& forward) {
 bool Member::has_backward() const { return op.has_backward() && !Has(op, schema::FLAT); }
 
 bool Group::has_cuda() const {
-  return std::any_of(members.begin(), members.end(),
-                     [](const Member& member) { return !member.op.cuda().empty(); });
+  return std::ranges::any_of(members, [](const Member& m) { return !m.op.cuda().empty(); });
+}
+
+bool Group::AnyMemberHas(schema::Trait trait) const {
+  return std::ranges::any_of(members, [&](const Member& m) { return Has(m.op, trait); });
 }
 
 Family ReadFamily(const std::filesystem::path& folder) {
@@ -170,7 +170,7 @@ Family ReadFamily(const std::filesystem::path& folder) {
 }
 
 bool Has(const schema::Op& op, schema::Trait trait) {
-  return std::count(op.trait().begin(), op.trait().end(), trait) > 0;
+  return absl::c_linear_search(op.trait(), trait);
 }
 
 std::vector<std::string> DTypeNames(const google::protobuf::RepeatedField<int>& sets) {

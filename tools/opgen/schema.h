@@ -38,6 +38,7 @@ struct Group {
   const std::string& attrs_owner() const { return forward.empty() ? entry.name() : forward; }
   bool has_variants() const { return !entry.variant().empty(); }
   bool has_cuda() const;
+  bool AnyMemberHas(schema::Trait trait) const;
 };
 
 struct Family {

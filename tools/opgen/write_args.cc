@@ -74,11 +74,7 @@ void WriteDeclarations(std::ostream& out, const Group& group) {
   } else if (!Has(group.entry, schema::VIEW)) {
     out << "absl::Status RunCpu" << args << ");\n";
   }
-  for (const Member& member : group.members) {
-    if (!Has(member.op, schema::TUNED)) continue;
-    out << "absl::Status RunTuned" << args << ");\n";
-    break;
-  }
+  if (group.AnyMemberHas(schema::TUNED)) out << "absl::Status RunTuned" << args << ");\n";
   if (group.has_cuda()) out << "absl::Status RunCuda" << args << ", cuda::Context& gpu);\n";
   out << '\n';
 }

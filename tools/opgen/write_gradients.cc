@@ -33,11 +33,7 @@ std::string WriteGradients(const Family& family) {
   out << kBanner << "#pragma once\n\n#include \"ops/autodiff/gradient.h\"\n#include \"ops/"
       << family.name << "/args.h\"\n\nnamespace lode::kernels {\n\n";
   for (const Group& group : family.groups) {
-    for (const Member& member : group.members) {
-      if (!Has(member.op, schema::GRADIENT)) continue;
-      WriteGradientStruct(out, group.entry);
-      break;
-    }
+    if (group.AnyMemberHas(schema::GRADIENT)) WriteGradientStruct(out, group.entry);
   }
   out << "}  // namespace lode::kernels\n" << WriteAuxiliaryBuilders(family);
   return out.str();
