@@ -121,7 +121,8 @@ absl::StatusOr<Plan> Plan::CompileFrozen(const Program& program, Scope& scope,
   const internal::Routine& routine = plan.runtime_->routine;
   if (routine.graph().scope_writes().empty()) {
     internal::ScopeState::Writer writer(scope.state());
-    writer.TakeAll([&](const internal::Snapshot& weights) { routine.Freeze(weights); });
+    LODE_RETURN_IF_ERROR(
+        writer.TakeAll([&](const internal::Snapshot& weights) { return routine.Freeze(weights); }));
   }
   return plan;
 } catch (const std::bad_alloc&) {

@@ -4,6 +4,7 @@
 
 #include "executor/compile/placement.h"
 #include "executor/compile/scheduler.h"
+#include "framework/base/status.h"
 #include "framework/op/registry.h"
 
 namespace lode::internal {
@@ -34,9 +35,9 @@ Routine::Routine(std::shared_ptr<Graph> placed, bool optimize)
   }
 }
 
-void Routine::Freeze(const Snapshot& scope) const {
-  for (const auto& [node, body] : bodies_) body->Freeze(scope);
-  weights_.Freeze(scope);
+absl::Status Routine::Freeze(const Snapshot& scope) const {
+  for (const auto& [node, body] : bodies_) LODE_RETURN_IF_ERROR(body->Freeze(scope));
+  return weights_.Freeze(scope);
 }
 
 bool Routine::UsesGpu() const {

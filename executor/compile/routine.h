@@ -23,7 +23,7 @@ class Routine {
 
   WeightCache& weights() const { return weights_; }
   // WeightCache::Freeze, for the bodies too.
-  void Freeze(const Snapshot& scope) const;
+  absl::Status Freeze(const Snapshot& scope) const;
 
  private:
   std::shared_ptr<Graph> graph_;

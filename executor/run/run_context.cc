@@ -21,8 +21,7 @@ RunContext::RunContext(std::shared_ptr<const Snapshot> snapshot, RunOptions give
                        const RunLimits& limits)
     : scope(std::move(snapshot)),
       options(std::move(given)),
-      budget{limits.max_memory ? static_cast<size_t>(*limits.max_memory)
-                               : MachineMemory() / 10 * 9},
+      budget{limits.max_memory ? static_cast<size_t>(*limits.max_memory) : DefaultMemoryLimit()},
       max_trips(limits.max_trips) {
   if (!limits.timeout) return;
   constexpr double kLongestTimeout = 1e9;  // Keeps the clock's arithmetic from overflowing.

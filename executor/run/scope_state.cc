@@ -38,10 +38,11 @@ void ScopeState::Writer::Set(const std::string& name, Tensor tensor) {
   latest->variables.insert_or_assign(name, Scope::Variable{std::move(tensor), latest->version});
 }
 
-void ScopeState::Writer::TakeAll(absl::FunctionRef<void(const Snapshot&)> take) {
+absl::Status ScopeState::Writer::TakeAll(absl::FunctionRef<absl::Status(const Snapshot&)> take) {
   auto empty = std::make_shared<Snapshot>(Snapshot{NextVersion()});
-  take(*state_.latest_);
-  state_.latest_ = std::move(empty);
+  absl::Status taken = take(*state_.latest_);
+  if (taken.ok()) state_.latest_ = std::move(empty);
+  return taken;
 }
 
 void ScopeState::Writer::MarkChanged(const std::string& name) {

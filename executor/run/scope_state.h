@@ -31,8 +31,8 @@ class ScopeState {
     // Whether `snapshot` is the latest, and has no holder but the scope and the caller.
     bool IsOnlyReader(const std::shared_ptr<const Snapshot>& snapshot) const;
     void Set(const std::string& name, Tensor tensor);
-    // Shows `take` the variables, and then leaves the scope empty. If that throws, they all stay.
-    void TakeAll(absl::FunctionRef<void(const Snapshot&)> take);
+    // Shows `take` the variables, and then leaves the scope empty. If that fails, they all stay.
+    absl::Status TakeAll(absl::FunctionRef<absl::Status(const Snapshot&)> take);
     // Gives a variable, if there is one, a new version for the bytes that it has.
     void MarkChanged(const std::string& name);
 

@@ -110,12 +110,11 @@ WeightCache::WeightCache(const Graph& graph, const Schedule& schedule)
 
 WeightCache::~WeightCache() = default;
 
-void WeightCache::Freeze(const Snapshot& scope) {
+absl::Status WeightCache::Freeze(const Snapshot& scope) {
+  LODE_ASSIGN_OR_RETURN(const Variables found, FindVariables(scope));
   Snapshot& own = frozen_.emplace();
-  for (const Value* value : variables_) {
-    const auto found = scope.variables.find(value->name);
-    if (found != scope.variables.end()) own.variables.insert(*found);
-  }
+  for (const Value* value : variables_) own.variables.emplace(value->name, *found[value->id]);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<const PreparedWeights>> WeightCache::Get(RunContext& run) {

@@ -37,7 +37,7 @@ class WeightCache {
 
   // Before any Get: holds these weights, and uses them whatever the scope is. Each is let go once
   // it has been prepared.
-  void Freeze(const Snapshot& scope);
+  absl::Status Freeze(const Snapshot& scope);
 
   // Makes again only what follows from a variable whose version has changed. What a run that fails
   // has made is kept for the next, so even short deadlines get through it.

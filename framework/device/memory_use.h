@@ -40,6 +40,8 @@ class ScopedBudget {
 
 // The machine's memory, or the limit of the process's control group if that is less.
 size_t MachineMemory();
+// What a run, or a model's weights, may take unless the user says otherwise.
+inline size_t DefaultMemoryLimit() { return MachineMemory() / 10 * 9; }
 
 // Hands back to the system what the C library keeps of freed memory.
 void ReturnFreedMemory();

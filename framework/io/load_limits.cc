@@ -23,7 +23,7 @@ absl::Status CheckParsedSize(uint64_t bytes, const LoadLimits& limits) {
 }
 
 absl::Status CheckWeightsSize(uint64_t bytes, const LoadLimits& limits) {
-  const int64_t limit = limits.max_weights_size.value_or(internal::MachineMemory() / 10 * 9);
+  const int64_t limit = limits.max_weights_size.value_or(internal::DefaultMemoryLimit());
   if (std::cmp_less_equal(bytes, limit)) return absl::OkStatus();
   return Error(absl::StatusCode::kResourceExhausted, "the weights have at least ", bytes,
                " bytes, but their limit is ", limit,

@@ -65,6 +65,8 @@ absl::Status CheckForwardOutputs(const OpDef& forward, const OpCall& call) {
                  given.size(), " variables, but must have ", wanted.size());
     for (size_t k = 0; k < given.size(); ++k) {
       Shape shape = wanted[k]->shape;
+      LODE_REQUIRE(!shape.too_deep(), "the result would have more than ", Shape::kMaxRank,
+                   " dimensions");
       if (!exact && shape.rank() > 0) shape[0] = kUnknown;  // The kernel checks the rows.
       LODE_REQUIRE(shape.known() || !all_known, "its attributes give ", inputs[i].name,
                    " the shape ", shape, ", but must settle every size");

@@ -70,6 +70,11 @@ absl::StatusOr<std::vector<std::vector<std::string>>> InputNames(const OpDef& de
     const auto attr = op.attrs.find(def.inputs[i].name);
     if (attr != op.attrs.end() && attr->second.names_variables()) names[i] = attr->second.strings;
     LODE_RETURN_IF_ERROR(CheckSlotSize(def.inputs[i], names[i].size()));
+    // Compiling an op can take time in the square of this.
+    constexpr size_t kMaxListed = 1 << 14;
+    LODE_REQUIRE(names[i].size() <= kMaxListed, "slot ", def.inputs[i].name, " has ",
+                 names[i].size(), " variables, but takes at most ", kMaxListed,
+                 "; combine them in stages");
   }
   return names;
 }

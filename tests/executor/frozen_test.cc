@@ -46,6 +46,14 @@ TEST_F(Frozen, HoldsEachWeightOnceAndNeedsNoScope) {
   EXPECT_LT(GetMemoryStats().host_bytes - before, (kLayers + 1) * kLayerBytes);
 }
 
+TEST_F(Frozen, RefusesAScopeThatLacksAWeightAndLeavesItWhole) {
+  const Var hidden = Layers(x_);
+  Must(RunOnce(b_.startup(), scope_));
+  const Var out = nn::Linear(hidden, 2, {.weight = {"late"}});
+  EXPECT_ERROR(Plan::CompileFrozen(Must(b_.Build({out})), scope_), "no value for 'late'");
+  EXPECT_EQ(scope_.tensors().size(), 2U * kLayers);
+}
+
 TEST_F(Frozen, SharesAWeightWithABranch) {
   const nn::LinearOptions shared = {.weight = {"w"}};
   const Var hidden = nn::Linear(x_, 256, shared);

@@ -69,6 +69,14 @@ TEST(Plan, FetchesAnIntermediateValueAndPrunesTheRest) {
   EXPECT_ERROR(Plan::Compile(Must(b.Build({out})), {.fetch = {"nope"}}), "cannot fetch 'nope'");
 }
 
+TEST(Plan, RefusesAnOpWithAnAbsurdListOfInputs) {
+  ProgramBuilder b;
+  const Var x = b.Input("x", {2});
+  Program program = Must(b.Build({ops::Concat({x, x})}));
+  program.blocks[0].ops[0].inputs["X"].resize(20'000, "x");
+  EXPECT_ERROR(Plan::Compile(program), "slot X has 20000 variables, but takes at most 16384");
+}
+
 TEST(Plan, RefusesBadFeedsAndGoesOn) {
   ProgramBuilder b;
   Runnable model(b, {ops::Relu(b.Input("words", {-1, 2}, DType::kFloat32, 1))});
