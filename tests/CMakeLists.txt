@@ -11,6 +11,8 @@ endif()
 
 add_library(lode_test_support STATIC)
 lode_sources_by_folder(lode_test_support support/*.cc)
+# On its own, so that it is not linked where libFuzzer brings a `main`.
+set_source_files_properties(support/main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(lode_test_support PUBLIC lode GTest::gmock)
 target_compile_options(lode_test_support PUBLIC -O0)
 target_compile_definitions(lode_test_support PRIVATE

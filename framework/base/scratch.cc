@@ -23,7 +23,8 @@ void* Scratch::TakeBytes(int64_t count, size_t item_size) {
   constexpr size_t kMaxBytes = std::numeric_limits<size_t>::max() / 8;
   if (static_cast<size_t>(count) > kMaxBytes / item_size) throw std::bad_alloc();
   const size_t bytes = (count * item_size + kAlignment - 1) / kAlignment * kAlignment;
-  if (used_ + bytes > capacity_) {
+  // Never null, even for no bytes, since kernels add offsets to what they take.
+  if (used_ + bytes > capacity_ || block_ == nullptr) {
     // The new block also has room for what was taken so far, so that next time it all fits. The
     // extra quarter keeps slowly growing requests from allocating on every call.
     const size_t wanted = used_ + bytes;

@@ -218,8 +218,14 @@ TEST_F(EmulatorDeathTest, EndsTheProcessOnMisuse) {
   EXPECT_DEATH((Start(StoreKernel, {1, kFloats + 1}, first_, a_, 0), Drain()), "");
   EXPECT_DEATH((Start(StoreKernel, {1, 2}, first_, pinned_, 0), Drain(), cudaFreeHost(pinned_)),
                "outside a block");
-  EXPECT_DEATH((Start(StoreKernel, {}, first_, a_, 0), cudaFree(a_), Drain()), "has been freed");
   EXPECT_DEATH((Start(DivergentKernel, {1, 2}, first_, a_), Drain()), "others miss");
+}
+
+TEST_F(EmulatorDeathTest, EndsTheProcessOnAPointerThatAGpuCannotFollow) {
+#if !__has_builtin(__builtin_clear_padding)
+  GTEST_SKIP() << "this compiler cannot tell a kernel's arguments from their padding";
+#endif
+  EXPECT_DEATH((Start(StoreKernel, {}, first_, a_, 0), cudaFree(a_), Drain()), "has been freed");
   EXPECT_DEATH((cudaSetDevice(1), Start(StoreKernel, {}, nullptr, a_, 0)), "another GPU");
   float on_host = 0;
   EXPECT_DEATH(Start(StoreKernel, {}, first_, &on_host, 0), "pageable host memory");

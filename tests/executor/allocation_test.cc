@@ -15,6 +15,10 @@ void* operator new(size_t bytes) {
   if (void* block = std::malloc(bytes + (bytes == 0))) return block;
   throw std::bad_alloc();
 }
+// A sanitizer's own would not call the one above.
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return ++allocations == failing_allocation ? nullptr : std::malloc(bytes + (bytes == 0));
+}
 void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, size_t) noexcept { std::free(block); }
 

@@ -175,8 +175,9 @@ TEST(Limits, AnUnusedOpMayReadOneValueVeryOften) {
   ProgramBuilder b;
   const Var x = b.Input("x", {1});
   Program program = Must(b.Build({ops::Tanh(x)}));
-  const std::vector<std::string> names(200'000, "x");
-  program.blocks[0].ops.push_back({"sum", {{"X", names}}, {{"Out", {"unused"}}}});
+  const std::vector<std::string> names(10'000, "x");
+  std::vector<OpDesc>& ops = program.blocks[0].ops;
+  ops.insert(ops.end(), 20, {"sum", {{"X", names}}, {{"Out", {"unused"}}}});
   EXPECT_EQ(Must(Must(Plan::Compile(program)).Report()).steps.size(), 1U);
 }
 

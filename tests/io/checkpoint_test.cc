@@ -10,6 +10,7 @@
 #include <fstream>
 #include <thread>
 
+#include "absl/base/config.h"
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/checkpoint/writer.h"
 #include "framework/io/model.h"
@@ -264,7 +265,7 @@ TEST_F(Checkpoint, HoldsNoSecondCopyOfATable) {
     const int64_t peak = PeakKilobytes();
     const bool done = SaveCheckpoint(prefix_, program, scope).ok() &&
                       LoadCheckpoint(prefix_, program, scope).ok();
-#ifdef __SANITIZE_ADDRESS__
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
     return done && peak > 0;  // It keeps freed memory.
 #else
     return done && PeakKilobytes() - peak < kBytes / 1024 / 2;

@@ -236,7 +236,7 @@ TEST(DamagedProgram, ForTestPassesOverABlockThatNeverRuns) {
     Program program;
     const OpDesc loop = {"while", {}, {}, {{"op_role", 1}, {"sub_block", named}}};
     program.blocks.push_back({.parent = 0, .ops = {loop}});
-    EXPECT_TRUE(OpTypes(ForTest(program)).empty());
+    EXPECT_TRUE(ForTest(program).blocks[0].ops.empty());
   }
 }
 

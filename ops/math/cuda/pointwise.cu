@@ -67,12 +67,12 @@ absl::Status LaunchCast(const Operand& input, Operand& output, cuda::Context& gp
 
 template <class T>
 absl::Status LaunchWhere(const WhereArgs& op, cuda::Context& gpu) {
-  const bool* condition = op.condition.as<bool>();
+  const auto* condition = op.condition.as<uint8_t>();  // A file may hold any byte.
   const T* x = op.x.as<T>();
   const T* y = op.y.as<T>();
   T* out = op.out.as<T>();
   return gpu.ForEach(op.out.numel(),
-                     [=] __device__(int64_t i) { out[i] = condition[i] ? x[i] : y[i]; });
+                     [=] __device__(int64_t i) { out[i] = condition[i] != 0 ? x[i] : y[i]; });
 }
 
 }  // namespace

@@ -17,11 +17,11 @@ absl::Status LaunchReduction(ReduceKind kind, const ReduceLayout& layout, int64_
   const int64_t share = cuda::DivideUp(layout.reduced.count, parts);
   const auto reduce = [=] __device__(int64_t row, const Team& team) {
     const auto [result, part] = cuda::Divide(row, parts);
-    const T* first = x + layout.kept.Offset(result);
+    const int64_t first = layout.kept.Offset(result);
     const int64_t end = Minimum((part + 1) * share, layout.reduced.count);
     Total total = identity;
     for (int64_t i = part * share + team.member; i < end; i += team.size) {
-      total = Join<Total>(kind, total, first[layout.reduced.Offset(i)]);
+      total = Join<Total>(kind, total, x[first + layout.reduced.Offset(i)]);
     }
     total = team.Reduce(total, [=](Total a, Total b) { return Join(kind, a, b); });
     if (team.member == 0) out[row] = divisor == 1 ? total : total / divisor;
