@@ -9,6 +9,7 @@ if(LODE_SANITIZE STREQUAL "address")
   # Python loads the runtime with LD_PRELOAD, and so do the programs that it starts.
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-runtime-dir
     OUTPUT_VARIABLE runtime_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set(LODE_LIBFUZZER "${runtime_folder}/libclang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR}.a")
   add_link_options(-shared-libasan "LINKER:-rpath,${runtime_folder}")
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.so
     OUTPUT_VARIABLE cxx_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)

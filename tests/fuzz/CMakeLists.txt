@@ -16,6 +16,7 @@ add_library(lode_fuzzer_main OBJECT libfuzzer/main.cc)
 target_link_libraries(lode_fuzzer_main PUBLIC lode_fuzz_targets)
 if(LODE_SANITIZE STREQUAL "address")
   add_executable(fuzzer)
-  target_link_libraries(fuzzer PRIVATE lode_fuzzer_main)
-  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+  # -fsanitize=fuzzer would link the C++ library ahead of the sanitizer's, which must come first.
+  target_link_libraries(fuzzer PRIVATE "-Wl,--whole-archive,${LODE_LIBFUZZER},--no-whole-archive"
+    lode_fuzzer_main)
 endif()
