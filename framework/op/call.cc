@@ -101,8 +101,6 @@ absl::Status InferOp(const OpDef& def, const OpCall& call) {
     // Kernels trust offsets, so none may outlive a change in the number of rows.
     const LoD& lod = output->lod;
     if (lod.empty() || def.traits.data_dependent) continue;
-    LODE_REQUIRE(!lod.known() || lod.innermost().size() > 1,
-                 "the batch is empty, but a result with a LoD needs at least one sequence");
     if (output->rank() == 0 ||
         (lod.known() && !Compatible(lod.innermost().back(), output->rows()))) {
       output->lod = {};

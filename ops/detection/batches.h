@@ -17,8 +17,6 @@ inline absl::StatusOr<absl::Span<const int64_t>> BoxOffsetsOf(const Operand& box
                                                               Scratch& scratch) {
   if (counts == nullptr && !boxes.lod.empty()) return boxes.lod.innermost();
   const int64_t images = ImageCountOf(boxes, counts);
-  LODE_REQUIRE(images > 0 || boxes.lod.empty(),
-               "RoisNum is empty, but must count the boxes of at least one image");
   int64_t* offsets = scratch.Take<int64_t>(images + 1);
   offsets[0] = 0;
   for (int64_t i = 0; i < images; ++i) {

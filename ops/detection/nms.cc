@@ -49,7 +49,6 @@ struct DetectionBatch {
       LODE_ASSIGN_OR_RETURN(offsets, BoxOffsetsOf(boxes, box_counts, scratch));
     }
     const int64_t images = boxes_per_class() ? std::ssize(offsets) - 1 : scores.rows();
-    LODE_REQUIRE(images > 0 || !with_lod, "the batch is empty, but must have at least one image");
     const int64_t per_class = boxes_per_class() ? scores.rows() : scores.shape[2];
     const int64_t step = boxes_per_class() ? classes() : 1;
     auto* kept =

@@ -72,6 +72,7 @@ TEST(Allocation, AnyOneMayFailAndThePlanStillWorks) {
     }
   }
   EXPECT_GT(failures, 50);
+  RecordProperty("failures_survived", failures);
 }
 
 TEST(Allocation, OneThatFailsWhileFreezingLeavesTheWeightsInTheScope) {

@@ -69,7 +69,9 @@ bool Exercise(Program program) {
     CHECK(got.dtype() == expected.dtype() && got.shape() == expected.shape() &&
           got.lod() == expected.lod())
         << "fetch " << i << " is " << got << ", but the reference gives " << expected;
-    CHECK(got.lod().Validate().ok() && got.lod().CheckFits(got.shape()).ok()) << got;
+    const bool no_sequences = !got.lod().empty() && got.lod().innermost().size() == 1;
+    CHECK((no_sequences || got.lod().Validate().ok()) && got.lod().CheckFits(got.shape()).ok())
+        << got;
   }
   // The rest take longer than the runs, so only some cases get them.
   const absl::StatusOr<std::string> saved = SerializeProgram(program, ProgramFormat::kBinary);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "framework/base/status.h"
+#include "framework/distributed/empty_share.h"
 #include "framework/io/program_desc.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
@@ -60,6 +61,10 @@ absl::StatusOr<Tensor> MakeGiven(const VarDesc& var, AttrMap attrs) {
     FillWith(attrs["values"], tensor.mutable_values<decltype(zero)>());
   });
   if (shape.rank() > 0 && var.lod_level > 0) {
+    // No user can feed this, but an op can make it. Of the empty cases, about half get it.
+    if (shape[0] == 0 && attrs["lengths0"].ints.size() % 2 == 0) {
+      return internal::NoSequences(tensor, std::min(var.lod_level, 4));
+    }
     LODE_ASSIGN_OR_RETURN(LoD lod, FittedLoD(attrs, std::min(var.lod_level, 4), shape[0]));
     LODE_RETURN_IF_ERROR(tensor.SetLoD(std::move(lod)));
   }

@@ -44,6 +44,12 @@ TEST_P(CliStream, SaysWhyALineIsNotJson) {
                                                     HasSubstr("comma"), HasSubstr("carriage")));
 }
 
+TEST_P(CliStream, WarnsOfAFileWithNoRequests) {
+  EXPECT_TRUE(
+      Ended(Lode({"run", TableModel(), "--input", File("r.jsonl", "\n"), "--place", GetParam()}), 0,
+            "has no requests"));
+}
+
 TEST_P(CliStream, AnswersEachRequestBeforeTheNextIsComplete) {
   Process lode({LODE_CLI, "run", TableModel(), "--input", "-", "--json", "--place", GetParam()});
   lode.Send("{");

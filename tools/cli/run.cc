@@ -33,6 +33,7 @@ class ResultPrinter {
     }
   }
 
+  int64_t count() const { return count_; }
   bool failed() const { return failed_; }
 
  private:
@@ -140,6 +141,7 @@ absl::Status RunCommand(const Flags& flags) {
   }
   pipeline.Drain();
   LODE_RETURN_IF_ERROR(requests.status());
+  if (printer.count() == 0) WarnOnce(Cat("'", flags.input, "' has no requests, so nothing ran"));
   return printer.failed() ? AlreadyReported() : absl::OkStatus();
 }
 
