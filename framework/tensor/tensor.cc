@@ -9,6 +9,9 @@
 namespace lode {
 
 absl::StatusOr<Tensor> Empty(const Shape& shape, DType dtype, const EmptyOptions& options) {
+  // A declaration in a file may have a dtype that Lode lacks.
+  LODE_REQUIRE(DTypeFromNumber(static_cast<int>(dtype)).has_value(),
+               "Lode has no tensors of dtype number ", static_cast<int>(dtype));
   LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(dtype, shape));
   LODE_ASSIGN_OR_RETURN(Memory memory, options.pin_memory
                                            ? AllocatePinnedOrPlain(bytes, WhenPoolIsFull::kWait)
