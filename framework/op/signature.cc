@@ -51,7 +51,7 @@ Operand TypeOf(const VarDesc& var) {
   Operand type;
   type.dtype = var.dtype;
   type.shape = var.shape;
-  type.lod = LoD::Unknown(var.lod_level);
+  type.lod = LoD::Unknown(var.shape.rank() > 0 ? var.lod_level : 0);  // A scalar has no rows.
   return type;
 }
 
