@@ -19,7 +19,6 @@ if(LODE_SANITIZE STREQUAL "address")
     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 elseif(LODE_SANITIZE STREQUAL "thread")
   set(sanitizers -fsanitize=thread)
-  add_link_options(-fno-sanitize-link-c++-runtime)  # A test has an `operator new` of its own.
 else()
   message(FATAL_ERROR "LODE_SANITIZE is '${LODE_SANITIZE}'; expected 'address' or 'thread'")
 endif()

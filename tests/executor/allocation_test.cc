@@ -2,8 +2,11 @@
 #include <new>
 #include <utility>
 
+#include "absl/base/config.h"
 #include "ops/ops.h"
 #include "tests/support/programs.h"
+
+#ifndef ABSL_HAVE_THREAD_SANITIZER  // Its `operator new` cannot be replaced.
 
 namespace {
 thread_local int64_t allocations = 0;
@@ -97,3 +100,5 @@ TEST(Allocation, OneThatFailsWhileFreezingLeavesTheWeightsInTheScope) {
 
 }  // namespace
 }  // namespace lode::test
+
+#endif

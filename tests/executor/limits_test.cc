@@ -139,6 +139,9 @@ TEST(LongUse, ValuesThatCrossSegmentsReuseTheirMemory) {
 }
 
 TEST(LongUse, AForkedChildRunsThePlanOnThreadsOfItsOwn) {
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+  GTEST_SKIP() << "ThreadSanitizer allows no new threads after a fork";
+#endif
   ProgramBuilder b;
   const Var out = ops::Matmul(b.Input("x", {-1, 256}), b.Parameter({256, 256}));
   Runnable model(b, {out}, {.threads = 2});

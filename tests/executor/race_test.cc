@@ -21,12 +21,25 @@ TEST(Races, RandomPlansHaveNone) {
   }
 }
 
+// As when a guard puts a view there, of which only the shape is then read.
+bool VisitsAGpuForNothing(const PlanReport& report) {
+  bool used = false;
+  for (const StepReport& step : report.steps) {
+    if (step.stream.ends_with("upload")) used = false;
+    if (step.stream != "host" && !step.stream.ends_with("upload")) used |= !step.writes.empty();
+    if (step.stream.ends_with("download") && step.kind == StepReport::Kind::kRecord && !used)
+      return true;
+  }
+  return false;
+}
+
 // So the verifier sees races, and the scheduler adds no wait that it does not need.
 TEST(Races, DeletingAnyWaitMakesOne) {
   int deleted = 0;
   for (int seed = 0; seed < 400; ++seed) {
     const PlanReport report = RandomPlan(seed);
     if (!report.sizes_complete) continue;  // A value of unknown size has no bytes to race for.
+    if (VisitsAGpuForNothing(report)) continue;
     size_t uploaded = 0;
     for (size_t i = 0; i < report.steps.size(); ++i) {
       const StepReport& step = report.steps[i];
