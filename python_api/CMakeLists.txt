@@ -18,6 +18,8 @@ foreach(entry IN LISTS entries)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/lode/${entry}" "${package}/${entry}" SYMBOLIC)
 endforeach()
 file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
+# As pip would. Where Python may not write bytecode, each import would compile the sources again.
+add_custom_target(lode_python_bytecode ALL "${Python_EXECUTABLE}" -m compileall -q "${package}")
 
 if(NOT LODE_SANITIZE)  # Plain Python could not import the module.
   nanobind_add_stub(lode_python_stub MODULE _core OUTPUT "${package}/_core.pyi"
