@@ -15,8 +15,9 @@ namespace {
 
 // Whether `node` gives each row of `rows` a row of its own, and nothing else goes into that.
 bool ProjectsOnly(const Node* node, const Value* rows) {
-  return node != nullptr && node->Is("linear") && node->input("X") == rows &&
-         node->input("Weight")->stable && node->input("Residual") == nullptr &&
+  return node != nullptr && node->Is("linear") && node->output()->typed &&
+         node->input("X") == rows && node->input("Weight")->stable &&
+         node->input("Residual") == nullptr &&
          (node->input("Bias") == nullptr || node->input("Bias")->stable);
 }
 

@@ -25,6 +25,7 @@ void ExpectThreadsAgree(const Program& program, const Program& startup, int call
     const Plan plan = Must(frozen ? Plan::CompileFrozen(program, scope, {.threads = 3})
                                   : Plan::Compile(program, {.threads = 3}));
     std::vector<std::jthread> threads;
+    threads.reserve(work.size());
     for (const auto& own : work) {
       threads.emplace_back([&] {
         for (int i = 0; i < calls; ++i) {
@@ -71,6 +72,7 @@ TEST(Threads, LoseNoStepOfTrainingWhileOthersRead) {
   optimizer::Minimize(loss, {.learning_rate = 1.0});
   Runnable train(b, {loss});
   std::vector<std::jthread> threads;
+  threads.reserve(8);
   for (int thread = 0; thread < 8; ++thread) {
     threads.emplace_back([&] {
       for (int step = 0; step < 50; ++step) {

@@ -146,7 +146,7 @@ class ProgramMutator {
     if (OneIn(2) && slot.attr < 0) return var.name;
     if (slot.attr >= 0) var.shape = {static_cast<int64_t>(Below(4) + 1)};
     while (!slot.dtypes.empty() && !slot.dtypes.contains(var.dtype)) var.dtype = Pick(kAllDTypes);
-    const std::string name = NewVariable(block, var);
+    std::string name = NewVariable(block, var);
     if (!var.persistable) program_.feeds.push_back(name);
     const Attribute values = IsFloating(var.dtype) ? Attribute(std::vector{Real(), Real()})
                                                    : Attribute(std::vector{Integer(), Integer()});

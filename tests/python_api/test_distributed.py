@@ -64,6 +64,7 @@ def test_uneven_and_empty_shares_train_as_one_process_does(ranks, alone, tmp_pat
     assert [report["rows"] for report in reports] == {2: [12, 11], 3: [8, 8, 7]}[ranks]
 
 
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="a sanitizer keeps freed memory")
 def test_no_rank_holds_a_whole_table_or_sends_more_than_its_ids_need(tmp_path):
     shards, table = 3 * 32e6 / 3, 32e6
     (whole := tmp_path / "whole").mkdir()
