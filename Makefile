@@ -65,9 +65,10 @@ asan-programs: .venv/ready
 	cmake --build build-asan -j $(JOBS)
 
 # Every test under AddressSanitizer and UBSan, and then the executor's under ThreadSanitizer. Python
-# does not free everything at exit, so only the C++ tests look for leaks.
+# does not free everything at exit, so only the C++ tests look for leaks. Clang 14's search for them
+# can crash on a plug-in's thread-local variables if it tracks those itself.
 sanitize: asan-programs
-	ctest --test-dir build-asan -j $(JOBS) --output-on-failure --no-tests=error
+	ASAN_OPTIONS=intercept_tls_get_addr=0 ctest --test-dir build-asan -j $(JOBS) --output-on-failure --no-tests=error
 	PYTHONPATH=$(CURDIR)/build-asan/python build-asan/with-asan $(PYTHON) -m pytest -q
 	$(CONFIGURE_CLANG) -B build-tsan -DLODE_SANITIZE=thread -DLODE_TEST_EMULATED_GPU=OFF
 	cmake --build build-tsan -j $(JOBS) --target executor_test
