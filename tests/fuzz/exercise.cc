@@ -7,6 +7,7 @@
 #include "executor/plan.h"
 #include "framework/base/status.h"
 #include "framework/io/program_desc.h"
+#include "framework/op/registry.h"
 #include "ops/autodiff/backward.h"
 #include "tests/support/fuzz_case.h"
 
@@ -57,6 +58,20 @@ absl::Status RunGradients(const Program& program, const TensorMap& inputs) {
   return RunCase(differentiated, inputs, /*optimize=*/true).status();
 }
 
+// Two runs of such a program can differ in size, as when it lists the nonzeros after a dropout.
+bool SizesMayBeRandom(const Program& program) {
+  bool random = false;
+  bool data_dependent = false;
+  for (const Block& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      const OpDef* def = FindOp(op.type);
+      random |= def != nullptr && def->traits.random;
+      data_dependent |= def != nullptr && def->traits.data_dependent;
+    }
+  }
+  return random && data_dependent;
+}
+
 }  // namespace
 
 bool Exercise(Program program) {
@@ -66,8 +81,9 @@ bool Exercise(Program program) {
   for (size_t i = 0; reference.ok() && optimised.ok() && i < reference->size(); ++i) {
     const Tensor& expected = (*reference)[i];
     const Tensor& got = (*optimised)[i];
-    CHECK(got.dtype() == expected.dtype() && got.shape() == expected.shape() &&
-          got.lod() == expected.lod())
+    CHECK(got.dtype() == expected.dtype() &&
+          ((got.shape() == expected.shape() && got.lod() == expected.lod()) ||
+           SizesMayBeRandom(program)))
         << "fetch " << i << " is " << got << ", but the reference gives " << expected;
     const bool no_sequences = !got.lod().empty() && got.lod().innermost().size() == 1;
     CHECK((no_sequences || got.lod().Validate().ok()) && got.lod().CheckFits(got.shape()).ok())
