@@ -29,10 +29,8 @@ absl::Status CheckSlotIds(const PoolSlotsArgs& op, size_t index, const PooledSlo
 
 // As errors should name it: by the feed behind any change of shape.
 std::string NameOfIds(const Value* ids) {
-  while (ids->producer != nullptr && ids->producer->def->traits.view) {
-    ids = ids->producer->inputs[0][0];
-  }
-  return Cat(ids->source == Value::Source::kFeed ? "feed '" : "variable '", ids->name, "'");
+  const Value& origin = BehindViews(*ids);
+  return Cat(origin.source == Value::Source::kFeed ? "feed '" : "variable '", origin.name, "'");
 }
 
 // The lookup that serves only `pool`, or null.
