@@ -9,7 +9,7 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev libabsl-dev \
   libgoogle-glog-dev libhwy-dev libpthreadpool-dev libcli11-dev libsimdjson-dev zlib1g-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-dev python3-numpy \
-  graphviz openmpi-bin qemu-user universal-ctags
+  graphviz openmpi-bin qemu-user
 SANITIZE_PACKAGES = $(TEST_PACKAGES) clang libclang-rt-dev llvm
 LINT_PACKAGES = git clang-format clang-tidy
 

@@ -1,4 +1,4 @@
-"""The manual's examples work as they stand. docs/compatibility.md explains the labels."""
+"""The manual's examples work as they stand. docs/testing.md explains the labels."""
 
 import doctest
 import os
@@ -104,14 +104,19 @@ def test_compiled_examples_are_quoted_exactly(page):
             assert found, f"None of {QUOTED[label]} holds this:\n{text}"
 
 
+@cache
+def flags_of(command):
+    usage = subprocess.check_output([BIN / "lode", command, "--help"], text=True)
+    assert f"lode {command} " in usage, f"there is no `lode {command}`"
+    return set(re.findall(r"--[\w-]+", usage))
+
+
 @each_page
 def test_commands_flags_and_targets_exist(page):
-    known = (ROOT / "tests/public_api/cli.txt").read_text().splitlines()
     inline = re.findall(r"`([^`]+)`", prose(page))
     for text in [*inline, *(text for label, text in blocks(page) if "python" not in label)]:
-        for command, rest in re.findall(r"(?<![\w.])(?<!import )(lode [a-z]+)([^|#\n]*)", text):
-            for flag in ["", *re.findall(r" --[\w-]+", rest)]:
-                assert command + flag in known
+        for command, rest in re.findall(r"(?<![\w.])(?<!import )lode ([a-z]+)([^|#\n]*)", text):
+            assert set(re.findall(r"(?<= )--[\w-]+", rest)) <= flags_of(command), text
         for target in re.findall(r"^(?:\$ )?make ([a-z][\w-]*)", text, re.M):
             assert re.search(rf"^{target}:", MAKEFILE, re.M), f"there is no `make {target}`"
 
