@@ -45,13 +45,13 @@ simd::Epilogue EpilogueOf(const Operand* bias, const simd::Activation& activatio
           .shift = shift != nullptr ? *shift->as<float>() : 0};
 }
 
-absl::Status Infer(const FusedConv2dArgs& op) {
+absl::Status Infer(const PackedConv2dArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Images in, CheckImages("Input", op.input, ImageLayout::kNhwc));
   LODE_ASSIGN_OR_RETURN(const Images out, ConvOutput(op.attrs.spec, in));
   return InferWithResidual(out, op.residual, op.output);
 }
 
-absl::Status RunCpu(const FusedConv2dArgs& op) {
+absl::Status RunCpu(const PackedConv2dArgs& op) {
   const ConvSpec& spec = op.attrs.spec;
   const Images in = Images::Of(op.input.shape, ImageLayout::kNhwc);
   LODE_ASSIGN_OR_RETURN(const Images out, ConvOutput(spec, in));

@@ -89,9 +89,9 @@ const std::map<std::string_view, CountTerms>& TermCounts() {
       {"deformable_conv", gathering},
       {"conv2d_transpose", spreading},
       {"conv3d_transpose", spreading},
-      {"fused_conv2d",
+      {"packed_conv2d",
        [](Op op) {
-         return ConvTerms({op.attrs<kernels::FusedConv2dAttrs>().spec}, op.shape("Input"));
+         return ConvTerms({op.attrs<kernels::PackedConv2dAttrs>().spec}, op.shape("Input"));
        }},
       {"conv_chain",
        [](Op op) {

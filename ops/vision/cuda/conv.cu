@@ -232,7 +232,7 @@ absl::Status RunCuda(const ConvArgs& op, cuda::Context& gpu) {
                        {.bias = ElementsOrNull<float>(op.bias)}, op.output.as<float>(), gpu);
 }
 
-absl::Status RunCuda(const FusedConv2dArgs& op, cuda::Context& gpu) {
+absl::Status RunCuda(const PackedConv2dArgs& op, cuda::Context& gpu) {
   const Images in = Images::Of(op.input.shape, ImageLayout::kNhwc);
   LODE_ASSIGN_OR_RETURN(const Images out, ConvOutput(op.attrs.spec, in));
   const auto convolve = [&](const ConvEnding& ending, float* to) {

@@ -10,10 +10,10 @@
 namespace lode::kernels {
 namespace {
 
-const ConvSpec& SpecOf(const Node* node) { return node->attrs_as<FusedConv2dAttrs>().spec; }
+const ConvSpec& SpecOf(const Node* node) { return node->attrs_as<PackedConv2dAttrs>().spec; }
 
 bool CanBeStage(const Node* node) {
-  return node != nullptr && node->Is("fused_conv2d") && node->place.is_host() &&
+  return node != nullptr && node->Is("packed_conv2d") && node->place.is_host() &&
          !IsGate(node->output());
 }
 

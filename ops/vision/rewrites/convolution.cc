@@ -22,8 +22,8 @@ AttrMap AttrsOf(const Convolution& c) {
 }  // namespace
 
 std::optional<Convolution> Convolution::Of(const Node& node) {
-  if (node.Is("fused_conv2d")) {
-    const auto& [spec, activation, residual_last] = node.attrs_as<FusedConv2dAttrs>();
+  if (node.Is("packed_conv2d")) {
+    const auto& [spec, activation, residual_last] = node.attrs_as<PackedConv2dAttrs>();
     return Convolution{node.input("Input"),
                        node.input("Filter"),
                        node.input("Bias"),
@@ -50,11 +50,11 @@ std::optional<Convolution> Convolution::Of(const Node& node) {
 }
 
 Value* Convolution::Insert(Graph& graph, Node& anchor) const {
-  return graph.Insert(anchor, "fused_conv2d", InputsOf(*this), AttrsOf(*this));
+  return graph.Insert(anchor, "packed_conv2d", InputsOf(*this), AttrsOf(*this));
 }
 
 Value* Convolution::Replace(Graph& graph, const std::vector<Node*>& chain) const {
-  return graph.Fuse(chain, "fused_conv2d", InputsOf(*this), AttrsOf(*this));
+  return graph.Fuse(chain, "packed_conv2d", InputsOf(*this), AttrsOf(*this));
 }
 
 Value* Convolution::ScaledFilter(Graph& graph, Node& anchor, Value* factors, bool of_inputs) const {
@@ -72,7 +72,7 @@ Value* Convolution::ShiftedBias(Graph& graph, Node& anchor, Value* shifts) const
 }
 
 void PackFilters(Graph& graph) {
-  graph.ForEach("fused_conv2d", [&](Node& node) {
+  graph.ForEach("packed_conv2d", [&](Node& node) {
     Convolution conv = *Convolution::Of(node);
     if (node.place.is_gpu()) {
       using Axes = std::vector<int64_t>;

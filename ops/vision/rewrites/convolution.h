@@ -10,7 +10,7 @@
 namespace lode::kernels {
 
 struct Convolution {
-  // Of a fused_conv2d, or of a plain convolution that can become one.
+  // Of a packed_conv2d, or of a plain convolution that can become one.
   static std::optional<Convolution> Of(const Node& node);
 
   // Whether nothing follows the sums and the bias.

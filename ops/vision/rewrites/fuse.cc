@@ -126,7 +126,7 @@ void FuseIntoOnePass(Graph& graph, ChannelMap map, Value* x) {
 void FuseConvolutions(Graph& graph) {
   graph.ForEach([&](Node& node) {
     const std::optional<Convolution> conv = Convolution::Of(node);
-    if (conv && !node.Is("fused_conv2d")) EpilogueFusion(graph, node, *conv).Run();
+    if (conv && !node.Is("packed_conv2d")) EpilogueFusion(graph, node, *conv).Run();
   });
 }
 

@@ -11,7 +11,7 @@ bool IsDense(const Convolution& conv) {
 }  // namespace
 
 void MergeLinearConvolutions(Graph& graph) {
-  graph.ForEach("fused_conv2d", [&](Node& node) {
+  graph.ForEach("packed_conv2d", [&](Node& node) {
     const Convolution first = *Convolution::Of(node);
     Node* reader = Graph::SoleReader(node);
     const std::optional<Convolution> second = reader ? Convolution::Of(*reader) : std::nullopt;

@@ -207,7 +207,7 @@ class Pyramid {
 }  // namespace
 
 void ConvolveBeforeUpsampling(Graph& graph) {
-  graph.ForEach("fused_conv2d", [&](Node& node) {
+  graph.ForEach("packed_conv2d", [&](Node& node) {
     const Convolution conv = *Convolution::Of(node);
     const ConvSpec& spec = conv.spec;
     if (node.place.is_gpu() || conv.residual != nullptr || spec.transposed || spec.groups != 1 ||

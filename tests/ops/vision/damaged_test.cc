@@ -37,7 +37,7 @@ TEST(DamagedImages, AChainHidesNoVastImage) {
         spread ? ops::Conv2dTranspose(x, net.Weights({2, 2, 1, 1}), {.strides = {4000, 1}})
                : net.Conv(x, 2, 2, 1, {.paddings = {2000, 0}});
     const Var y = net.Conv(ops::Relu(vast), 2, 2, 1, {.strides = {2000, 1}, .paddings = {}});
-    net.ExpectKernels({y}, Region({"fused_conv2d", "fused_conv2d"}));
+    net.ExpectKernels({y}, Region({"packed_conv2d", "packed_conv2d"}));
   };
   reach(/*spread=*/false);
   reach(/*spread=*/true);

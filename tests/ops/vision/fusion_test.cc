@@ -14,10 +14,10 @@ class ConvFusion : public testing::Test {
 TEST_F(ConvFusion, FoldsWhatFollows) {
   const Var biased = net_.Conv(x_, 6, 5, 3) + net_.Weights({5, 1, 1});
   const Var mapped = (1 - net_.Norm(biased, 5)) / net_.Weights({1, 5, 1, 1}, 1, 2) * Scalar();
-  net_.ExpectKernels({ops::HardSwish(mapped) * Scalar() + Scalar()}, Region({"fused_conv2d"}));
+  net_.ExpectKernels({ops::HardSwish(mapped) * Scalar() + Scalar()}, Region({"packed_conv2d"}));
   const Var spread =
       ops::Conv2dTranspose(x_, net_.Weights({6, 2, 2, 2}), {.strides = {2, 2}, .groups = 2});
-  net_.ExpectKernels({ops::Sigmoid(net_.Norm(spread, 4))}, Region({"fused_conv2d"}));
+  net_.ExpectKernels({ops::Sigmoid(net_.Norm(spread, 4))}, Region({"packed_conv2d"}));
 }
 
 TEST_F(ConvFusion, FoldsWhatPrecedesUnlessPaddingWouldEscapeIt) {
@@ -27,17 +27,17 @@ TEST_F(ConvFusion, FoldsWhatPrecedesUnlessPaddingWouldEscapeIt) {
     return net_.Conv(net_.Norm(ops::Relu(first), 6), 6, 4, 3,
                      {.paddings = {padding, padding}, .groups = 2});
   };
-  net_.ExpectKernels({after_norm(0)}, Region({"pool2d", "fused_conv2d", "fused_conv2d"}));
+  net_.ExpectKernels({after_norm(0)}, Region({"pool2d", "packed_conv2d", "packed_conv2d"}));
   net_.ExpectKernels({after_norm(1)},
-                     Region({"pool2d", "fused_conv2d", "scale_channels", "fused_conv2d"}));
+                     Region({"pool2d", "packed_conv2d", "scale_channels", "packed_conv2d"}));
 }
 
 TEST_F(ConvFusion, AddsResidualsThatMayBroadcast) {
   const Var own = net_.Conv(x_, 6, 6, 3);
-  net_.ExpectKernels({ops::Relu(own + x_)}, Region({"fused_conv2d"}));
-  net_.ExpectKernels({x_ + ops::Relu(own) * 2}, Region({"fused_conv2d"}));
+  net_.ExpectKernels({ops::Relu(own + x_)}, Region({"packed_conv2d"}));
+  net_.ExpectKernels({x_ + ops::Relu(own) * 2}, Region({"packed_conv2d"}));
   const Var thin = net_.Image({1, 6, 7, 1});
-  const std::vector<std::string> kernels = Region({"transpose2", "fused_conv2d"});
+  const std::vector<std::string> kernels = Region({"transpose2", "packed_conv2d"});
   net_.ExpectKernels({ops::Relu(own + thin) * 2 + 1}, kernels);
   net_.ExpectKernels({ops::Relu(net_.Conv(thin, 6, 6)) * 2 + x_}, kernels);
 }
@@ -47,20 +47,20 @@ TEST_F(ConvFusion, MergesLinearConvolutionsIfThatSavesWork) {
     return ops::Relu(
         net_.Norm(net_.Conv(net_.Norm(net_.Conv(x_, 6, middle, 3), middle), middle, 5), 5));
   };
-  net_.ExpectKernels({two(8)}, Region({"fused_conv2d"}));
+  net_.ExpectKernels({two(8)}, Region({"packed_conv2d"}));
   net_.ExpectKernels({two(2)}, Region({"conv_chain"}));
 }
 
 TEST_F(ConvFusion, KeepsAFetchedValue) {
   const Var sums = net_.Conv(x_, 6, 5);
-  net_.ExpectKernels({sums, ops::Relu(sums)}, Region({"fused_conv2d", "transpose2", "relu"}));
+  net_.ExpectKernels({sums, ops::Relu(sums)}, Region({"packed_conv2d", "transpose2", "relu"}));
 }
 
 TEST_F(ConvFusion, GatesInOnePassAndPoolsTheNarrowSide) {
   const Var wide = net_.Conv(x_, 6, 20);
   net_.ExpectKernels(
       {wide + wide * net_.Gate(wide, 20)},
-      Region({"fused_conv2d", "pool2d", "fused_conv2d", "fused_conv2d", "elementwise_mul"}));
+      Region({"packed_conv2d", "pool2d", "packed_conv2d", "packed_conv2d", "elementwise_mul"}));
 }
 
 TEST(ConvChain, EqualsItsStages) {
@@ -83,7 +83,7 @@ TEST(ConvChain, EndsAtALargePointwiseFilter) {
     const Var x = net.Image({1, 130, height, 6});
     const Var spread = net.Conv(x, 130, 130, 3, {.paddings = {}, .groups = 130});
     const Var mixed = ops::Relu(net.Conv(spread, 130, 140));
-    net.ExpectKernels({net.Conv(mixed, 140, 2)}, Region({"conv_chain", "fused_conv2d"}));
+    net.ExpectKernels({net.Conv(mixed, 140, 2)}, Region({"conv_chain", "packed_conv2d"}));
   }
 }
 

@@ -65,7 +65,7 @@ TEST_F(Bf16Precision, TakesTheProductsThatGainAndStaysNearTheReference) {
   if (!simd::HasBf16()) GTEST_SKIP() << "this CPU has no bfloat16 products";
   const Program program = Layers();
   const PlanReport report = Report(program, bf16_);
-  EXPECT_THAT(KernelsInBf16(report), ElementsAre("conv_chain", "fused_conv2d", "linear"));
+  EXPECT_THAT(KernelsInBf16(report), ElementsAre("conv_chain", "packed_conv2d", "linear"));
   EXPECT_THAT(report.warnings, IsEmpty());
   const Tensor got = Run(program, bf16_);
   const Tensor expected = Run(program, {.optimize = false});

@@ -50,11 +50,11 @@ TEST_F(Pyramid, LeavesWhatWouldCostMoreOrRound) {
   const Var coarse = Level({1, 2, 3, 10});
   const Var sum = Network::Upsample(coarse, 2) + Level({1, 4, 6, 10});
   net_.ExpectKernels({Result(net_.Conv(sum, 10, 4, 3))},
-                     {"nearest_interp_v2", "elementwise_add", "fused_conv2d"});
+                     {"nearest_interp_v2", "elementwise_add", "packed_conv2d"});
   net_.ExpectKernels({Result(net_.Conv(Network::Upsample(coarse, 2.5), 10, 4, 3))},
-                     {"nearest_interp_v2", "fused_conv2d"});
+                     {"nearest_interp_v2", "packed_conv2d"});
   const Var smooth = ops::BicubicInterpV2(coarse, {.align_corners = false, .scale = {2, 2}});
-  net_.ExpectKernels({Result(net_.Conv(smooth, 10, 4, 3))}, {"bicubic_interp_v2", "fused_conv2d"});
+  net_.ExpectKernels({Result(net_.Conv(smooth, 10, 4, 3))}, {"bicubic_interp_v2", "packed_conv2d"});
 }
 
 TEST_F(Pyramid, DoesNotTakeAGradientForAnUpsampling) {
@@ -65,7 +65,7 @@ TEST_F(Pyramid, DoesNotTakeAGradientForAnUpsampling) {
                                            {"align_corners", false},
                                            {"data_layout", "NHWC"}})[0][0];
   net_.ExpectKernels({net_.Conv(d_x, 10, 4, 3, {.paddings = {}, .data_format = "NHWC"})},
-                     {"nearest_interp_v2_backward", "fused_conv2d"});
+                     {"nearest_interp_v2_backward", "packed_conv2d"});
 }
 
 }  // namespace

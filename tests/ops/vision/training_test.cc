@@ -14,8 +14,8 @@ TEST(Training, TheBackwardPassStaysChannelsLast) {
   x = ops::Relu(net.Norm(net.Conv(x, 16, 8, 3), 8));
   x = ops::Pool2d(x, {.pooling_type = "avg", .global_pooling = true});
   net.ExpectKernels(net.GradientsOf({x}),
-                    {"transpose2", "pack_filter", "fused_conv2d", "pool2d", "pack_filter",
-                     "fused_conv2d", "batch_norm", "relu", "pool2d", "fill_any_like",
+                    {"transpose2", "pack_filter", "packed_conv2d", "pool2d", "pack_filter",
+                     "packed_conv2d", "batch_norm", "relu", "pool2d", "fill_any_like",
                      "pool2d_backward", "relu_backward", "batch_norm_backward", "conv2d_backward",
                      "pool2d_backward", "relu_backward", "unbroadcast", "conv2d_backward"});
 }
@@ -95,7 +95,7 @@ TEST(Training, BatchNormWritesItsStatisticsOnlyInTraining) {
     EXPECT_TRUE(Near(scope.Find("variance")->tensor, Vector({variance})));
   }
   for (const StepReport& launch : Must(test.Report(feeds)).steps) {
-    EXPECT_TRUE(launch.view || launch.kernel == "fused_conv2d") << launch.kernel;
+    EXPECT_TRUE(launch.view || launch.kernel == "packed_conv2d") << launch.kernel;
   }
 }
 
