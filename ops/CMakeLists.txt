@@ -9,11 +9,13 @@ set(out "${LODE_GENERATED_DIR}/ops")
 list(TRANSFORM families REPLACE "^.*/([^/]*)$" "${out}/\\1/args.h" OUTPUT_VARIABLE generated)
 list(TRANSFORM generated REPLACE "args.h$" "gradients.h" OUTPUT_VARIABLE gradients)
 list(APPEND generated ${gradients} "${out}/defs.cc" "${out}/ops.cc" "${out}/ops.h" "${out}/cuda_kernels.h"
-  "${out}/attr_table.h")
+  "${out}/attr_table.h" "${out}/schema_hash.cc")
+# The CUDA plug-in can include any of these, so it loads only beside a library built from the same.
+file(GLOB_RECURSE shared_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/framework/*.h *.h)
 add_custom_command(
   OUTPUT ${generated} "${out}/ops.md"
-  COMMAND opgen "${out}" ${families}
-  DEPENDS opgen ${schemas}
+  COMMAND opgen "${out}" ${families} ${shared_headers}
+  DEPENDS opgen ${schemas} ${shared_headers}
   COMMENT "Generating code from the op schemas")
 target_sources(lode_ops PRIVATE ${generated})
 set_source_files_properties("${out}/ops.cc" PROPERTIES COMPILE_OPTIONS -Os)

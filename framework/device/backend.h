@@ -81,7 +81,8 @@ class Backend {
 using OpenBackendFunction = void(uint64_t schema_hash, absl::StatusOr<Backend*>* backend);
 inline constexpr char kOpenBackendName[] = "LodeOpenBackend";
 
-// Identifies the op schemas, and so the layout of the arguments that kernels take.
+// Identifies the op schemas and the headers of framework/ and ops/, and so the layout of all that
+// passes between the core and a plug-in.
 uint64_t SchemaHash();
 
 // Loads the plug-in at first need: the file named by the environment variable LODE_CUDA_PLUGIN, or

@@ -5,6 +5,7 @@
 #include "framework/graph/translation.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
+#include "framework/op/support.h"
 
 namespace lode {
 namespace internal {
@@ -53,24 +54,24 @@ absl::Status BlockImporter::ImportOp(const OpDesc& op) {
       IsArray(input->second[0])) {
     return AddNode(*FindOp("slice_array"), op);  // Files have one name for the two.
   }
-  if (const OpDef* def = FindOp(op.type)) {
+  const AliasDef* alias = AliasFor(op);
+  if (alias == nullptr) {
+    const OpDef* def = FindOp(op.type);
+    LODE_REQUIRE(def != nullptr, "Lode lacks the op ", op.type);
     const std::optional<int64_t> block = SubBlockOf(op);
     const bool needs_block = op.type == "while" || op.type == "conditional_block";
     LODE_REQUIRE(block.has_value() == needs_block,
                  needs_block ? "it has no sub_block" : "it cannot have a sub_block");
     return block ? AddNodeWithBody(*def, op, *block) : AddNode(*def, op);
   }
-  const AliasDef* alias = FindAlias(op.type);
-  LODE_REQUIRE(alias != nullptr, "Lode lacks the op ", op.type);
-  AliasTranslation translation(*this, op);
-  const absl::Status translated = alias->translate(translation);
+  LODE_RETURN_IF_ERROR(AliasTranslation(*this, op).Run(*alias));
   // An output that the translation left out must not be taken for a feed.
   for (const auto& [slot, names] : op.outputs) {
     for (const std::string& name : names) {
       if (!current_.contains(name)) never_computed_[name] = Cat(op.type, "'s output ", slot);
     }
   }
-  return translation.status().ok() ? translated : translation.status();
+  return absl::OkStatus();
 }
 
 Node BlockImporter::NewNode(const OpDef& def, const OpDesc& op) const {

@@ -2,8 +2,20 @@
 
 #include "framework/base/status.h"
 #include "framework/op/convert.h"
+#include "framework/op/support.h"
 
 namespace lode {
+
+absl::Status Translation::Run(const AliasDef& alias) {
+  LODE_RETURN_IF_ERROR(CheckUses(op_));
+  const absl::Status translated = alias.translate(*this);
+  return status_.ok() ? translated : status_;
+}
+
+std::vector<std::string> Translation::Inputs(std::string_view slot) const {
+  const auto found = op_.inputs.find(slot);
+  return found != op_.inputs.end() ? found->second : std::vector<std::string>();
+}
 
 std::string Translation::Input(std::string_view slot) { return Only(op_.inputs, slot); }
 
@@ -19,6 +31,26 @@ double Translation::Real(std::string_view name, double fallback) {
   const Attribute* value = Number(name);
   if (value == nullptr) return fallback;
   return value->ints.empty() ? value->floats[0] : static_cast<double>(value->ints[0]);
+}
+
+std::string Translation::Text(std::string_view name, std::string_view fallback) const {
+  const auto found = op_.attrs.find(name);
+  return found != op_.attrs.end() ? Cat(found->second) : std::string(fallback);
+}
+
+std::vector<int64_t> Translation::Integers(std::string_view name) {
+  const auto found = op_.attrs.find(name);
+  if (found == op_.attrs.end()) return {};
+  if (!found->second.floats.empty() || !found->second.strings.empty())
+    status_.Update(Invalid("attribute '", name, "' is '", found->second, "': expected integers"));
+  return found->second.ints;
+}
+
+void Translation::Emit(OpDesc op) {
+  if (const OpDef* def = FindOp(op.type)) {
+    std::erase_if(op.attrs, [&](const auto& attr) { return def->FindAttr(attr.first) == nullptr; });
+  }
+  if (status_.ok()) status_ = Import(op);
 }
 
 std::string Translation::Emit(std::string type, SlotMap inputs, AttrMap attrs, std::string out) {

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "framework/op/operand.h"
@@ -10,11 +11,16 @@
 
 namespace lode {
 
+struct AliasDef;
+
 // Keeps its first error, which the importer reports, so that a translation needs few checks.
 class Translation {
  public:
   explicit Translation(const OpDesc& op) : op_(op) {}
   virtual ~Translation() = default;
+
+  // Checks op() against the alias's entry, and translates it.
+  absl::Status Run(const AliasDef& alias);
 
   const OpDesc& op() const { return op_; }
 
@@ -22,9 +28,14 @@ class Translation {
   std::string Input(std::string_view slot);
   std::string Output(std::string_view slot);
 
-  // An attribute of op() that is one number.
+  // All the variables in an input slot, which may be none.
+  std::vector<std::string> Inputs(std::string_view slot) const;
+
+  // Attributes of op().
   int64_t Integer(std::string_view name, int64_t fallback);
   double Real(std::string_view name, double fallback);
+  std::string Text(std::string_view name, std::string_view fallback = {}) const;
+  std::vector<int64_t> Integers(std::string_view name);
 
   // The dtype, rank, LoD depth and Known sizes that a variable will have, or null if unforeseeable.
   virtual const Operand* TypeOf(const std::string& variable) = 0;
@@ -32,10 +43,9 @@ class Translation {
   // A name for a value that passes between emitted ops.
   virtual std::string Temporary() = 0;
 
-  // Adds an op, which takes op()'s guard. It may be another alias.
-  void Emit(const OpDesc& op) {
-    if (status_.ok()) status_ = Import(op);
-  }
+  // Adds an op, which takes op()'s guard. It may be another alias. Otherwise it keeps only the
+  // attributes that it implements, so that those of op() can be passed on whole.
+  void Emit(OpDesc op);
   // The same for an op whose result is in the slot "Out". Returns `out`, or if that is empty a new
   // temporary.
   std::string Emit(std::string type, SlotMap inputs, AttrMap attrs = {}, std::string out = {});

@@ -9,7 +9,7 @@
 #include "framework/io/pir/pir.h"
 #include "framework/io/program_desc.h"
 #include "framework/io/weights.h"
-#include "framework/op/registry.h"
+#include "framework/op/support.h"
 
 namespace lode {
 namespace {
@@ -91,6 +91,15 @@ absl::StatusOr<Model> ModelWithoutWeights(const std::filesystem::path& file,
   return model;
 }
 
+// Only a weight of known shape is packed for the fast kernels.
+Model WithPaddedShapes(Model model) {
+  for (VarDesc* var : PaddedWeights(model.program)) {
+    const auto weight = model.weights.find(var->name);
+    if (weight != model.weights.end()) var->shape = weight->second.shape();
+  }
+  return model;
+}
+
 }  // namespace
 
 absl::StatusOr<Program> LoadProgram(const std::filesystem::path& path, const LoadLimits& limits) {
@@ -120,7 +129,7 @@ absl::StatusOr<Model> LoadModel(const std::filesystem::path& path, const LoadLim
   LODE_ASSIGN_OR_RETURN(const std::filesystem::path file, FindProgramFile(path));
   LODE_ASSIGN_OR_RETURN(Model model, ModelWithoutWeights(file, limits));
   LODE_ASSIGN_OR_RETURN(model.weights, LoadWeights(file, model.program, limits));
-  return model;
+  return WithPaddedShapes(std::move(model));
 }
 
 absl::StatusOr<Model> LoadModel(const std::filesystem::path& program_file,
@@ -128,7 +137,7 @@ absl::StatusOr<Model> LoadModel(const std::filesystem::path& program_file,
                                 const LoadLimits& limits) {
   LODE_ASSIGN_OR_RETURN(Model model, ModelWithoutWeights(program_file, limits));
   LODE_ASSIGN_OR_RETURN(model.weights, ReadCombinedWeights(weights_file, model.program, limits));
-  return model;
+  return WithPaddedShapes(std::move(model));
 }
 
 }  // namespace lode

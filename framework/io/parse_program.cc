@@ -7,6 +7,7 @@
 #include "framework/base/status.h"
 #include "framework/io/limited_parse.h"
 #include "framework/io/program_desc.h"
+#include "framework/io/weights.h"
 #include "proto/program.pb.h"
 
 namespace lode {
@@ -176,6 +177,9 @@ class ProgramParser {
     program_.blocks.resize(from.blocks_size());
     for (int i = 0; i < from.blocks_size(); ++i) {
       LODE_RETURN_IF_ERROR(InContext(ParseBlock(from.blocks(i), i), "block ", i));
+    }
+    for (VarDesc* var : PaddedWeights(program_)) {
+      if (var->shape.rank() == 0) var->shape = {kUnknown, kUnknown};
     }
     program_.feeds = feeds_.InOrder();
     program_.fetches = fetches_.InOrder();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "framework/base/status.h"
+#include "framework/io/for_paddle.h"
 #include "framework/io/program_desc.h"
 #include "proto/program.pb.h"
 
@@ -112,36 +113,13 @@ void SerializeVar(const VarDesc& var, proto::BlockDesc& block) {
   for (const int64_t size : var.shape) tensor->add_dims(size);
 }
 
-// Paddle's matmul_v2 drops the LoD of its input, which Lode's keeps, as the older matmul does.
-bool IsRaggedProduct(const OpDesc& op, const Program& program, int block) {
-  const auto only = [&](const SlotMap& slots, std::string_view slot) {
-    const auto names = slots.find(slot);
-    const bool one = names != slots.end() && names->second.size() == 1;
-    return one ? program.FindVar(names->second[0], block) : nullptr;
-  };
-  if (op.type != "matmul_v2") return false;
-  const VarDesc* y = only(op.inputs, "Y");
-  const VarDesc* out = only(op.outputs, "Out");
-  return y != nullptr && out != nullptr && out->lod_level > 0 && IsFloating(y->dtype) &&
-         y->shape.rank() == 2;
-}
-
-OpDesc AsOlderMatmul(OpDesc op) {
-  op.type = "matmul";
-  for (const auto& [name, older] :
-       {std::pair("trans_x", "transpose_X"), {"trans_y", "transpose_Y"}}) {
-    if (const auto attr = op.attrs.extract(name)) op.attrs[older] = attr.mapped();
-  }
-  return op;
-}
-
 // Paddle's feed and fetch ops read and write these two variables.
 void SerializeHolder(const char* name, proto::VarType::Type kind, proto::BlockDesc& block) {
   SerializeVar({.name = name, .kind = static_cast<VarKind>(kind), .persistable = true}, block);
 }
 
 void SerializeBlock(const Program& program, int index, proto::BlockDesc& to) {
-  const Block& block = program.blocks[index];
+  const Block block = BlockForPaddle(program, index);
   const int feeds = index == 0 ? static_cast<int>(program.feeds.size()) : 0;
   const int fetches = index == 0 ? static_cast<int>(program.fetches.size()) : 0;
   to.set_idx(index);
@@ -152,9 +130,7 @@ void SerializeBlock(const Program& program, int index, proto::BlockDesc& to) {
   for (int i = 0; i < feeds; ++i) {
     SerializeOp({"feed", {{"X", {"feed"}}}, {{"Out", {program.feeds[i]}}}, {{"col", i}}}, to);
   }
-  for (const OpDesc& op : block.ops) {
-    SerializeOp(IsRaggedProduct(op, program, index) ? AsOlderMatmul(op) : op, to);
-  }
+  for (const OpDesc& op : block.ops) SerializeOp(op, to);
   for (int i = 0; i < fetches; ++i) {
     SerializeOp({"fetch", {{"X", {program.fetches[i]}}}, {{"Out", {"fetch"}}}, {{"col", i}}}, to);
   }

@@ -110,6 +110,26 @@ absl::Status CheckWeights(absl::Span<const VarDesc* const> vars, const TensorMap
   return absl::OkStatus();
 }
 
+std::vector<VarDesc*> PaddedWeights(Program& program) {
+  std::vector<VarDesc*> padded;
+  for (Block& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      if (op.type != "fc") continue;
+      const auto flag = op.attrs.find("padding_weights");
+      const auto names = op.inputs.find("W");
+      if (flag == op.attrs.end() || flag->second != Attribute(true) || names == op.inputs.end())
+        continue;
+      for (const std::string& name : names->second) {
+        for (Block* owner : {&block, &program.blocks[0]}) {
+          const auto var = owner->vars.find(name);
+          if (var != owner->vars.end() && var->second.is_weight()) padded.push_back(&var->second);
+        }
+      }
+    }
+  }
+  return padded;
+}
+
 bool FillsItsOwnWeights(const Program& program) {
   std::set<std::string_view> unfilled;
   for (const VarDesc* var : program.Weights()) unfilled.insert(var->name);

@@ -19,6 +19,9 @@ absl::Status CheckWeight(const VarDesc& var, const Tensor& tensor);
 // Fails unless each of `vars` has a value that fits it, and so can be saved.
 absl::Status CheckWeights(absl::Span<const VarDesc* const> vars, const TensorMap& values);
 
+// The weights that Paddle's fusion of fc has padded. It declares no shape for them.
+std::vector<VarDesc*> PaddedWeights(Program& program);
+
 // True of a startup program, and of one with no weights: neither needs a weights file.
 bool FillsItsOwnWeights(const Program& program);
 

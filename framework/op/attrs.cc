@@ -105,17 +105,6 @@ absl::Status SetField(const AttrDef& attr, const Attribute& value, void* attrs) 
   }
 }
 
-absl::Status CheckFixed(const FixedAttrDef& fixed, const Attribute& value) {
-  const std::string text = Cat(value);
-  for (const std::string_view allowed : fixed.values) {
-    if (text == (allowed == "true" ? "1" : allowed == "false" ? "0" : allowed)) {
-      return absl::OkStatus();
-    }
-  }
-  return Error(absl::StatusCode::kUnimplemented, "attribute '", fixed.name, "' is '", text,
-               "', which Lode does not implement; only '", fixed.values.front(), "' is");
-}
-
 }  // namespace
 
 absl::StatusOr<BoundAttrs> BindAttrs(const OpDef& def, const AttrMap& attrs) {
@@ -130,10 +119,6 @@ absl::StatusOr<BoundAttrs> BindAttrs(const OpDef& def, const AttrMap& attrs) {
     } else if (const absl::Status set = SetField(attr, given->second, bound.get()); !set.ok()) {
       return InContext(set, "attribute '", attr.name, "' is '", given->second, "'");
     }
-  }
-  for (const FixedAttrDef& fixed : def.fixed_attrs) {
-    const auto given = attrs.find(fixed.name);
-    if (given != attrs.end()) LODE_RETURN_IF_ERROR(CheckFixed(fixed, given->second));
   }
   return bound;
 }

@@ -13,7 +13,7 @@ namespace lode {
 using BoundAttrs = std::shared_ptr<void>;
 
 // Takes any kind of number for a number, as files of different ages differ. Refuses by name an
-// attribute that is missing, of the wrong kind, or at a value that Lode does not implement.
+// attribute that is missing or of the wrong kind. Those that `def` lacks are support.h's concern.
 absl::StatusOr<BoundAttrs> BindAttrs(const OpDef& def, const AttrMap& attrs);
 
 // Overwrites a numeric attribute with the numbers in some host operands, one after another. An

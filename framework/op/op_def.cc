@@ -1,5 +1,6 @@
 #include "framework/op/op_def.h"
 
+#include <algorithm>
 #include <bit>
 #include <ostream>
 
@@ -18,6 +19,11 @@ int SlotIndex(absl::Span<const SlotDef> slots, std::string_view name) {
 int OpDef::InputIndex(std::string_view slot) const { return SlotIndex(inputs, slot); }
 
 int OpDef::OutputIndex(std::string_view slot) const { return SlotIndex(outputs, slot); }
+
+const AttrDef* OpDef::FindAttr(std::string_view name) const {
+  const auto* found = std::ranges::find(attrs, name, &AttrDef::name);
+  return found != attrs.end() ? found : nullptr;
+}
 
 std::ostream& operator<<(std::ostream& out, DTypeSet dtypes) {
   int left = std::popcount(dtypes.bits);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -38,6 +39,7 @@ struct SlotDef {
   // by the attribute itself has the attribute's name.
   int attr = -1;
   int updates = -1;  // The position of the input.
+  std::optional<DType> saved_as = {};
 };
 
 // How a field of an Attrs struct is stored.
@@ -67,9 +69,10 @@ struct AttrDef {
   absl::Span<const std::string_view> choices;  // Of an enum: each value's spellings, joined by '|'.
 };
 
-struct FixedAttrDef {
+// An attribute that files may have, but that no kernel reads. Lists of these are sorted by name.
+struct ExtraAttrDef {
   std::string_view name;
-  absl::Span<const std::string_view> values;
+  absl::Span<const std::string_view> values;  // Those that it is fixed at. None if it is ignored.
 };
 
 // Ends the name of the slot, or of the variable, that holds another's gradient.
@@ -95,7 +98,7 @@ struct OpDef {
   absl::Span<const SlotDef> outputs;
   absl::Span<const std::string_view> unused_outputs;
   absl::Span<const AttrDef> attrs;
-  absl::Span<const FixedAttrDef> fixed_attrs;
+  absl::Span<const ExtraAttrDef> extra_attrs;
   OpTraits traits;
   DTypeSet cuda_dtypes;
 
@@ -112,6 +115,7 @@ struct OpDef {
   // The position of a slot among the inputs or the outputs, or -1.
   int InputIndex(std::string_view slot) const;
   int OutputIndex(std::string_view slot) const;
+  const AttrDef* FindAttr(std::string_view name) const;  // Null if there is none.
 };
 
 }  // namespace lode

@@ -11,6 +11,7 @@
 #include "framework/graph/translation.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
+#include "framework/op/support.h"
 
 namespace lode::internal {
 namespace {
@@ -21,10 +22,8 @@ class BlockReader {
   BlockReader(ProgramBuilder& builder, int block) : builder_(builder), block_(block) {}
 
   absl::Status Add(OpDesc op) {
-    if (const AliasDef* alias = FindAlias(op.type)) {
-      Expansion expansion(*this, op);
-      const absl::Status translated = alias->translate(expansion);
-      return InContext(expansion.status().ok() ? translated : expansion.status(), op.type);
+    if (const AliasDef* alias = AliasFor(op)) {
+      return InContext(Expansion(*this, op).Run(*alias), op.type);
     }
     const OpDef* def = FindOp(op.type);
     LODE_REQUIRE(def != nullptr, "Lode lacks the op ", op.type);

@@ -16,19 +16,12 @@ std::string JoinAxesFrom(Translation& translation, const std::string& variable, 
                           {{"start_axis", first}, {"stop_axis", -1}});
 }
 
-// The entries [begin, end) of a vector, or such a range along each of a tensor's first axes.
-std::string EmitSlice(Translation& translation, const std::string& variable,
-                      const std::vector<int64_t>& begin, const std::vector<int64_t>& end) {
-  std::vector<int64_t> axes;
-  while (axes.size() < begin.size()) axes.push_back(std::ssize(axes));
-  return translation.Emit("slice", {{"Input", {variable}}},
-                          {{"axes", axes}, {"starts", begin}, {"ends", end}});
-}
-
 std::string EmitSizes(Translation& translation, const std::string& variable, int64_t first,
                       int64_t last) {
-  return EmitSlice(translation, translation.Emit("shape", {{"Input", {variable}}}), {first},
-                   {last});
+  using Numbers = std::vector<int64_t>;
+  return translation.Emit(
+      "slice", {{"Input", {translation.Emit("shape", {{"Input", {variable}}})}}},
+      {{"axes", Numbers{0}}, {"starts", Numbers{first}}, {"ends", Numbers{last}}});
 }
 
 // Reads the attribute that says how many axes of `variable` number its rows.
@@ -43,20 +36,6 @@ absl::StatusOr<int64_t> RowAxes(Translation& translation, const char* attr,
 }
 
 }  // namespace
-
-absl::Status TranslateMatmul(Translation& translation) {
-  LODE_REQUIRE(translation.Integer("head_number", 1) == 1,
-               "Lode implements attribute 'head_number' only as 1");
-  const auto alpha = static_cast<float>(translation.Real("alpha", 1));
-  const std::string out = translation.Output("Out");
-  const std::string product = translation.Emit(
-      "matmul_v2", {{"X", {translation.Input("X")}}, {"Y", {translation.Input("Y")}}},
-      {{"trans_x", translation.Integer("transpose_X", 0) != 0},
-       {"trans_y", translation.Integer("transpose_Y", 0) != 0}},
-      alpha == 1 ? out : "");
-  if (alpha != 1) translation.Emit("scale", {{"X", {product}}}, {{"scale", alpha}}, out);
-  return absl::OkStatus();
-}
 
 absl::Status TranslateBmm(Translation& translation) {
   SlotMap inputs;
@@ -93,34 +72,6 @@ absl::Status TranslateMul(Translation& translation) {
                        {{"axis", 0}});
   translation.Emit("reshape2", {{"X", {product}}, {"Shape", {shape}}},
                    {{"shape", std::vector<int32_t>()}}, out);
-  return absl::OkStatus();
-}
-
-absl::Status TranslateFc(Translation& translation) {
-  const OpDesc& op = translation.op();
-  const auto activation = op.attrs.find("activation_type");
-  const bool relu = activation != op.attrs.end() && activation->second != Attribute("");
-  LODE_REQUIRE(!relu || activation->second == Attribute("relu"), "attribute 'activation_type' is '",
-               activation->second, "', but must be 'relu' or empty");
-  const auto bias = op.inputs.find("Bias");
-  const bool biased = bias != op.inputs.end() && !bias->second.empty();
-
-  const std::string x = translation.Input("Input");
-  const std::string out = translation.Output("Out");
-  LODE_ASSIGN_OR_RETURN(const int64_t x_axes, RowAxes(translation, "in_num_col_dims", x));
-  std::string weight = translation.Input("W");
-  if (translation.Integer("padding_weights", 0) != 0) {
-    constexpr int64_t kPadding = 4;  // Spare rows and columns that Paddle's fusion adds.
-    weight = EmitSlice(translation, weight, {0, 0}, {-kPadding, -kPadding});
-  }
-  std::string result = translation.Emit(
-      "matmul_v2", {{"X", {JoinAxesFrom(translation, x, x_axes)}}, {"Y", {weight}}}, {},
-      biased || relu ? "" : out);
-  if (biased) {
-    result = translation.Emit("elementwise_add", {{"X", {result}}, {"Y", bias->second}}, {},
-                              relu ? "" : out);
-  }
-  if (relu) translation.Emit("relu", {{"X", {result}}}, {}, out);
   return absl::OkStatus();
 }
 

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "framework/graph/translation.h"
 #include "ops/sequence/args.h"
 
@@ -18,11 +20,6 @@ absl::Status EmitProjectedLayer(Translation& translation, const char* type) {
   return absl::OkStatus();
 }
 
-Attribute TextOr(const OpDesc& op, const char* name, const char* fallback) {
-  const auto found = op.attrs.find(name);
-  return found != op.attrs.end() ? found->second : Attribute(fallback);
-}
-
 }  // namespace
 
 absl::Status TranslateFusionGru(Translation& translation) {
@@ -34,9 +31,6 @@ absl::Status TranslateFusionLstm(Translation& translation) {
 }
 
 absl::Status TranslateFusedEmbeddingPool(Translation& translation) {
-  const Attribute combiner = TextOr(translation.op(), "combiner", "sum");
-  LODE_REQUIRE(combiner == Attribute("sum"), "attribute 'combiner' is '", combiner,
-               "', but must be 'sum'");
   const std::string rows = translation.Emit(
       "lookup_table", {{"W", {translation.Input("W")}}, {"Ids", {translation.Input("Ids")}}},
       {{"padding_idx", translation.Integer("padding_idx", -1)}});
@@ -47,12 +41,33 @@ absl::Status TranslateFusedEmbeddingPool(Translation& translation) {
 }
 
 absl::Status TranslateFusionPoolConcat(Translation& translation) {
-  SlotMap inputs = translation.op().inputs;
-  for (std::string& x : inputs["X"]) {
+  std::vector<std::string> parts = translation.Inputs("X");
+  for (std::string& x : parts) {
     x = translation.Emit("sequence_pool", {{"X", {x}}},
-                         {{"pooltype", TextOr(translation.op(), "pooltype", "SUM")}});
+                         {{"pooltype", translation.Text("pooltype", "SUM")}});
+    if (translation.op().type != "fusion_seqpool_cvm_concat") continue;
+    const std::string pooled = std::exchange(x, translation.Temporary());
+    translation.Emit({"cvm",
+                      {{"X", {pooled}}, {"CVM", {translation.Input("CVM")}}},
+                      {{"Y", {x}}},
+                      translation.op().attrs});
   }
-  translation.Emit("concat", inputs, {{"axis", translation.Integer("axis", 1)}},
+  translation.Emit("concat", {{"X", parts}}, {{"axis", translation.Integer("axis", 1)}},
+                   translation.Output("Out"));
+  return absl::OkStatus();
+}
+
+absl::Status TranslateFusionExpandConcatFc(Translation& translation) {
+  std::vector<std::string> parts = translation.Inputs("X");
+  for (size_t i = 1; i < parts.size(); ++i) {
+    parts[i] = translation.Emit("sequence_expand_as", {{"X", {parts[i]}}, {"Y", {parts[0]}}});
+  }
+  const std::string activation = translation.Text("fc_activation", "identity");
+  translation.Emit("fc",
+                   {{"Input", {translation.Emit("concat", {{"X", parts}}, {{"axis", 1}})}},
+                    {"W", {translation.Input("FCWeight")}},
+                    {"Bias", translation.Inputs("FCBias")}},
+                   {{"fuse_activation", activation == "identity" ? "" : activation}},
                    translation.Output("Out"));
   return absl::OkStatus();
 }

@@ -6,13 +6,7 @@ namespace {
 
 using Numbers = std::vector<int64_t>;
 
-// Empty if the op lacks that attribute.
-std::string TextOf(const OpDesc& op, const char* name) {
-  const auto found = op.attrs.find(name);
-  return found != op.attrs.end() ? Cat(found->second) : "";
-}
-
-bool HasChannelsLast(const OpDesc& op) { return TextOf(op, "data_format").ends_with('C'); }
+bool HasChannelsLast(const Translation& t) { return t.Text("data_format").ends_with('C'); }
 
 std::string EmitOn(Translation& t, const char* type, const std::string& x, AttrMap attrs,
                    std::string out = {}) {
@@ -64,7 +58,7 @@ struct VolumeAttrs {
 
 absl::Status TranslateAffineChannel(Translation& t) {
   // As in Paddle, "AnyLayout" means that the channels are last.
-  const AttrMap attrs = {{"axis", TextOf(t.op(), "data_layout") == "NCHW" ? 1 : -1}};
+  const AttrMap attrs = {{"axis", t.Text("data_layout") == "NCHW" ? 1 : -1}};
   const std::string scaled =
       t.Emit("elementwise_mul", {{"X", {t.Input("X")}}, {"Y", {t.Input("Scale")}}}, attrs);
   t.Emit("elementwise_add", {{"X", {scaled}}, {"Y", {t.Input("Bias")}}}, attrs, t.Output("Out"));
@@ -74,7 +68,7 @@ absl::Status TranslateAffineChannel(Translation& t) {
 absl::Status TranslateConv3d(Translation& t) {
   constexpr int64_t kMaxLayers = 64;
   LODE_ASSIGN_OR_RETURN(VolumeAttrs attrs, VolumeAttrs::Of(t.op()));
-  const std::string algorithm = TextOf(t.op(), "padding_algorithm");
+  const std::string algorithm = t.Text("padding_algorithm");
   LODE_REQUIRE(algorithm != "SAME",
                "Lode does not implement padding_algorithm SAME; give paddings");
   const Operand* filter = t.TypeOf(t.Input("Filter"));
@@ -88,7 +82,7 @@ absl::Status TranslateConv3d(Translation& t) {
                "strides and dilations must be positive");
 
   // With the depth second, the layers of all the volumes are one batch of images.
-  const bool last = HasChannelsLast(t.op());
+  const bool last = HasChannelsLast(t);
   const AttrMap swap = {{"axis", Numbers{0, 2, 1, 3, 4}}};
   std::string x = last ? t.Input("Input") : EmitOn(t, "transpose2", t.Input("Input"), swap);
   if (last) attrs.plane["data_format"] = "NHWC";
@@ -127,7 +121,7 @@ absl::Status TranslateLrn(Translation& t) {
   const int64_t margin = n / 2;
   LODE_REQUIRE(n > 0 && n % 2 == 1, "n is ", n, ", but must be odd and positive");
   // The channels become one side of a single image, which is then pooled.
-  const bool last = HasChannelsLast(t.op());
+  const bool last = HasChannelsLast(t);
   const std::string squares = Flattened(t, EmitOn(t, "square", x, {}), last ? 1 : 2, last ? 2 : 3);
   const std::string means =
       EmitOn(t, "pool2d", EmitOn(t, "unsqueeze2", squares, {{"axes", Numbers{1}}}),
@@ -156,7 +150,7 @@ absl::Status TranslateMaxPoolWithIndex(Translation& t) {
 
 absl::Status TranslatePool3d(Translation& t) {
   LODE_ASSIGN_OR_RETURN(VolumeAttrs attrs, VolumeAttrs::Of(t.op()));
-  const bool last = HasChannelsLast(t.op());
+  const bool last = HasChannelsLast(t);
   const std::string x =
       last ? EmitOn(t, "transpose2", t.Input("X"), {{"axis", Numbers{0, 4, 1, 2, 3}}})
            : t.Input("X");

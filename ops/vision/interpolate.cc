@@ -12,8 +12,9 @@ struct Interpolation {
     const int count = a.interp_method == BlendMethod::kLinear ? 1 : 3;
     LODE_ASSIGN_OR_RETURN(const Volumes in,
                           Volumes::Of("X", op.x, count, a.data_layout == ImageLayout::kNhwc));
-    const ResizeRequest request = {op.size_tensor, op.out_size, op.scale_tensor, a.scale,
-                                   Shape{a.out_d, a.out_h, a.out_w}.Slice(in.first_axis(), 3)};
+    const ResizeRequest request = {
+        op.size_tensor, op.out_size,   op.scale_tensor,
+        a.scale,        a.exact_scale, Shape{a.out_d, a.out_h, a.out_w}.Slice(in.first_axis(), 3)};
     Interpolation result = {in, in};
     for (int i = in.first_axis(); i < 3; ++i) {
       LODE_ASSIGN_OR_RETURN(const ResizeTarget target,

@@ -20,10 +20,13 @@ absl::StatusOr<Resizing> Resizing::Of(const ResizeArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Images in, CheckImages("X", op.x, op.attrs.data_layout));
   const ResizeAttrs& a = op.attrs;
   const bool old = a.kind == ResizeKind::kNearestInterp || a.kind == ResizeKind::kBilinearInterp;
-  const ResizeRequest request = {
-      op.size_tensor,     op.out_size,
-      op.scale_tensor,    old ? absl::Span<const float>(&a.size_scale, 1) : a.scale,
-      {a.out_h, a.out_w}, old};
+  const ResizeRequest request = {op.size_tensor,
+                                 op.out_size,
+                                 op.scale_tensor,
+                                 old ? absl::Span<const float>(&a.size_scale, 1) : a.scale,
+                                 a.exact_scale,
+                                 {a.out_h, a.out_w},
+                                 old};
   LODE_ASSIGN_OR_RETURN(const ResizeTarget height, request.Target(0, in.height));
   LODE_ASSIGN_OR_RETURN(const ResizeTarget width, request.Target(1, in.width));
   const Images out = {in.batch, in.channels, height.size, width.size, in.channels_last};

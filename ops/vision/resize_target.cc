@@ -21,15 +21,19 @@ absl::Status CheckSizeTensors(const ResizeRequest& request) {
                "input Scale has shape ", scale->shape, ", but must hold one number or ", axes);
   LODE_REQUIRE(request.old || request.scale.empty() || std::ssize(request.scale) == axes,
                "'scale' has ", request.scale.size(), " entries, but needs ", axes, " or none");
+  LODE_REQUIRE(request.exact_scale.empty() || std::ssize(request.exact_scale) == axes,
+               "'exact_scale' has ", request.exact_scale.size(), " entries, but needs ", axes,
+               " or none");
   return absl::OkStatus();
 }
 
 // Zero if there is none, or it is not known yet.
-float GivenScale(const ResizeRequest& request, int axis) {
+double GivenScale(const ResizeRequest& request, int axis) {
   if (request.old) axis = 0;
   if (const Operand* scale = request.scale_tensor) {
     return scale->data == nullptr ? 0 : scale->as<float>()[scale->numel() == 1 ? 0 : axis];
   }
+  if (!request.exact_scale.empty()) return request.exact_scale[axis];
   return request.scale.empty() ? 0 : request.scale[axis];
 }
 
@@ -38,7 +42,7 @@ float GivenScale(const ResizeRequest& request, int axis) {
 absl::StatusOr<ResizeTarget> ResizeRequest::Target(int axis, int64_t input) const {
   LODE_RETURN_IF_ERROR(CheckSizeTensors(*this));
   const bool listed = !size_tensor.empty();
-  const float factor = listed ? 0 : GivenScale(*this, axis);
+  const double factor = listed ? 0 : GivenScale(*this, axis);
   ResizeTarget target = {.scale = old ? 0 : factor};
   if (const Operand* given = listed ? size_tensor[axis] : out_size) {
     if (given->data == nullptr) return target;
@@ -47,7 +51,9 @@ absl::StatusOr<ResizeTarget> ResizeRequest::Target(int axis, int64_t input) cons
     return target;
   } else if (factor > 0) {
     if (!Known(input)) return target;
-    target.size = static_cast<int64_t>(std::min(static_cast<float>(input) * factor, 0x1p40F));
+    const double size = exact_scale.empty() ? static_cast<float>(input) * static_cast<float>(factor)
+                                            : static_cast<double>(input) * factor;
+    target.size = static_cast<int64_t>(std::min(size, 0x1p40));
   } else {
     target.size = sizes[axis];
   }

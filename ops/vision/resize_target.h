@@ -10,7 +10,7 @@ struct ResizeTarget {
                   bool centre_lone_output = false) const;
 
   int64_t size = kUnknown;
-  float scale = 0;  // If not positive, the two sizes give the ratio.
+  double scale = 0;  // If not positive, the two sizes give the ratio.
 };
 
 // The first of these that is given decides.
@@ -21,8 +21,9 @@ struct ResizeRequest {
   const Operand* out_size;
   const Operand* scale_tensor;
   absl::Span<const float> scale;
-  Shape sizes;       // One for each axis.
-  bool old = false;  // One scale serves all axes, and only sets the size.
+  absl::Span<const double> exact_scale;  // Paddle 3's, which takes the place of `scale`.
+  Shape sizes;                           // One for each axis.
+  bool old = false;                      // One scale serves all axes, and only sets the size.
 };
 
 }  // namespace lode::kernels

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "framework/op/registry.h"
+#include "framework/op/support.h"
 #include "ops/ops.h"
 #include "tests/support/programs.h"
 

@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "executor/plan.h"
 #include "framework/io/model.h"
-#include "framework/op/registry.h"
+#include "framework/op/support.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 

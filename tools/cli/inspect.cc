@@ -6,16 +6,24 @@
 #include "framework/base/status.h"
 #include "framework/io/model.h"
 #include "framework/io/model_files.h"
-#include "framework/op/registry.h"
+#include "framework/op/support.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/formats/json_writer.h"
 #include "tools/cli/formats/text.h"
+#include "tools/cli/session.h"
 
 namespace lode::cli {
 namespace {
 
+// Dtypes, ranks and the values of attributes are checked only by making the plan.
+absl::Status TryToPlan(const Program& program, const Flags& flags) {
+  LODE_ASSIGN_OR_RETURN(const CompileOptions options, OptionsFromFlags(flags));
+  LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(program, options));
+  return plan.Report({}).status();
+}
+
 struct Summary {
-  explicit Summary(const Program& program) {
+  Summary(const Program& program, const Flags& flags) {
     for (const std::string& name : program.feeds) inputs.push_back(Declaration(program, name));
     for (const std::string& name : program.fetches) outputs.push_back(Declaration(program, name));
     for (const VarDesc* var : program.Weights()) {
@@ -27,11 +35,18 @@ struct Summary {
     for (const Block& block : program.blocks) {
       op_count += std::ssize(block.ops);
       for (const OpDesc& op : block.ops) {
-        if (ops[op.type]++ == 0 && !Supported(op)) missing.push_back(op.type);
+        ++ops[op.type];
         if (!op.device().empty()) ++guards[std::string(op.device())];
       }
     }
-    std::sort(missing.begin(), missing.end());
+    Unsupported unsupported = FindUnsupported(program);
+    for (const auto& [type, count] : unsupported.ops) missing.push_back(type);
+    refusals = std::move(unsupported.uses);
+    // The plan would only repeat those.
+    if (missing.empty() && !refusals.empty()) return;
+    if (const absl::Status planned = TryToPlan(program, flags); !planned.ok()) {
+      refusals.emplace(refusals.begin(), planned.message());
+    }
   }
 
   static VarDesc Declaration(const Program& program, const std::string& name) {
@@ -39,15 +54,10 @@ struct Summary {
     return var != nullptr ? *var : VarDesc{.name = name};
   }
 
-  static bool Supported(const OpDesc& op) {
-    Program alone;
-    alone.blocks[0].ops.push_back(op);
-    return CheckOpsSupported(alone).ok();
-  }
-
   std::vector<VarDesc> inputs, outputs, weights;
   std::map<std::string, int> ops, guards;
   std::vector<std::string> missing;
+  std::vector<std::string> refusals;  // Why `lode plan` would fail.
   int64_t op_count = 0;
   uint64_t parameters = 0;
   uint64_t weight_bytes = 0;
@@ -80,6 +90,7 @@ void WriteSummary(const std::string& file, int64_t blocks, const Summary& summar
   json.Key("parameters").Integer(summary.parameters);
   json.Key("weight_bytes").Integer(summary.weight_bytes);
   WriteVariables(summary.weights, json.Key("weights"));
+  json.Key("refusals").Strings(summary.refusals);
 }
 
 void PrintVariables(absl::Span<const VarDesc> vars) {
@@ -117,6 +128,9 @@ void PrintSummary(const std::string& file, int64_t blocks, Summary summary) {
     return a.shape.numel() > b.shape.numel();
   });
   PrintVariables(absl::MakeConstSpan(weights).subspan(0, kWeightsShown));
+
+  if (!summary.refusals.empty()) std::cout << "\nLode cannot run it:\n";
+  for (const std::string& refusal : summary.refusals) std::cout << "  " << refusal << '\n';
 }
 
 }  // namespace
@@ -125,9 +139,9 @@ absl::Status InspectCommand(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(const std::filesystem::path file, FindProgramFile(flags.model));
   LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(file, flags.load_limits));
   if (flags.json) {
-    WriteSummary(file, std::ssize(program.blocks), Summary(program));
+    WriteSummary(file, std::ssize(program.blocks), Summary(program, flags));
   } else {
-    PrintSummary(file, std::ssize(program.blocks), Summary(program));
+    PrintSummary(file, std::ssize(program.blocks), Summary(program, flags));
   }
   return absl::OkStatus();
 }

@@ -1,38 +1,54 @@
-// Usage: opgen OUTPUT_FOLDER FAMILY_FOLDER...
-// Writes the code and the reference page that follow from the op schemas.
+// Usage: opgen OUTPUT_FOLDER FAMILY_FOLDER... HEADER...
+// Writes the code and the reference page that follow from the op schemas. The headers are those
+// that the CUDA plug-in may share with the library, and serve only to tell one build from another.
 #include <fstream>
 #include <iostream>
-#include <iterator>
+#include <sstream>
 
+#include "tools/opgen/check.h"
 #include "tools/opgen/schema.h"
 #include "tools/opgen/writers.h"
 
 namespace lode::opgen {
 namespace {
 
+// Empty if there is no such file.
+std::string ContentOf(const std::filesystem::path& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
+
 // Leaves an unchanged file alone, so that a new op rebuilds only its own family.
 void Update(const std::filesystem::path& path, const std::string& text) {
-  std::ifstream old(path);
-  if (text == std::string(std::istreambuf_iterator<char>(old), {})) return;
+  if (text == ContentOf(path)) return;
   std::filesystem::create_directories(path.parent_path());
   std::ofstream file(path);
   file.exceptions(std::ios::failbit | std::ios::badbit);
   file << text << std::flush;
 }
 
-void Generate(const std::filesystem::path& out, const std::vector<std::string>& folders) {
+void Generate(const std::filesystem::path& out, const std::vector<std::string>& paths) {
   std::vector<Family> families;
-  std::string all_args;
-  for (const std::string& folder : folders) {
-    const Family& family = families.emplace_back(ReadFamily(folder));
+  std::string shared_with_plugin;
+  for (const std::string& path : paths) {
+    if (std::filesystem::is_directory(path)) {
+      families.push_back(ReadFamily(path));
+    } else {
+      shared_with_plugin += ContentOf(path);
+    }
+  }
+  CheckFamilies(families);
+  for (const Family& family : families) {
     const std::string args = WriteArgs(family);
     Update(out / family.name / "args.h", args);
     Update(out / family.name / "gradients.h", WriteGradients(family));
-    all_args += args;
+    shared_with_plugin += args;
   }
-  const size_t schema_hash = std::hash<std::string>()(all_args);
-  Update(out / "defs.cc", WriteDefs(families, schema_hash));
-  Update(out / "cuda_kernels.h", WriteCudaTable(families, schema_hash));
+  const size_t hash = std::hash<std::string>()(shared_with_plugin);
+  Update(out / "defs.cc", WriteDefs(families));
+  Update(out / "schema_hash.cc", WriteLibraryHash(hash));
+  Update(out / "cuda_kernels.h", WriteCudaTable(families, hash));
   Update(out / "ops.h", WriteBuilderHeader(families));
   Update(out / "ops.cc", WriteBuilderSource(families));
   Update(out / "attr_table.h", WriteAttrTable(families));
@@ -43,7 +59,7 @@ void Generate(const std::filesystem::path& out, const std::vector<std::string>& 
 }  // namespace lode::opgen
 
 int main(int argc, char** argv) try {
-  if (argc < 3) throw std::runtime_error("usage: opgen OUTPUT_FOLDER FAMILY_FOLDER...");
+  if (argc < 3) throw std::runtime_error("usage: opgen OUTPUT_FOLDER FAMILY_FOLDER... HEADER...");
   lode::opgen::Generate(argv[1], {argv + 2, argv + argc});
   return 0;
 } catch (const std::exception& error) {

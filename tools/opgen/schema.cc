@@ -87,7 +87,9 @@ schema::Op BackwardOf(const schema::Op& forward, const std::vector<std::string>&
   op.set_name(forward.name() + "Backward");
   op.set_doc("The gradients of " + forward.type() + ".");
   *op.mutable_attr() = forward.attr();
+  for (schema::Attr& attr : *op.mutable_attr()) attr.clear_saved_as();
   *op.mutable_fixed() = forward.fixed();
+  *op.mutable_ignored() = forward.ignored();
   *op.mutable_dtypes() = forward.dtypes();
   *op.mutable_cuda() = backward.cuda();
   *op.mutable_trait() = backward.trait();
@@ -98,6 +100,7 @@ schema::Op BackwardOf(const schema::Op& forward, const std::vector<std::string>&
       if (slot.has_lod()) op.mutable_output()->rbegin()->set_lod(schema::Slot::READ);
       if (op.input().empty()) *op.mutable_dtypes() = op.output(0).dtypes();
     }
+    slot.clear_saved_as();  // Paddle does not run these ops.
     slot.set_shape_only(!slot.host() && !absl::c_linear_search(backward.reads(), slot.name()));
     *op.add_input() = slot;
   }

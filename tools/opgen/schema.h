@@ -53,6 +53,14 @@ Family ReadFamily(const std::filesystem::path& folder);
 
 bool Has(const schema::Op& op, schema::Trait trait);
 
+// All that files may call an op or an alias.
+template <class Entry>
+std::vector<std::string> TypesOf(const Entry& entry) {
+  std::vector<std::string> types = {entry.type()};
+  types.insert(types.end(), entry.also_named().begin(), entry.also_named().end());
+  return types;
+}
+
 // The names in Lode's DType enum, such as "Float32", of some sets of dtypes.
 std::vector<std::string> DTypeNames(const google::protobuf::RepeatedField<int>& sets);
 

@@ -1,3 +1,4 @@
+#include <set>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
@@ -97,8 +98,10 @@ std::string WriteArgs(const Family& family) {
     WriteArgsStruct(out, group.entry);
     WriteDeclarations(out, group);
   }
-  for (const schema::Alias& alias : family.files.alias()) {
-    out << "absl::Status " << alias.function() << "(Translation& translation);\n";
+  std::set<std::string> translations;  // Aliases may share one.
+  for (const schema::Alias& alias : family.files.alias()) translations.insert(alias.function());
+  for (const std::string& function : translations) {
+    out << "absl::Status " << function << "(Translation& translation);\n";
   }
   for (const schema::Rewrite& rewrite : family.files.rewrite()) {
     out << "void " << rewrite.function() << "(Graph& graph);\n";

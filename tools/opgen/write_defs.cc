@@ -12,8 +12,7 @@ namespace {
 
 using Items = std::vector<std::string>;
 
-constexpr char kDefsPrologue[] = R"(#include "framework/device/backend.h"
-#include "framework/op/call.h"
+constexpr char kDefsPrologue[] = R"(#include "framework/op/call.h"
 #include "framework/op/registry.h"
 
 namespace lode::kernels {
@@ -93,7 +92,7 @@ class DefsWriter {
         Outputs(op),
         Strings(op.unused_output()),
         Attrs(op, name + "Attrs"),
-        FixedAttrs(op),
+        ExtraAttrs(op),
         "{" +
             Booleans(Has(op, schema::VIEW), Has(op, schema::IN_PLACE), Has(op, schema::RANDOM),
                      Has(op, schema::DATA_DEPENDENT), Has(op, schema::INTERNAL),
@@ -118,6 +117,24 @@ class DefsWriter {
     return "kDefOf" + op.name();
   }
 
+  std::string Alias(const std::string& type, const schema::Alias& alias) {
+    const Items fields = {Quote(type),           alias.function(),    Strings(alias.input()),
+                          Strings(alias.attr()), Quote(alias.like()), ExtraAttrs(alias)};
+    return "{" + absl::StrJoin(fields, ", ") + "}";
+  }
+
+  // In the order of their names, for a binary search.
+  template <class Entry>
+  std::string ExtraAttrs(const Entry& entry) {
+    std::map<std::string, std::string> values;
+    for (const std::string& name : entry.ignored()) values[name] = "{}";
+    for (const schema::Fixed& fixed : entry.fixed()) values[fixed.name()] = Strings(fixed.value());
+    Items items;
+    for (const auto& [name, list] : values)
+      items.push_back(absl::StrCat("{", Quote(name), ", ", list, "}"));
+    return Array("ExtraAttrDef", items);
+  }
+
   std::string text() const { return out_.str(); }
 
  private:
@@ -129,10 +146,13 @@ class DefsWriter {
 
   static std::string Slot(const schema::Slot& slot, int attr = -1, int updates = -1) {
     const bool needs_lod = slot.has_lod() && slot.lod() == schema::Slot::REQUIRED;
+    const std::string saved_as = !slot.has_saved_as()               ? "{}"
+                                 : slot.saved_as() == schema::INT32 ? "DType::kInt32"
+                                                                    : "DType::kInt64";
     return absl::StrCat("{", Quote(slot.name()), ", ", SetOf(slot.dtypes()), ", ",
                         Booleans(slot.optional(), slot.list(), slot.host(), slot.shape_only(),
                                  needs_lod, slot.has_lod()),
-                        ", ", attr, ", ", updates, "}");
+                        ", ", attr, ", ", updates, ", ", saved_as, "}");
   }
 
   std::string Inputs(const Member& member) {
@@ -147,6 +167,8 @@ class DefsWriter {
       slot.set_optional(true);
       slot.set_list(input.list);
       slot.set_host(true);
+      const schema::Attr& attr = member.op.attr(input.attr);
+      if (attr.has_saved_as()) slot.set_saved_as(attr.saved_as());
       items.push_back(Slot(slot, input.attr));
     }
     return Array("SlotDef", items);
@@ -182,14 +204,6 @@ class DefsWriter {
     return Array("AttrDef", items);
   }
 
-  std::string FixedAttrs(const schema::Op& op) {
-    Items items;
-    for (const schema::Fixed& fixed : op.fixed()) {
-      items.push_back("{" + Quote(fixed.name()) + ", " + Strings(fixed.value()) + "}");
-    }
-    return Array("FixedAttrDef", items);
-  }
-
   // Variants may give one field different defaults.
   static std::string NewAttrs(const Group& group, const Member& member) {
     const schema::Op& op = member.op;
@@ -212,18 +226,20 @@ class DefsWriter {
 
 }  // namespace
 
-std::string WriteDefs(const std::vector<Family>& families, size_t schema_hash) {
+std::string WriteDefs(const std::vector<Family>& families) {
   DefsWriter writer(families);
   Items defs;
   Items aliases;
+  schema::Common common;
   std::multimap<int, std::string> rewrites_by_order;
   for (const Family& family : families) {
     for (const Group& group : family.groups) {
       for (const Member& member : group.members) defs.push_back("&" + writer.Def(group, member));
     }
     for (const schema::Alias& alias : family.files.alias()) {
-      aliases.push_back("{" + Quote(alias.type()) + ", " + alias.function() + "}");
+      for (const std::string& type : TypesOf(alias)) aliases.push_back(writer.Alias(type, alias));
     }
+    common.MergeFrom(family.files.common());
     for (const schema::Rewrite& rewrite : family.files.rewrite()) {
       rewrites_by_order.emplace(rewrite.order(), rewrite.function());
     }
@@ -231,11 +247,17 @@ std::string WriteDefs(const std::vector<Family>& families, size_t schema_hash) {
   Items rewrites;
   for (const auto& [order, function] : rewrites_by_order) rewrites.push_back(function);
   const Items registry = {writer.Array("const OpDef*", defs), writer.Array("AliasDef", aliases),
-                          writer.Array("std::add_pointer_t<void(Graph&)>", rewrites)};
-  return absl::StrCat(kBanner, IncludeAll(families, "gradients.h"), kDefsPrologue, writer.text(),
-                      "constexpr OpRegistry kRegistry = {", absl::StrJoin(registry, ", "),
-                      "};\n\n}  // namespace\n}  // namespace lode::kernels\n\n",
-                      "const lode::OpRegistry& lode::BuiltinOps() { return kernels::kRegistry; }\n",
+                          writer.Array("std::add_pointer_t<void(Graph&)>", rewrites),
+                          writer.ExtraAttrs(common)};
+  return absl::StrCat(
+      kBanner, IncludeAll(families, "gradients.h"), kDefsPrologue, writer.text(),
+      "constexpr OpRegistry kRegistry = {", absl::StrJoin(registry, ", "),
+      "};\n\n}  // namespace\n}  // namespace lode::kernels\n\n",
+      "const lode::OpRegistry& lode::BuiltinOps() { return kernels::kRegistry; }\n");
+}
+
+std::string WriteLibraryHash(size_t schema_hash) {
+  return absl::StrCat(kBanner, "#include \"framework/device/backend.h\"\n\n",
                       "uint64_t lode::SchemaHash() { return ", schema_hash, "u; }\n");
 }
 

@@ -34,12 +34,15 @@ std::string GradientWord(const schema::Op& op) {
   return op.has_backward() || Has(op, schema::GRADIENT) || Has(op, schema::VIEW) ? "yes" : "";
 }
 
+template <class Entry>
+std::string TypesCell(const Entry& entry) {
+  return "`" + absl::StrJoin(TypesOf(entry), "`, `") + "`";
+}
+
 std::string Row(const schema::Op& op) {
-  std::string types = "`" + op.type() + "`";
-  for (const std::string& name : op.also_named()) types += ", `" + name + "`";
   const std::string function =
       Has(op, schema::CONTROL) ? "`While`, `Cond`, `TensorArray`" : "`" + op.name() + "`";
-  return "| " + types + " | " + function + " | " + DTypeWords(op.dtypes()) + " | " +
+  return "| " + TypesCell(op) + " | " + function + " | " + DTypeWords(op.dtypes()) + " | " +
          (Has(op, schema::VIEW) ? "view" : DTypeWords(op.cuda())) + " | " + GradientWord(op) +
          " | " + Cell(op.doc()) + " |\n";
 }
@@ -56,7 +59,7 @@ std::string WriteReference(const std::vector<Family>& families) {
       if (Has(group.entry, schema::INTERNAL) || Has(group.entry, schema::AUXILIARY)) continue;
       for (const Member& member : group.members) rows[member.op.type()] = Row(member.op);
     }
-    for (const schema::Alias& alias : family.files.alias()) aliases[alias.type()] = alias.doc();
+    for (const schema::Alias& alias : family.files.alias()) aliases[TypesCell(alias)] = alias.doc();
     if (rows.empty()) continue;
     out << "\n## " << CamelCase(family.name) << "\n\n"
         << "| In files | In C++ | CPU | CUDA | Gradient | Meaning |\n|---|---|---|---|---|---|\n";
@@ -64,7 +67,7 @@ std::string WriteReference(const std::vector<Family>& families) {
   }
   out << "\n## Other spellings\n\nThese are translated into the ops above when a program is "
          "compiled.\n\n| In files | Becomes |\n|---|---|\n";
-  for (const auto& [type, doc] : aliases) out << "| `" << type << "` | " << Cell(doc) << " |\n";
+  for (const auto& [types, doc] : aliases) out << "| " << types << " | " << Cell(doc) << " |\n";
   return out.str();
 }
 

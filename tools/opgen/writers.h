@@ -14,7 +14,9 @@ std::string WriteArgs(const Family& family);
 std::string WriteGradients(const Family& family);
 std::string WriteAuxiliaryBuilders(const Family& family);
 // An OpDef for each op, and the registry of them all.
-std::string WriteDefs(const std::vector<Family>& families, size_t schema_hash);
+std::string WriteDefs(const std::vector<Family>& families);
+// The definition of SchemaHash. It has a file to itself, since any change to a header changes it.
+std::string WriteLibraryHash(size_t schema_hash);
 // ops/cuda_kernels.h: the table of CUDA kernels, for the plug-in.
 std::string WriteCudaTable(const std::vector<Family>& families, size_t schema_hash);
 // ops/ops.h and its source: the builder functions.

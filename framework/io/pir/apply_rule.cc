@@ -66,11 +66,9 @@ std::optional<Attribute> ConstantOf(const Binding& value, Translator& t) {
 // Whether the op's attribute is a list, if Lode has the op.
 std::optional<bool> DeclaredAsList(const std::string& type, const std::string& name) {
   const OpDef* def = FindOp(type);
-  for (const AttrDef& attr : def != nullptr ? def->attrs : absl::Span<const AttrDef>()) {
-    if (attr.name == name)
-      return attr.type == FieldType::kInt64s || attr.type == FieldType::kFloats;
-  }
-  return {};
+  const AttrDef* attr = def != nullptr ? def->FindAttr(name) : nullptr;
+  if (attr == nullptr) return {};
+  return attr->type == FieldType::kInt64s || attr->type == FieldType::kFloats;
 }
 
 Attribute AsOneNumber(const Attribute& list) {

@@ -1,9 +1,11 @@
 // The PIR ops that no rule describes: constants, and those that become several ops.
+#include "framework/io/pir/composites.h"
+
 #include <algorithm>
 #include <map>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
-#include "framework/io/pir/translator.h"
 #include "framework/op/convert.h"
 
 namespace lode::pir {
@@ -11,24 +13,6 @@ namespace {
 
 // No attribute is longer than this.
 constexpr int64_t kMaxAttrNumbers = 2 * Shape::kMaxRank;
-
-// A list of the numbers as a tensor of `dtype` would hold them.
-Attribute NumbersAs(DType dtype, const Attribute& numbers) {
-  if (IsFloating(dtype)) {
-    std::vector<double> reals = numbers.floats;
-    reals.insert(reals.end(), numbers.ints.begin(), numbers.ints.end());
-    for (double& real : reals) real = dtype == DType::kFloat32 ? static_cast<float>(real) : real;
-    return reals;
-  }
-  std::vector<int64_t> integers = numbers.ints;
-  for (const double real : numbers.floats) {
-    // The largest int64 is stored as the double 2^63.
-    integers.push_back(dtype == DType::kBool ? real != 0
-                       : real >= 0x1p63      ? INT64_MAX
-                                             : ConvertTo<int64_t>(real));
-  }
-  return Integers(std::move(integers));
-}
 
 // `number` holds one.
 AttrMap FillAttrs(DType dtype, const Attribute& number) {
@@ -166,42 +150,6 @@ void MaskedFill(const Op& op, Translator& t) {
   t.Emit("where", inputs, {}, t.Output(op));
 }
 
-// With a negative step, an end of -1 is now the last element, as in NumPy. It used to mean
-// "through element 0", which is the only way to say that to Paddle 2.6.
-void RestateEnds(const char* steps_name, OpDesc& slice, const Translator& t) {
-  std::vector<int64_t>& ends = slice.attrs["ends"].ints;
-  const std::vector<int64_t>& steps = slice.attrs[steps_name].ints;
-  for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) {
-    if (steps[i] >= 0) continue;
-    if (ends[i] == -1 && t.version() >= 4) ends[i] = INT32_MAX;
-    if (ends[i] <= -INT32_MAX) ends[i] = -1;
-  }
-}
-
-void StridedSlice(const Op& op, Translator& t) {
-  TranslateByRule("strided_slice", op, t);
-  if (!t.status().ok()) return;
-  OpDesc slice = t.TakeLastOp();
-  RestateEnds("strides", slice, t);
-  // -1 keeps Paddle 2.6 from working out sizes from bounds that tensors will replace.
-  slice.attrs["infer_flags"] =
-      std::vector<int32_t>(t.Attr(op, "axes", {}).ints.size(), slice.inputs.size() > 1 ? -1 : 1);
-  t.Emit(std::move(slice));
-}
-
-void SetValue(const Op& op, Translator& t) {
-  TranslateByRule(op.name.starts_with("set_value_with") ? "set_value_with_tensor" : "set_value", op,
-                  t);
-  if (!t.status().ok()) return;
-  OpDesc set = t.TakeLastOp();
-  RestateEnds("steps", set, t);
-  const DType dtype = t.ResultOf(op).type.dtype;
-  set.attrs["dtype"] = dtype;
-  set.attrs["values"] = {NumbersAs(dtype, t.Attr(op, "values", {})), AttrType::kScalars};
-  t.program().op_versions["set_value"] = 4;  // Tells Paddle to look in `values`.
-  t.Emit(std::move(set));
-}
-
 // Like array_write_, it changes the array that it is given.
 void ArrayPop(const Op& op, Translator& t) {
   const std::vector<int64_t> index = t.Attr(op, "index", -1).ints;
@@ -223,30 +171,80 @@ void ArrayPop(const Op& op, Translator& t) {
   slice(index[0] + 1, index[0] == 0 ? INT32_MAX : -1, Integers({}), array);
 }
 
+struct Composite {
+  void (*translate)(const Op&, Translator&);
+  // The attributes that it reads. One that starts from the op's rule passes them all on instead.
+  std::optional<std::vector<std::string_view>> reads = {};
+};
+
 }  // namespace
 
+Attribute NumbersAs(DType dtype, const Attribute& numbers) {
+  if (IsFloating(dtype)) {
+    std::vector<double> reals = numbers.floats;
+    reals.insert(reals.end(), numbers.ints.begin(), numbers.ints.end());
+    for (double& real : reals) real = dtype == DType::kFloat32 ? static_cast<float>(real) : real;
+    return reals;
+  }
+  std::vector<int64_t> integers = numbers.ints;
+  for (const double real : numbers.floats) {
+    // The largest int64 is stored as the double 2^63.
+    integers.push_back(dtype == DType::kBool ? real != 0
+                       : real >= 0x1p63      ? INT64_MAX
+                                             : ConvertTo<int64_t>(real));
+  }
+  return Integers(std::move(integers));
+}
+
+std::string EmitNumber(DType dtype, const Attribute& number, Translator& t) {
+  AttrMap attrs = FillAttrs(dtype, number);
+  attrs["shape"] = std::vector<int64_t>();
+  return t.Emit("fill_constant", {}, std::move(attrs), t.Temporary(TensorType(dtype, {})));
+}
+
 bool TranslateComposite(std::string_view name, const Op& op, Translator& translator) {
-  static const auto& functions = *new std::map<std::string_view, void (*)(const Op&, Translator&)>{
-      {"full", Full},
-      {"zeros", Full},
-      {"ones", Full},
-      {"full_int_array", AssignValue},
-      {"assign_value", AssignValue},
-      {"full_like", FullLike},
-      {"fill", FullLike},
-      {"cast", Cast},
-      {"shape64", Shape64},
-      {"stack", Stack},
-      {"arange", Arange},
-      {"linear_v2", Linear},
-      {"set_value", SetValue},
-      {"set_value_with_tensor", SetValue},
-      {"array_pop", ArrayPop},
-      {"strided_slice", StridedSlice},
-      {"masked_fill", MaskedFill}};
-  const auto found = functions.find(name);
-  if (found != functions.end()) found->second(op, translator);
-  return found != functions.end();
+  using Reads = std::vector<std::string_view>;
+  static const auto& composites = *new std::map<std::string_view, Composite>{
+      {"full", {Full, Reads{"shape", "value", "dtype"}}},
+      {"zeros", {Full, Reads{"shape", "dtype"}}},
+      {"ones", {Full, Reads{"shape", "dtype"}}},
+      {"full_int_array", {AssignValue, Reads{"value", "dtype"}}},
+      {"assign_value", {AssignValue, Reads{"shape", "values", "dtype"}}},
+      {"full_like", {FullLike, Reads{"dtype"}}},
+      {"fill", {FullLike, Reads{}}},
+      {"cast", {Cast, Reads{"dtype"}}},
+      {"shape64", {Shape64, Reads{}}},
+      {"arange", {Arange, Reads{"dtype"}}},
+      {"linear_v2", {Linear, Reads{"transpose_weight"}}},
+      {"array_pop", {ArrayPop, Reads{"index"}}},
+      {"masked_fill", {MaskedFill, Reads{}}},
+      {"scale", {Scale, Reads{"bias", "bias_after_scale"}}},
+      {"clip", {Clip, Reads{}}},
+      {"pow", {Pow, Reads{"y"}}},
+      {"leaky_relu", {LeakyRelu, Reads{"negative_slope"}}},
+      {"stack", {Stack}},
+      {"set_value", {SetValue}},
+      {"set_value_with_tensor", {SetValue}},
+      {"strided_slice", {StridedSlice}},
+      {"pad", {Pad}},
+      {"pad3d", {Pad}},
+      {"nearest_interp", {Resize}},
+      {"linear_interp", {Resize}},
+      {"bilinear_interp", {Resize}},
+      {"bicubic_interp", {Resize}},
+      {"trilinear_interp", {Resize}}};
+  const auto found = composites.find(name);
+  if (found == composites.end()) return false;
+  const auto& [translate, reads] = found->second;
+  translate(op, translator);
+  if (!reads || !translator.status().ok()) return true;
+  // The others go with the last op, where they are refused unless they are known to be harmless.
+  OpDesc last = translator.TakeLastOp();
+  for (const auto& attr : op.attrs) {
+    if (!absl::c_linear_search(*reads, attr.first)) last.attrs.insert(attr);
+  }
+  translator.Emit(std::move(last));
+  return true;
 }
 
 }  // namespace lode::pir

@@ -77,7 +77,8 @@ Attribute ParseArray(Json json) {
   return list;
 }
 
-// Kinds that mean nothing to Lode, such as places, come out as an empty list of scalars.
+// A place comes out as an empty list of scalars. A kind that Lode does not know comes out as its
+// name, so that the attribute is refused unless it is harmless.
 Attribute ParseAttribute(Json json) {
   const std::string_view kind = TagOf(json);
   if (kind == "0.a_bool") return json["D"].get_bool().value();
@@ -100,7 +101,7 @@ Attribute ParseAttribute(Json json) {
     if (const std::optional<DType> dtype = DTypeFromName(name)) return *dtype;
     return name.starts_with("Undefined") ? Attribute(-1) : std::string(name);
   }
-  return {};
+  return kind == "1.a_place" ? Attribute() : std::string(kind);
 }
 
 AttrMap ParseAttributes(Json op, const char* key) {

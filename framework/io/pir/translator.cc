@@ -159,13 +159,7 @@ std::string Translator::Output(const Op& op) {
 
 void Translator::Emit(OpDesc op) {
   const OpDef* def = FindOp(op.type);
-  const absl::Span<const AttrDef> declared = def ? def->attrs : absl::Span<const AttrDef>();
-  for (auto& [name, value] : op.attrs) {
-    const auto* found =
-        std::find_if(declared.begin(), declared.end(),
-                     [&key = name](const AttrDef& attr) { return attr.name == key; });
-    Conform(value, found != declared.end() ? found : nullptr);
-  }
+  for (auto& [name, value] : op.attrs) Conform(value, def ? def->FindAttr(name) : nullptr);
   // Paddle 2.6 will not run an op without these.
   for (const std::string_view slot : def ? def->unused_outputs : decltype(def->unused_outputs)()) {
     std::vector<std::string>& names = op.outputs[std::string(slot)];

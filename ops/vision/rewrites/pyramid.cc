@@ -35,7 +35,7 @@ int64_t UpsamplingFactor(const Node& node) {
   const auto& attrs = node.attrs_as<ResizeAttrs>();
   const float scale = attrs.scale.empty() ? attrs.size_scale : attrs.scale[0];
   const bool repeats = attrs.interp_method == InterpMethod::kNearest && !attrs.align_corners &&
-                       attrs.data_layout == ImageLayout::kNhwc &&
+                       attrs.data_layout == ImageLayout::kNhwc && attrs.exact_scale.empty() &&
                        (attrs.scale.empty() || attrs.scale.back() == scale);
   for (int64_t factor = 2; repeats && factor <= 64; factor *= 2) {
     if (scale == static_cast<float>(factor)) return factor;

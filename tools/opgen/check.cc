@@ -1,0 +1,71 @@
+#include "tools/opgen/check.h"
+
+#include <set>
+#include <stdexcept>
+#include <string>
+
+namespace lode::opgen {
+namespace {
+
+using Names = std::set<std::string>;
+
+void Claim(Names& names, const std::string& name, const std::string& owner) {
+  if (!names.insert(name).second) throw std::runtime_error(owner + " lists " + name + " again");
+}
+
+// Adds an entry's fixed and ignored attributes to `names`, which holds those that it implements.
+template <class Entry>
+void ClaimExtras(const Entry& entry, const std::string& owner, const Names& common, Names& names) {
+  for (const schema::Fixed& fixed : entry.fixed()) {
+    Claim(names, fixed.name(), owner);
+    if (fixed.value().empty())
+      throw std::runtime_error(owner + " fixes " + fixed.name() + " at no value");
+  }
+  for (const std::string& name : entry.ignored()) {
+    Claim(names, name, owner);
+    if (common.contains(name))
+      throw std::runtime_error(owner + " ignores " + name + ", which `common` lists already");
+  }
+}
+
+void CheckEntry(const schema::Op& op, const Names& common) {
+  Names names;
+  for (const schema::Attr& attr : op.attr()) Claim(names, attr.name(), op.type());
+  ClaimExtras(op, op.has_type() ? op.type() : op.name(), common, names);
+  for (const schema::Op& variant : op.variant()) CheckEntry(variant, common);
+}
+
+void CheckAlias(const schema::Alias& alias, const Names& common, const Names& ops) {
+  Names names;
+  for (const std::string& name : alias.attr()) Claim(names, name, alias.type());
+  ClaimExtras(alias, alias.type(), common, names);
+  if (!alias.has_function() || !alias.has_doc() || alias.input().empty())
+    throw std::runtime_error(alias.type() + " needs a function, a doc and its inputs");
+  if (alias.has_like() && !ops.contains(alias.like()))
+    throw std::runtime_error(alias.type() + " is like " + alias.like() + ", which is no op");
+}
+
+}  // namespace
+
+void CheckFamilies(const std::vector<Family>& families) {
+  Names common;
+  Names ops;
+  for (const Family& family : families) {
+    ClaimExtras(family.files.common(), "`common`", {}, common);
+    for (const Group& group : family.groups) {
+      for (const Member& member : group.members) {
+        for (const std::string& type : TypesOf(member.op)) Claim(ops, type, family.name);
+      }
+    }
+  }
+  Names aliases;
+  for (const Family& family : families) {
+    for (const schema::Op& op : family.files.op()) CheckEntry(op, common);
+    for (const schema::Alias& alias : family.files.alias()) {
+      CheckAlias(alias, common, ops);
+      for (const std::string& type : TypesOf(alias)) Claim(aliases, type, family.name);
+    }
+  }
+}
+
+}  // namespace lode::opgen
