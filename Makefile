@@ -7,7 +7,8 @@ GPU_ARCHITECTURES ?= 75
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev libabsl-dev \
-  libgoogle-glog-dev libhwy-dev libpthreadpool-dev libcli11-dev libsimdjson-dev zlib1g-dev
+  libgoogle-glog-dev libhwy-dev libpthreadpool-dev libcli11-dev libsimdjson-dev zlib1g-dev \
+  libminizip-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-dev python3-numpy \
   graphviz openmpi-bin qemu-user
 SANITIZE_PACKAGES = $(TEST_PACKAGES) clang libclang-rt-dev llvm

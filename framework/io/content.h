@@ -24,6 +24,9 @@ enum class Content {
 };
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+inline constexpr std::string_view kZipMagic = "PK\x03\x04";
+// The whole of a program file while a save replaces the weights beside it.
+inline constexpr std::string_view kUnfinishedSave = "Lode did not finish saving this model.\n";
 
 // Enough of the start of a file for the functions below. Leaves the file at its start.
 absl::StatusOr<std::string> ReadHead(InputFile& file);

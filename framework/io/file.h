@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -16,6 +17,8 @@ struct FileCloser {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 }  // namespace internal
+
+using OpenFile = std::unique_ptr<std::FILE, internal::FileCloser>;
 
 // Knows how much is left, so that a size in a file is checked before anything is allocated for it.
 // Errors do not name the file: the caller adds that.
@@ -41,7 +44,7 @@ class InputFile {
  private:
   InputFile(std::FILE* file, uint64_t size) : file_(file), size_(size), remaining_(size) {}
 
-  std::unique_ptr<std::FILE, internal::FileCloser> file_;
+  OpenFile file_;
   uint64_t size_;
   uint64_t remaining_;
 };
@@ -52,14 +55,24 @@ uint64_t SizeOfFile(const std::filesystem::path& path);
 // Fails unless a suffix would make it the name of a file.
 absl::Status CheckPrefix(const std::filesystem::path& prefix);
 
-// Written under a temporary name, so that `path` never holds a part of it.
+// Whether it is a name for a descriptor that the process has open, such as /dev/stdout.
+bool IsDescriptor(const std::filesystem::path& path);
+// Whether it is that, a pipe or a device.
+bool IsStream(const std::filesystem::path& path);
+
+// Written under a temporary name, so that `path` never holds a part of it. A stream is written to
+// directly, as it cannot be replaced.
 class OutputFile {
  public:
-  // Makes missing folders. Close reports any failure. The temporary name is made up if empty.
-  explicit OutputFile(std::filesystem::path path, const std::filesystem::path& temporary = {});
+  // Makes missing folders. Flush and Commit report any failure. The file gets the permissions of
+  // the one at `path`, less any that one of `predecessors` withholds.
+  explicit OutputFile(std::filesystem::path path,
+                      std::vector<std::filesystem::path> predecessors = {});
   ~OutputFile();  // Removes what was not committed.
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
+
+  static bool IsTemporary(const std::filesystem::path& path);
 
   void Write(const void* bytes, size_t size);
   void Write(std::string_view bytes) { Write(bytes.data(), bytes.size()); }
@@ -68,18 +81,22 @@ class OutputFile {
     Write(&number, sizeof number);
   }
 
-  // Waits until the bytes are on the disk.
-  void Sync();
-  absl::Status Close();
-  // Closes it, and puts it in the place of `path`.
+  absl::Status Flush();
+  // Waits until the bytes are on the disk. Commit then does the same for the file's name.
+  absl::Status Sync();
+  // Puts it in the place of `path`.
   absl::Status Commit();
 
  private:
+  void CreateTemporary(const std::vector<std::filesystem::path>& predecessors);
   void Check(bool succeeded);
+  absl::Status Outcome() const;
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;
-  std::unique_ptr<std::FILE, internal::FileCloser> file_;
+  std::vector<std::filesystem::path> changed_folders_;
+  bool synced_ = false;
+  OpenFile file_;
   std::error_code error_;
 };
 

@@ -127,17 +127,21 @@ absl::StatusOr<TensorMap> LoadWeights(const std::filesystem::path& path, const P
 
 absl::StatusOr<Model> LoadModel(const std::filesystem::path& path, const LoadLimits& limits) {
   LODE_ASSIGN_OR_RETURN(const std::filesystem::path file, FindProgramFile(path));
-  LODE_ASSIGN_OR_RETURN(Model model, ModelWithoutWeights(file, limits));
-  LODE_ASSIGN_OR_RETURN(model.weights, LoadWeights(file, model.program, limits));
-  return WithPaddedShapes(std::move(model));
+  return WithOneProgram(file, [&]() -> absl::StatusOr<Model> {
+    LODE_ASSIGN_OR_RETURN(Model model, ModelWithoutWeights(file, limits));
+    LODE_ASSIGN_OR_RETURN(model.weights, LoadWeights(file, model.program, limits));
+    return WithPaddedShapes(std::move(model));
+  });
 }
 
 absl::StatusOr<Model> LoadModel(const std::filesystem::path& program_file,
                                 const std::filesystem::path& weights_file,
                                 const LoadLimits& limits) {
-  LODE_ASSIGN_OR_RETURN(Model model, ModelWithoutWeights(program_file, limits));
-  LODE_ASSIGN_OR_RETURN(model.weights, ReadCombinedWeights(weights_file, model.program, limits));
-  return WithPaddedShapes(std::move(model));
+  return WithOneProgram(program_file, [&]() -> absl::StatusOr<Model> {
+    LODE_ASSIGN_OR_RETURN(Model model, ModelWithoutWeights(program_file, limits));
+    LODE_ASSIGN_OR_RETURN(model.weights, ReadCombinedWeights(weights_file, model.program, limits));
+    return WithPaddedShapes(std::move(model));
+  });
 }
 
 }  // namespace lode

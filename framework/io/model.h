@@ -49,11 +49,11 @@ enum class ProgramFormat {
 };
 
 // Writes the program, guards included, and if it has weights "<prefix>.pdiparams". Makes missing
-// folders. A failure leaves any earlier files as they were.
+// folders. If it fails or is killed, the prefix loads as the old model, the new one, or not at all.
 absl::Status SaveModel(const std::filesystem::path& prefix, const Program& program,
                        const TensorMap& weights, ProgramFormat format = ProgramFormat::kBinary);
 
-// The program alone.
+// The program alone. Any weights at the prefix stay, so it must declare those.
 absl::Status SaveProgram(const std::filesystem::path& prefix, const Program& program,
                          ProgramFormat format = ProgramFormat::kBinary);
 

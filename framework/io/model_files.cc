@@ -1,13 +1,17 @@
 #include "framework/io/model_files.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <climits>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/str_join.h"
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/files.h"
 #include "framework/io/content.h"
+#include "framework/io/folder.h"
 
 namespace lode {
 namespace {
@@ -28,14 +32,9 @@ bool IsFile(const fs::path& path) { return PathExists(path) && !IsFolder(path); 
 fs::path WithSuffix(fs::path path, const char* suffix) { return path.replace_extension(suffix); }
 
 std::vector<fs::path> FilesIn(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
-       !error && entry != end; entry.increment(error)) {
-    // Archives made on macOS give each file a hidden twin.
-    if (!entry->path().filename().string().starts_with('.')) files.push_back(entry->path());
-  }
-  std::sort(files.begin(), files.end());
+  std::vector<fs::path> files = EntriesOf(folder);
+  // Archives made on macOS give each file a hidden twin.
+  std::erase_if(files, [](const fs::path& file) { return file.filename().string()[0] == '.'; });
   return files;
 }
 
@@ -104,8 +103,7 @@ bool StaysInside(const fs::path& folder, const fs::path& relative) {
   const fs::path real = fs::canonical(folder / relative.parent_path(), missing);
   if (missing) return true;  // Reading will say so.
   const fs::path root = fs::canonical(folder / ".", missing);
-  return !missing &&
-         std::mismatch(root.begin(), root.end(), real.begin(), real.end()).first == root.end();
+  return !missing && IsWithin(real, root);
 }
 
 }  // namespace
@@ -145,6 +143,67 @@ absl::StatusOr<fs::path> SeparateWeightFile(const fs::path& program_file, const 
                program_file.string(), ": the weight '", name,
                "' does not name a file inside the model's folder, so Lode will not read it");
   return program_file.parent_path() / name;
+}
+
+std::vector<fs::path> FilesOfModel(const fs::path& path, const Program& program) {
+  const absl::StatusOr<fs::path> program_file = FindProgramFile(path);
+  if (!program_file.ok()) return {};
+  if (program_file->extension() == internal::kCheckpointSuffix) {
+    return internal::CheckpointFiles(*program_file);
+  }
+  std::vector<fs::path> files = {*program_file};
+  if (const std::optional<fs::path> combined = FindCombinedWeights(*program_file, program)) {
+    files.push_back(*combined);
+    return files;
+  }
+  for (const VarDesc* var : program.Weights()) {
+    const absl::StatusOr<fs::path> file = SeparateWeightFile(*program_file, var->name);
+    if (file.ok() && IsFile(*file)) files.push_back(*file);
+  }
+  return files;
+}
+
+std::vector<fs::path> ProgramsOfPrefix(const fs::path& prefix) {
+  std::vector<fs::path> files = EntriesOf(prefix.parent_path());
+  std::erase_if(files, [&](const fs::path& file) {
+    if (file.stem() != prefix.filename() || !IsFile(file)) return true;
+    if (file.extension() == kBinaryProgramSuffix || file.extension() == kTextProgramSuffix) {
+      return false;
+    }
+    // Much other text begins as a program in text does.
+    const Content content = ContentOfFile(file);
+    return content != Content::kBinaryProgram && content != Content::kPirProgram;
+  });
+  return files;
+}
+
+absl::StatusOr<Model> WithOneProgram(const fs::path& program_file,
+                                     absl::FunctionRef<absl::StatusOr<Model>()> load) {
+  const auto identity = [&] {
+    struct stat file = {};
+    stat(program_file.c_str(), &file);
+    return std::tuple(file.st_ino, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+  };
+  constexpr int kTries = 20;
+  for (int i = 0; i < kTries; ++i) {
+    const auto before = identity();
+    if (absl::StatusOr<Model> model = load(); identity() == before) return model;
+  }
+  return Error(absl::StatusCode::kUnavailable, program_file.string(),
+               " is saved again each time that it is loaded; load it when the saves have stopped");
+}
+
+absl::Status CheckModelPrefix(const fs::path& prefix) {
+  LODE_RETURN_IF_ERROR(CheckPrefix(prefix));
+  const fs::path older = prefix.parent_path() / "__model__";
+  LODE_REQUIRE(!IsFile(older), "the folder holds ", older.string(),
+               ", which would be loaded in place of the new model; save in another folder");
+  if (!IsFolder(prefix)) return absl::OkStatus();
+  const absl::StatusOr<fs::path> inner = ProgramInFolder(prefix);
+  LODE_REQUIRE(!inner.ok() || !IsWithin(*inner, prefix), "the folder ", prefix.string(), " holds ",
+               inner->filename().string(),
+               ", which would be loaded in place of the new model; give another prefix");
+  return absl::OkStatus();
 }
 
 }  // namespace lode

@@ -15,9 +15,13 @@ from lode._tensor import Tensor
 class Model:
     """Any number of threads may call one at once. Nothing is read from disk after loading."""
 
-    def __init__(self, plan: _core.Plan, scope: _core.Scope, outputs: Sequence[str]) -> None:
+    def __init__(
+        self, plan: _core.Plan, scope: _core.Scope, inputs: Sequence[str], outputs: Sequence[str]
+    ) -> None:
         self._plan, self._scope = plan, scope
         self._feeds = {var.name: var for var in plan.feeds}
+        # The outputs may not need them all, as with a checkpoint's labels.
+        self._declared, self._unused = list(inputs), set(inputs) - self._feeds.keys()
         self.input_names, self.output_names = list(self._feeds), list(outputs)
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
@@ -29,6 +33,10 @@ class Model:
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
             named = {**inputs[0], **named}
             inputs = ()
+        if self._unused:
+            if len(inputs) == len(self._declared) and not named:
+                named, inputs = dict(zip(self._declared, inputs, strict=True)), ()
+            named = {name: data for name, data in named.items() if name not in self._unused}
         if len(inputs) > len(self._feeds) or named.keys() - self.input_names[len(inputs) :]:
             raise ValueError(
                 f"the model takes {self.input_names}, "
@@ -78,10 +86,14 @@ def load(
     devices, as in {"lookup_table*": "cpu"}. A call raises MemoryError past `max_memory` bytes,
     RuntimeError past `max_trips` trips of its loops, and TimeoutError after `timeout` seconds.
     Loading raises MemoryError for files past `max_program_size` or `max_weights_size` bytes.
+
+    A checkpoint gives its forward pass in test mode, and by default its loss.
     """
     scope = _core.Scope()
     weights_file = None if weights is None else Path(weights)
     builder = _core.load(Path(path), weights_file, scope, max_program_size, max_weights_size)
+    if _core.is_for_training(builder, Path(path)):
+        builder, scope = _core.for_serving(builder, scope, fetch)
     rules = list((guards or {}).items())
     limits = (max_memory, max_trips, timeout)
     plan = _core.Plan.compile(
@@ -97,4 +109,4 @@ def load(
         precision,
         frozen=scope,
     )
-    return Model(plan, scope, fetch or builder.fetches)
+    return Model(plan, scope, builder.feeds, fetch or builder.fetches)

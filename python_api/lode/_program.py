@@ -89,6 +89,7 @@ class Program:
         self._training: dict[str, Training] = defaultdict(Training)  # Shared with clones.
         # What each run writes to a variable of the scope first, unless that is None.
         self._rates: dict[str, Callable[[], float | None]] = {}
+        self._schedulers: dict[str, Any] = {}  # By the variable of the rate that each sets.
         self.lr_scheduler: Any = None
         self.random_seed = 0
 
@@ -99,6 +100,7 @@ class Program:
         twin._training = self._training
         if not for_test:
             twin._rates, twin.lr_scheduler = dict(self._rates), self.lr_scheduler
+            twin._schedulers = dict(self._schedulers)
         return twin
 
     @property

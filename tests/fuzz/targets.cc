@@ -138,6 +138,7 @@ Inputs SeedCheckpoints() {
 bool RunNpy(const std::string& input) {
   const absl::StatusOr<Tensor> tensor = cli::ReadNpy(Written("array.npy", input));
   if (!tensor.ok()) return false;
+  for (const DType dtype : kAllDTypes) cli::ReadNpy(TempFile("array.npy"), dtype).IgnoreError();
   PrintEveryWay(*tensor);
   CHECK(cli::WriteNpy(TempFile("again.npy"), *tensor).ok());
   const Tensor again = Must(cli::ReadNpy(TempFile("again.npy")));

@@ -2,7 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
+#include <thread>
+
 #include "executor/checkpoint.h"
+#include "framework/io/file.h"
 #include "tests/support/files.h"
 #include "tests/support/tensors.h"
 
@@ -241,6 +245,75 @@ TEST_F(ModelFiles, AStartupProgramNeedsNoWeightsFile) {
   ASSERT_OK(SaveModel(folder_ / "startup", startup, {}));
   EXPECT_FALSE(fs::exists(folder_ / "startup.pdiparams"));
   ExpectLoads("startup", {});
+}
+
+TEST_F(ModelFiles, NoOtherProgramIsLeftWithTheNewWeights) {
+  const TensorMap old = {{"old", pair_}};
+  Save("m", old);
+  fs::copy_file(folder_ / "m.pdmodel", folder_ / "m");
+  WriteWholeFile(folder_ / "m.json", R"({"base_code": {}})");
+  WriteWholeFile(folder_ / "m.yml", "# settings");
+  const TensorMap weights = {{"new", Vector<int16_t>({3, 4})}};
+  ASSERT_OK(SaveModel(folder_ / "m", ProgramOf(weights), weights, ProgramFormat::kText));
+  for (const char* path : {"m", "", "m.pbtxt"}) ExpectLoads(path, weights);
+  for (const char* aside : {"m.pdmodel.replaced.1", "m.replaced.1"}) {
+    EXPECT_ERROR(LoadModel(folder_ / aside), "the weights are missing");
+  }
+  EXPECT_TRUE(fs::exists(folder_ / "m.yml"));
+  EXPECT_ERROR(SaveProgram(folder_ / "m", ProgramOf(old)), "another program's weights");
+  Save("m", {});
+  EXPECT_FALSE(fs::exists(folder_ / "m.pdiparams"));
+}
+
+TEST_F(ModelFiles, ASaveThatAnotherModelWouldHideIsRefused) {
+  SaveAsFolderModel({});
+  EXPECT_ERROR(SaveModel(folder_ / "dir/inference", Program(), {}), "in place of the new model");
+  EXPECT_ERROR(SaveModel(folder_ / "dir", Program(), {}), "in place of the new model");
+}
+
+TEST_F(ModelFiles, ASaveKeepsPermissions) {
+  const TensorMap weights = {{"w", pair_}};
+  const auto save = [&](ProgramFormat format) {
+    ASSERT_OK(SaveModel(folder_ / "m", ProgramOf(weights), weights, format));
+    ASSERT_OK(SaveCheckpoint(folder_ / "c", ProgramOf(weights), Scope(weights)));
+  };
+  save(ProgramFormat::kBinary);
+  const fs::perms narrow = fs::perms::owner_read | fs::perms::group_read;
+  for (const auto& file : fs::directory_iterator(folder_.path())) fs::permissions(file, narrow);
+  save(ProgramFormat::kText);
+  save(ProgramFormat::kText);
+  for (const auto& file : fs::directory_iterator(folder_.path())) {
+    EXPECT_EQ(file.status().permissions(), narrow) << file;
+  }
+}
+
+TEST_F(ModelFiles, ASaveClearsLeftoversButNotAFileThatIsBeingWritten) {
+  WriteWholeFile(folder_ / ".lode-12-0.tmp", "");
+  WriteWholeFile(folder_ / ".lode-notes.tmp", "");
+  OutputFile busy(folder_ / "busy");
+  Save("m", {});
+  EXPECT_FALSE(fs::exists(folder_ / ".lode-12-0.tmp"));
+  EXPECT_TRUE(fs::exists(folder_ / ".lode-notes.tmp"));
+  EXPECT_OK(busy.Commit());
+}
+
+// What a load sees in the middle of a save is also what a killed save would leave.
+TEST_F(ModelFiles, SavesAndLoadsAtOnceNeverMixTwoModels) {
+  std::atomic<int> saving = 2;
+  const auto save = [&](const char* name, int16_t value) {
+    for (int i = 0; i < 25; ++i) Save("m", {{name, Vector<int16_t>({value})}});
+    --saving;
+  };
+  const std::jthread first(save, "a", int16_t{'a'});
+  const std::jthread second(save, "b", int16_t{'b'});
+  for (bool last = false; !last;) {
+    last = saving == 0;
+    const absl::StatusOr<Model> model = LoadModel(folder_ / "m");
+    ASSERT_TRUE(model.ok() || !last) << model.status();
+    if (!model.ok()) continue;
+    const auto& [name, tensor] = *model->weights.begin();
+    ASSERT_EQ(tensor.values<int16_t>()[0], name[0]);
+  }
 }
 
 TEST_F(ModelFiles, AFailedSaveLeavesTheEarlierFiles) {

@@ -183,6 +183,20 @@ def test_a_test_clone_after_minimize_only_evaluates(graph, tmp_path):
     assert "lr_scheduler" in static.load(test, tmp_path / "run")
 
 
+def test_a_loaded_checkpoint_only_evaluates(graph, tmp_path):
+    program, scores, loss = classifier(schedule())
+    static.save(program, tmp_path / "run")
+    expected = static.Executor().run(program.clone(for_test=True), batch(0), [scores, loss])
+    model = lode.load(tmp_path / "run", fetch=[scores.name])
+    predictor = lode.inference.create_predictor(lode.inference.Config(tmp_path / "run"))
+    words = lode.create_lod_tensor(np.array([[0], [3], [4], [5], [6], [0]]), [[2, 1, 3]])
+    for _ in range(2):
+        for got in (model(batch(0)), model(*batch(0).values()), model(batch(0)["words"])):
+            np.testing.assert_allclose(got, expected[0], 1e-5)
+        (got,) = predictor.run([words, np.array(batch(0)["label"])])
+        np.testing.assert_allclose(got, expected[1], 1e-5)
+
+
 def test_the_command_trains_as_the_executor_does(graph, tmp_path):
     program, _, loss = classifier(0.1)
     static.save(program, tmp_path / "initial")

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -133,6 +134,23 @@ class TestCommand:
         self.train(3, "shared", "--no-shuffle", "--checkpoint-every", 1, fails=True)
         assert re.search(cause, self.errors)
         assert_same_state(self.folder / "shared", self.folder / "alone")
+
+    def test_a_job_saves_by_time_and_on_a_signal(self):
+        self.train(0, "alone", "--steps", 1)
+        command = [LODE, "train", self.initial, "--input", self.folder / "data.jsonl", "--json"]
+        command += ["--epochs", 10**9, "--distributed", "--checkpoint-seconds", 0.001]
+        script = 'echo $$ >&2; exec "$@"'
+        start = [*MPIRUN, "-n", "2", "sh", "-c", script, "sh", *map(str, command)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(start, **pipes) as launcher:
+            rank = int(launcher.stderr.readline())
+            while not (self.folder / "initial-trained.lodeckpt").exists():
+                assert launcher.stdout.readline()
+            os.kill(rank, signal.SIGTERM)
+            launcher.stdout.read()
+            steps = int(re.search(r"saved step (\d+)", launcher.stderr.read())[1])
+        resumed = self.train(0, "initial-trained", "--resume", "--steps", steps + 1)
+        assert [step for step, *_ in resumed] == [steps + 1]
 
     def test_a_sharded_table_is_not_exported(self):
         self.train(2, "shared", "--export", self.folder / "out", "--export-fetch", "x", fails=True)

@@ -39,9 +39,8 @@ TEST_P(CliStream, ResultsKeepTheirOrderAroundBadRequests) {
 TEST_P(CliStream, SaysWhyALineIsNotJson) {
   const Outcome outcome =
       Lode({"run", TableModel(), "--input", "-", "--json", "--place", GetParam()},
-           "# ids\n[\n{\"feeds\": {}},\n{}\r{}\n");
-  EXPECT_THAT(outcome.lines(), testing::ElementsAre(HasSubstr("comments"), HasSubstr("no list"),
-                                                    HasSubstr("comma"), HasSubstr("carriage")));
+           "# ids\n{\"feeds\": {},}\n");
+  EXPECT_THAT(outcome.lines(), testing::ElementsAre(HasSubstr("comments"), HasSubstr("comma")));
 }
 
 TEST_P(CliStream, WarnsOfAFileWithNoRequests) {

@@ -7,9 +7,9 @@ namespace {
 class CliTensors : public CliTest {
  protected:
   // What the model makes of a tensor: the output from its "shape" on, or the error line.
-  static std::string Echo(const std::string& model, const std::string& tensor) {
-    const Outcome outcome =
-        Lode({"run", model, "--input", "-", "--json"}, R"({"feeds": {"x": )" + tensor + "}}");
+  std::string Echo(const std::string& model, const std::string& tensor) {
+    const std::string request = File("request", R"({"feeds": {"x": )" + tensor + "}}");
+    const Outcome outcome = Lode({"run", model, "--input", request, "--json"});
     const size_t begin = outcome.out.find("\"shape\": ");
     EXPECT_EQ(outcome.status, outcome.out.starts_with("{\"error\"") ? 1 : 0) << outcome.err;
     return outcome.status == 0 ? outcome.out.substr(begin, outcome.out.rfind("}]}") - begin)

@@ -1,91 +1,16 @@
+#include "tests/tools/train_test.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 
-#include "lode/lode.h"
-#include "tests/tools/cli_test.h"
-
 namespace lode::test {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-// The number after the last of some keys, in order.
-double NumberAfter(const std::string& line, const Arguments& keys) {
-  size_t at = 0;
-  for (const std::string& key : keys) at = line.find('"' + key + "\": ", at) + key.size() + 4;
-  return std::stod(line.substr(at));
-}
-
-std::vector<double> Numbers(const Outcome& outcome, const std::string& key) {
-  EXPECT_TRUE(Ended(outcome, 0));
-  std::vector<double> numbers;
-  for (const std::string& line : outcome.lines()) numbers.push_back(NumberAfter(line, {key}));
-  return numbers;
-}
-
-class Train : public CliTest {
- protected:
-  // The loss is the mean of w * x, where w starts as 1. Example i has x = i + 1.
-  void SaveLine(double rate, int examples) {
-    ProgramBuilder builder;
-    const Var w = builder.Parameter({1}, DType::kFloat32, {"w", Initializer::Constant(1)});
-    const Var loss = ops::Mean(builder.Input("x", {-1, 1}) * w);
-    optimizer::Minimize(loss, {.learning_rate = rate});
-    SaveWithState(initial_, builder);
-    loss_ = loss.name();
-    std::string lines;
-    for (int i = 1; i <= examples; ++i) lines += Cat(R"({"feeds": {"x": [)", i, "]}}\n");
-    File("data", lines);
-  }
-
-  // Learns the sum of 11 sequences' ids, with dropout, Adam and a schedule.
-  void SaveRagged() {
-    ProgramBuilder builder;
-    const Var ids = builder.Input("ids", {-1}, DType::kInt64, /*lod_level=*/1);
-    const Var rows = ops::LookupTable(builder.Parameter({5, 8}), ids, {.is_sparse = true});
-    const Var guess = nn::Linear(ops::Dropout(ops::SequencePool(rows), {.dropout_prob = 0.1F}), 1);
-    guess_ = guess.name();
-    const Var loss = ops::Mean(ops::Square(guess - builder.Input("sum", {-1, 1})));
-    optimizer::Minimize(loss,
-                        {.rule = optimizer::Adam{},
-                         .learning_rate = lr::Exponential(lr::CountSteps(builder), 0.05, 0.99)});
-    SaveWithState(initial_, builder, {loss});
-    std::string lines;
-    for (int i = 0; i < 11; ++i) {
-      lines += Cat(R"({"feeds": {"ids": [[)", i % 5, i % 2 == 0 ? "" : ", 3", R"(]], "sum": [)",
-                   i % 5 + i % 2 * 3, "]}}\n");
-    }
-    File("data", lines);
-  }
-
-  Arguments Command(const Arguments& flags) const {
-    Arguments command = {LODE_CLI, "train", initial_, "--input", folder_ / "data"};
-    command.insert(command.end(), flags.begin(), flags.end());
-    return command;
-  }
-
-  Outcome Run(const Arguments& flags) const { return Process(Command(flags)).Finish(); }
-
-  static float Weight(const std::string& prefix) {
-    return Must(LoadModel(prefix)).weights.at("w").values<float>()[0];
-  }
-
-  static void ExpectSameState(const std::string& prefix, const std::string& other) {
-    const TensorMap expected = Must(LoadModel(other)).weights;
-    for (const auto& [name, tensor] : Must(LoadModel(prefix)).weights) {
-      EXPECT_TRUE(Near(tensor, expected.at(name), {0, 0})) << name;
-    }
-  }
-
-  const std::string initial_ = folder_ / "initial";
-  const std::string trained_ = initial_ + "-trained";
-  std::string loss_;
-  std::string guess_;
-};
 
 TEST_F(Train, TakesBatchesInOrderAndLeavesThePrefixAlone) {
   SaveLine(/*rate=*/0.5, /*examples=*/5);
@@ -97,7 +22,7 @@ TEST_F(Train, TakesBatchesInOrderAndLeavesThePrefixAlone) {
   EXPECT_EQ(Weight(initial_), 1);
   EXPECT_EQ(Weight(trained_), -4);
   const Outcome again = Run(flags);
-  EXPECT_TRUE(Ended(again, 0, "initial-trained will be replaced"));
+  EXPECT_TRUE(Ended(again, 0, "initial-trained is kept in"));
   EXPECT_EQ(again.out, first.out);
   EXPECT_EQ(Lode({"train", initial_, "--input", "-", "--batch", "2", "--no-shuffle", "--json"},
                  "\xef\xbb\xbf\n" + ReadWholeFile(folder_ / "data"))
@@ -125,6 +50,34 @@ TEST_F(Train, FindsLinesFarIntoAFile) {
   SaveLine(/*rate=*/0, /*examples=*/8'000);
   EXPECT_THAT(Numbers(Run({"--batch", "8000", "--json"}), "loss"),
               ElementsAre(testing::DoubleNear(4000.5, 0.1)));
+}
+
+TEST_F(Train, TakesExamplesInAListOrOverSeveralLines) {
+  SaveLine(/*rate=*/0, /*examples=*/0);
+  for (const std::string text : {R"([{"feeds": {"x": [1]}}, {"feeds": {"x": [2]}}])",
+                                 "[\r\n {\r\n  \"feeds\": {\"x\": [1]}\r\n\r\n }, {\r\n  "
+                                 "\"feeds\": {\"x\": [2]}\r\n }\r\n]"}) {
+    File("data", text);
+    EXPECT_THAT(Numbers(Run({"--batch", "1", "--no-shuffle", "--json"}), "loss"),
+                ElementsAre(1, 2));
+    EXPECT_THAT(Numbers(Lode({"train", initial_, "--input", "-", "--json"}, text), "loss"),
+                ElementsAre(1.5));
+  }
+  File("data", R"([{"feeds": {"x": [1]}}, {"feeds": {}}])");
+  EXPECT_TRUE(Ended(Run({}), 1, "data, example 2: the example lacks"));
+  File("data", R"([{"feeds": {"x": [1]}},)");
+  EXPECT_TRUE(Ended(Run({}), 1, "may be truncated"));
+}
+
+TEST_F(Train, EvaluatingLeavesAFetchedScheduleAlone) {
+  ProgramBuilder builder;
+  const Var step = lr::CountSteps(builder);
+  const Var loss = ops::Mean(builder.Input("x", {-1, 1}) * builder.Parameter({1}));
+  optimizer::Minimize(loss, {.learning_rate = lr::Exponential(step, 0.1, 0.5)});
+  SaveWithState(initial_, builder, {loss, step});
+  File("data", R"({"feeds": {"x": [1]}})");
+  EXPECT_THAT(Numbers(Run({"--epochs", "3", "--json", "--eval", folder_ / "data"}), step.name()),
+              ElementsAre(0, 1, 2));
 }
 
 TEST_F(Train, JoinsNestedSequencesAndSharesSettings) {

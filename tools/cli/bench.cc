@@ -10,6 +10,7 @@
 #include "tools/cli/formats/json_writer.h"
 #include "tools/cli/formats/text.h"
 #include "tools/cli/op_work.h"
+#include "tools/cli/overwrites.h"
 #include "tools/cli/profile_output.h"
 #include "tools/cli/requests.h"
 #include "tools/cli/session.h"
@@ -91,6 +92,8 @@ absl::Status BenchCommand(const Flags& flags) {
   const Stopwatch loading;
   LODE_ASSIGN_OR_RETURN(Session session, Session::Open(flags));
   const double load_ms = loading.Milliseconds();
+  LODE_RETURN_IF_ERROR(
+      OverwriteCheck(flags, session.model_files).AddReport("--trace", flags.trace));
 
   constexpr size_t kMaxTraceSpans = 200'000;  // About 30 MB, which a viewer still opens quickly.
   Profile recorded(CountOpWork, flags.trace.empty() ? 0 : kMaxTraceSpans);

@@ -24,6 +24,8 @@ struct TrainFlags {
   std::string log;
   std::string checkpoint;
   int64_t checkpoint_every = 0;
+  double checkpoint_seconds = 30;
+  std::string scheduler_step;
   bool resume = false;
   bool distributed = false;
   std::string export_to;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iostream>
 
 #include "framework/base/status.h"
@@ -5,8 +6,25 @@
 #include "framework/io/model_files.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/formats/json_writer.h"
+#include "tools/cli/overwrites.h"
 
 namespace lode::cli {
+namespace {
+
+// Weights that are there already must be the model's own, as they are when its program gains a
+// form.
+absl::Status CheckNoOtherWeights(const std::string& program_file, const Program& program,
+                                 const std::vector<std::filesystem::path>& model_files) {
+  const std::optional<std::filesystem::path> weights = FindCombinedWeights(program_file, program);
+  if (!weights || program.Weights().empty()) return absl::OkStatus();
+  const auto is_it = [&](const std::filesystem::path& file) { return SameFile(file, *weights); };
+  LODE_REQUIRE(std::ranges::any_of(model_files, is_it), weights->string(),
+               " belongs to another model, but would be loaded with this program; remove it, or "
+               "leave out --program-only");
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::Status ConvertCommand(const Flags& flags) {
   std::filesystem::path prefix = flags.out;
@@ -25,9 +43,14 @@ absl::Status ConvertCommand(const Flags& flags) {
   // Not LoadModel: a program can be converted even if Lode lacks some of its ops.
   LODE_ASSIGN_OR_RETURN(const Program program, LoadProgram(flags.model, flags.load_limits));
   std::vector<std::string> files = {prefix.string() + suffix};
+  const std::vector<std::filesystem::path> model_files = FilesOfModel(flags.model, program);
+  OverwriteCheck check(flags, model_files);
   if (flags.program_only) {
+    LODE_RETURN_IF_ERROR(check.AddOutput("OUT", files[0]));
+    LODE_RETURN_IF_ERROR(CheckNoOtherWeights(files[0], program, model_files));
     LODE_RETURN_IF_ERROR(SaveProgram(prefix, program, format));
   } else {
+    LODE_RETURN_IF_ERROR(check.AddModel("OUT", prefix));
     const absl::StatusOr<TensorMap> weights = LoadWeights(flags.model, program, flags.load_limits);
     LODE_REQUIRE(weights.ok(), weights.status().message(),
                  absl::IsNotFound(weights.status()) ? ", or use --program-only" : "");

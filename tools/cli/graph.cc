@@ -1,17 +1,18 @@
 #include <cstdio>
 #include <iostream>
-#include <memory>
 
 #include "framework/base/status.h"
 #include "framework/io/file.h"
+#include "framework/io/folder.h"
 #include "tools/cli/diagram.h"
+#include "tools/cli/overwrites.h"
 #include "tools/cli/session.h"
 
 namespace lode::cli {
 namespace {
 
 absl::StatusOr<std::string> RenderSvg(const std::string& dot) {
-  const std::unique_ptr<std::FILE, internal::FileCloser> input(std::tmpfile());
+  const OpenFile input(std::tmpfile());
   if (input == nullptr || std::fputs(dot.c_str(), input.get()) < 0 ||
       std::fseek(input.get(), 0, SEEK_SET) != 0) {
     return absl::UnavailableError("cannot write a temporary file for Graphviz");
@@ -36,9 +37,11 @@ absl::Status GraphCommand(const Flags& flags) {
     std::cout << text;
     return absl::OkStatus();
   }
+  LODE_RETURN_IF_ERROR(OverwriteCheck(flags, outlook.model_files).AddReport("--out", flags.out));
   if (flags.out.ends_with(".svg")) {
     LODE_ASSIGN_OR_RETURN(text, RenderSvg(text));
   }
+  RemoveLeftovers(std::filesystem::path(flags.out).parent_path());
   OutputFile file(flags.out);
   file.Write(text);
   return file.Commit();

@@ -26,9 +26,10 @@ Examples:
   lode run --help)";
 
 constexpr char kRunHelp[] =
-    R"(A request is one line of JSON, {"feeds": {NAME: TENSOR}}, and a TENSOR one of:
+    R"(--input holds requests in JSON, one after another or in a list, or is an .npz file of feeds.
+A request is {"feeds": {NAME: TENSOR}}, and a TENSOR one of:
   [[3,1,4],[1,5]]         nested lists; for a ragged input the outer ones are its sequences
-  {"file": "page.npy"}    relative to the file of requests
+  {"file": "page.npy"}    in the folder of the file of requests, or the working folder
   {"dtype": "int64", "shape": [5,1], "lod": [[0,3,5]], "data": [3,1,4,1,5]}
 
 Examples:
@@ -38,7 +39,7 @@ Examples:
   lode run model/ --input requests.jsonl --json --place gpu --guard 'lookup_table*=cpu')";
 
 constexpr char kCheckHelp[] =
-    R"(Each line is {"feeds": {NAME: TENSOR}, "expect": [TENSOR], "atol": 1e-5, "rtol": 1e-4}.
+    R"(A request is {"feeds": {NAME: TENSOR}, "expect": [TENSOR], "atol": 1e-5, "rtol": 1e-4}.
 A float passes when |got - expected| <= atol + rtol * |expected|. A whole output passes when
 rms(got - expected) <= "rms" * rms(expected); that is 0, or 0.05 with --precision bf16.
 
@@ -83,8 +84,9 @@ Examples:
   lode convert model/ readable.pbtxt --program-only)";
 
 constexpr char kTrainHelp[] =
-    R"(Each line of --input is one example, {"feeds": {NAME: TENSOR}}, given as a batch of one.
-PREFIX is only read. The result is the checkpoint PREFIX-trained, which is also saved on Ctrl-C.
+    R"(Each request of --input is one example, {"feeds": {NAME: TENSOR}}, given as a batch of one.
+PREFIX is only read. The result is the checkpoint PREFIX-trained, which is also saved every 30
+seconds and on Ctrl-C. What an earlier run wrote is kept in a folder earlier-run-N.
 
 Examples:
   lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 5 --eval test.jsonl
@@ -111,6 +113,11 @@ std::string CheckNamed(const std::string& text) {
   const size_t split = text.find('=');
   const bool named = split != 0 && split != std::string::npos;
   return named ? "" : "expected NAME=VALUE, but got '" + text + "'";
+}
+
+std::string CheckSchedulerStep(const std::string& text) {
+  const bool known = text == "batch" || text == "epoch" || text == "never";
+  return known ? "" : "expected batch, epoch or never, but got '" + text + "'";
 }
 
 std::string CheckPositive(const std::string& text) {
@@ -198,7 +205,9 @@ class CommandLine {
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("out of memory");
     }
-    if (!std::cout.flush()) status = absl::DataLossError("cannot write to standard output");
+    if (!std::cout.flush() && status.message().empty()) {
+      status = absl::DataLossError("cannot write to standard output");
+    }
     if (!status.message().empty()) PrintError(status);
     return status.ok() ? 0 : absl::IsCancelled(status) ? kInterrupted : kFailed;
   }
@@ -243,8 +252,9 @@ class CommandLine {
 
   CLI::Option* AddInput(CLI::App& app) {
     AddSize(app, "--max-request-size", flags_.max_request_size,
-            "Refuse a larger line or .npy files; 256MB by default");
-    return app.add_option("--input", flags_.input, "Requests, one a line; - is standard input")
+            "Refuse a larger request or arrays; 256MB by default");
+    return app
+        .add_option("--input", flags_.input, "Requests in JSON, or an .npz; - is standard input")
         ->type_name("FILE");
   }
 
@@ -310,7 +320,7 @@ class CommandLine {
     const auto path = [&](const char* name, const char* form, std::string& to, const char* help) {
       return app.add_option(name, to, help)->type_name(form);
     };
-    AddInput(app)->required()->description("Examples, one a line; - is standard input");
+    AddInput(app)->required()->description("Examples in JSON, or an .npz; - is standard input");
     count("--batch", train.batch, 1, "Examples in a step; 32 by default");
     count("--epochs", train.epochs, 0, "Stop after N passes in all; 1 by default");
     count("--steps", train.steps, 0, "Stop after N steps in all");
@@ -321,6 +331,14 @@ class CommandLine {
     path("--log", "FILE", train.log, "Write each step's line of JSON here");
     path("--checkpoint", "PREFIX", train.checkpoint, "Save here, not as PREFIX-trained");
     count("--checkpoint-every", train.checkpoint_every, 1, "Save every N steps too");
+    app.add_option("--checkpoint-seconds", train.checkpoint_seconds,
+                   "Save this often too; 30 by default, and 0 for never")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.0, 1e9).description(""));
+    app.add_option("--scheduler-step", train.scheduler_step,
+                   "When Python's schedulers step: batch (the default), epoch or never")
+        ->type_name("WHEN")
+        ->check(CheckSchedulerStep);
     app.add_flag("--resume", train.resume, "Go on from the checkpoint, if there is one");
     CLI::Option* to = path("--export", "PREFIX", train.export_to, "Then save an inference model");
     to->needs(AddRepeated(app, "--export-fetch", "NAME", train.export_fetch, "An output of that")

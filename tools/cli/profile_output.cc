@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "framework/base/status.h"
 #include "framework/io/file.h"
+#include "framework/io/folder.h"
 
 namespace lode::cli {
 namespace {
@@ -119,6 +120,7 @@ absl::Status WriteTrace(const Profile& profile, const std::string& path) {
     }
     json.End();
   }
+  RemoveLeftovers(std::filesystem::path(path).parent_path());
   OutputFile file(path);
   file.Write(text.view());
   return file.Commit();

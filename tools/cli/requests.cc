@@ -32,6 +32,15 @@ absl::Status ReadTolerance(Json line, const char* key, double& to) {
   return absl::OkStatus();
 }
 
+// Whether the value of a --feed is the name of a file, and not JSON.
+bool NamesFile(const std::string& value, const absl::StatusOr<Json>& json) {
+  return !json.ok() && (PathExists(value) || value.find_first_of("[{") == std::string::npos);
+}
+
+}  // namespace
+
+std::string PathOfInput(const std::string& input) { return input == "-" ? "/dev/stdin" : input; }
+
 absl::StatusOr<const VarDesc*> FindFeed(const Program& program, std::string_view name) {
   if (const VarDesc* var = program.FindVar(name)) return var;
   constexpr size_t kShown = 12;
@@ -42,84 +51,109 @@ absl::StatusOr<const VarDesc*> FindFeed(const Program& program, std::string_view
                  feeds.size() > kShown ? " and more, which lode inspect lists" : "");
 }
 
-}  // namespace
-
-std::filesystem::path FolderOfRequests(const std::filesystem::path& file) {
-  const std::filesystem::path folder = file.parent_path();
-  return folder == "/dev" || folder == "/dev/fd" ? "" : folder;  // A pipe has none of its own.
-}
-
 absl::StatusOr<TensorMap> FeedsOfRequest(Json request, const Program& program,
-                                         const std::filesystem::path& folder, int64_t max_size) {
+                                         const RequestFiles& files, int64_t max_size) {
   simdjson::dom::object given;
   LODE_REQUIRE(request["feeds"].get(given) == simdjson::SUCCESS,
-               R"(a request is {"feeds": {NAME: TENSOR}} on one line, but this is )",
-               Excerpt(request));
+               R"(a request is {"feeds": {NAME: TENSOR}}, but this is )", Excerpt(request));
   TensorMap feeds;
   int64_t room = max_size;
   for (const auto [name, json] : given) {
     LODE_ASSIGN_OR_RETURN(const VarDesc* var, FindFeed(program, name));
-    const auto read = [&, &value = json] { return TensorFromJson(value, *var, folder, room); };
+    const auto read = [&, &value = json] { return TensorFromJson(value, *var, files, room); };
     LODE_RETURN_IF_ERROR(AddFeed(name, UnlessOutOfMemory(read), feeds, room));
   }
   return feeds;
 }
 
-Requests::Requests(const Flags& flags, const Program& program)
-    : flags_(flags), program_(program), folder_(FolderOfRequests(flags.input)) {
-  if (!flags.input.empty()) status_ = lines_.Open(flags.input, flags.max_request_size);
+Requests::Requests(const Flags& flags, const Program& program) : flags_(flags), program_(program) {
+  if (flags.input.empty()) return;
+  files_ = RequestFiles(flags.input);
+  status_ = [&] {
+    LODE_ASSIGN_OR_RETURN(archive_, Archive::Open(flags.input, flags.max_request_size));
+    return archive_ ? absl::OkStatus() : reader_.Open(flags.input, flags.max_request_size);
+  }();
 }
 
 bool Requests::Next(absl::FunctionRef<void()> before_waiting) {
-  if (flags_.input.empty()) return !std::exchange(flags_taken_, true);
   if (!status_.ok()) return false;
-  const absl::StatusOr<std::optional<std::string_view>> text = lines_.Next(before_waiting);
-  if (absl::IsResourceExhausted(text.status())) {  // Only this request fails.
-    line_ = text.status();
-    return true;
-  }
-  status_ = text.status();
-  const std::optional<std::string_view> line = text.value_or(std::nullopt);
-  if (line) line_ = ParseJson(parser_, *line);
-  return line.has_value();
+  if (!is_json()) return !std::exchange(lone_request_taken_, true);
+  const auto next = reader_.Next(before_waiting);
+  status_ = next.status();
+  const std::optional<RequestReader::Request> request = next.value_or(std::nullopt);
+  if (!request) return false;
+  request_ = *request;
+  json_ = request_.text.ok() ? ParseJson(parser_, *request_.text) : request_.text.status();
+  return true;
 }
 
 std::string Requests::Label() const {
-  if (flags_.input.empty()) return "";
+  if (!is_json()) return flags_.input;
   std::string_view name;
-  if (line_.ok() && (*line_)["name"].get(name) == simdjson::SUCCESS) return std::string(name);
-  return "line " + std::to_string(lines_.line_number());
+  if (json_.ok() && (*json_)["name"].get(name) == simdjson::SUCCESS) return std::string(name);
+  return PositionText(request_.line, request_.index_on_line);
 }
 
 absl::StatusOr<TensorMap> Requests::Feeds() {
-  if (flags_.input.empty()) return FeedsOfFlags();
-  LODE_RETURN_IF_ERROR(line_.status());
-  return FeedsOfRequest(*line_, program_, folder_, flags_.max_request_size);
+  if (archive_) return archive_->Feeds(program_, output_names());
+  if (!is_json()) return FeedsOfFlags();
+  LODE_RETURN_IF_ERROR(json_.status());
+  return FeedsOfRequest(*json_, program_, files_, flags_.max_request_size);
+}
+
+std::vector<std::filesystem::path> Requests::Files() {
+  std::vector<std::filesystem::path> files;
+  const auto add = [&](Json tensor) {
+    std::string_view name;
+    if (tensor["file"].get(name) != simdjson::SUCCESS) return;
+    if (const auto path = files_.Find(name); path.ok()) files.push_back(*path);
+  };
+  for (const std::string& flag : flags_.feeds) {
+    const std::string value = NameAndValue(flag).second;
+    const absl::StatusOr<Json> json = ParseJson(parser_, value);
+    if (NamesFile(value, json)) files.emplace_back(value);
+    if (json.ok()) add(*json);
+  }
+  if (simdjson::dom::object feeds;
+      json_.ok() && (*json_)["feeds"].get(feeds) == simdjson::SUCCESS) {
+    for (const auto [name, tensor] : feeds) add(tensor);
+  }
+  return files;
 }
 
 absl::StatusOr<Tolerances> Requests::AllowedError() const {
   // Each operand is off by up to 1 part in 256, and a deep network compounds that.
   constexpr double kRmsOfBf16 = 0.05;
   Tolerances tolerances = {.rms = flags_.precision == "bf16" ? kRmsOfBf16 : 0};
-  LODE_RETURN_IF_ERROR(ReadTolerance(*line_, "atol", tolerances.atol));
-  LODE_RETURN_IF_ERROR(ReadTolerance(*line_, "rtol", tolerances.rtol));
-  LODE_RETURN_IF_ERROR(ReadTolerance(*line_, "rms", tolerances.rms));
+  if (!is_json()) return tolerances;
+  LODE_RETURN_IF_ERROR(ReadTolerance(*json_, "atol", tolerances.atol));
+  LODE_RETURN_IF_ERROR(ReadTolerance(*json_, "rtol", tolerances.rtol));
+  LODE_RETURN_IF_ERROR(ReadTolerance(*json_, "rms", tolerances.rms));
   return tolerances;
 }
 
-absl::StatusOr<std::vector<Tensor>> Requests::Expected(const std::vector<Tensor>& outputs) const {
+absl::StatusOr<std::vector<Tensor>> Requests::Expected(const std::vector<Tensor>& outputs) {
+  std::vector<Tensor> expected;
+  if (archive_) {
+    for (const Tensor& output : outputs) {
+      const std::string& name = output_names()[expected.size()];
+      LODE_ASSIGN_OR_RETURN(expected.emplace_back(), archive_->Expected(name, output));
+    }
+    return expected;
+  }
   JsonList list;
-  LODE_REQUIRE((*line_)["expect"].get(list) == simdjson::SUCCESS,
+  LODE_REQUIRE((*json_)["expect"].get(list) == simdjson::SUCCESS,
                "the request has no list \"expect\"; add one, or use --against-reference");
   LODE_REQUIRE(list.size() == outputs.size(), "\"expect\" has ", Counted(list.size(), "tensor"),
                ", but the model gives ", outputs.size());
-  std::vector<Tensor> expected;
   int64_t room = flags_.max_request_size;
   for (const Json json : list) {
     const Tensor& output = outputs[expected.size()];
-    const VarDesc like = {
-        .dtype = output.dtype(), .shape = output.shape(), .lod_level = output.lod().levels()};
-    absl::StatusOr<Tensor> tensor = TensorFromJson(json, like, folder_, room);
+    // An object has a shape of its own, which must be the output's exactly.
+    const VarDesc like = {.dtype = output.dtype(),
+                          .shape = json.is_object() ? Shape() : output.shape(),
+                          .lod_level = output.lod().levels()};
+    absl::StatusOr<Tensor> tensor = TensorFromJson(json, like, files_, room);
     LODE_RETURN_IF_ERROR(InContext(tensor.status(), "expected tensor ", expected.size()));
     room -= static_cast<int64_t>(tensor->byte_size());
     // It fits unless the shapes differ, which the comparison will say.
@@ -150,11 +184,14 @@ absl::StatusOr<Tensor> Requests::FeedOfFlag(const VarDesc& var, const std::strin
   VarDesc like = var;
   if (!lod.empty()) like.lod_level = 0;  // The lists are then plain rows.
   const absl::StatusOr<Json> json = ParseJson(parser_, value);
-  const bool is_file =
-      !json.ok() && (PathExists(value) || value.find_first_of("[{") == std::string::npos);
-  if (!is_file) LODE_RETURN_IF_ERROR(json.status());
-  LODE_ASSIGN_OR_RETURN(Tensor tensor,
-                        is_file ? ReadNpy(value, room) : TensorFromJson(*json, like, {}, room));
+  Tensor tensor;
+  if (NamesFile(value, json)) {
+    LODE_ASSIGN_OR_RETURN(const Tensor array, ReadNpy(value, var.dtype, room));
+    tensor = WithLastSizeOf(var.shape, array);
+  } else {
+    LODE_RETURN_IF_ERROR(json.status());
+    LODE_ASSIGN_OR_RETURN(tensor, TensorFromJson(*json, like, files_, room));
+  }
   if (!lod.empty()) LODE_RETURN_IF_ERROR(tensor.SetLoD(lod));
   return tensor;
 }

@@ -1,4 +1,4 @@
-// The requests that a command was given: the lines of --input, or one made of --feed and --lod.
+// The requests that a command was given: those of --input, or one made of --feed and --lod.
 #pragma once
 
 #include <filesystem>
@@ -7,17 +7,20 @@
 #include <vector>
 
 #include "executor/compare.h"
+#include "tools/cli/archive.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/formats/json_tensor.h"
-#include "tools/cli/formats/line_reader.h"
+#include "tools/cli/formats/request_reader.h"
 
 namespace lode::cli {
 
-// What the names of files in the requests of `file` are relative to.
-std::filesystem::path FolderOfRequests(const std::filesystem::path& file);
+// A name under which the file that --input or --eval gives can be looked at.
+std::string PathOfInput(const std::string& input);
+
+absl::StatusOr<const VarDesc*> FindFeed(const Program& program, std::string_view name);
 
 absl::StatusOr<TensorMap> FeedsOfRequest(Json request, const Program& program,
-                                         const std::filesystem::path& folder,
+                                         const RequestFiles& files,
                                          int64_t max_size = kMaxRequestSize);
 
 // Stands on one request at a time, so a stream of any length takes the same memory.
@@ -34,24 +37,33 @@ class Requests {
   std::string Label() const;
   absl::StatusOr<TensorMap> Feeds();
 
-  // These need a line whose Feeds were read.
+  // The .npy files that the request names for its feeds.
+  std::vector<std::filesystem::path> Files();
+
+  // These need a request whose Feeds were read.
   absl::StatusOr<Tolerances> AllowedError() const;
-  // One for each of `outputs`, which fill in what the line leaves out, such as a LoD.
-  absl::StatusOr<std::vector<Tensor>> Expected(const std::vector<Tensor>& outputs) const;
+  // One for each of `outputs`, which fill in what the request leaves out, such as a LoD.
+  absl::StatusOr<std::vector<Tensor>> Expected(const std::vector<Tensor>& outputs);
 
  private:
+  bool is_json() const { return !flags_.input.empty() && !archive_; }
+  const std::vector<std::string>& output_names() const {
+    return flags_.fetch.empty() ? program_.fetches : flags_.fetch;
+  }
   absl::StatusOr<TensorMap> FeedsOfFlags();
   absl::StatusOr<Tensor> FeedOfFlag(const VarDesc& var, const std::string& value, int64_t room);
   absl::StatusOr<LoD> LoDOfFlags(const std::string& name);
 
   const Flags& flags_;
   const Program& program_;
-  std::filesystem::path folder_;
-  LineReader lines_;
+  RequestFiles files_;
+  std::optional<Archive> archive_;
+  RequestReader reader_;
+  RequestReader::Request request_;
   simdjson::dom::parser parser_;
-  absl::StatusOr<Json> line_;
+  absl::StatusOr<Json> json_;
   absl::Status status_;
-  bool flags_taken_ = false;
+  bool lone_request_taken_ = false;
 };
 
 // Writes to standard error why a request failed.

@@ -1,11 +1,10 @@
 #include <iostream>
 
-#include "absl/strings/str_format.h"
 #include "framework/base/status.h"
 #include "tools/cli/formats/json_writer.h"
-#include "tools/cli/formats/npy.h"
 #include "tools/cli/formats/text.h"
 #include "tools/cli/requests.h"
+#include "tools/cli/result_folder.h"
 #include "tools/cli/session.h"
 
 namespace lode::cli {
@@ -37,17 +36,9 @@ class ResultPrinter {
   bool failed() const { return failed_; }
 
  private:
-  // Numbered, since a variable's name need not be a safe file name. None without --out.
   absl::StatusOr<std::vector<std::string>> WriteFiles(const std::vector<Tensor>& outputs) const {
-    std::vector<std::string> files;
-    for (size_t i = 0; !flags_.out.empty() && i < outputs.size(); ++i) {
-      std::error_code error;
-      const std::filesystem::path folder = std::filesystem::absolute(flags_.out, error);
-      LODE_REQUIRE(!error, "cannot write to ", flags_.out, ": ", error.message());
-      files.push_back(folder / absl::StrFormat("%06d-out%d.npy", count_, i));
-      LODE_RETURN_IF_ERROR(WriteNpy(files.back(), outputs[i]));
-    }
-    return files;
+    if (flags_.out.empty()) return std::vector<std::string>();
+    return WriteResults(flags_.out, count_, outputs);
   }
 
   void PrintJson(const std::vector<Tensor>& outputs, const std::vector<std::string>& files) const {
@@ -135,9 +126,13 @@ absl::Status RunCommand(const Flags& flags) {
   ResultPrinter printer(flags, session.plan.fetches());
   Pipeline pipeline(session, printer);
   Requests requests(flags, session.program);
-  // Whoever writes the next request may be waiting for the last result.
-  while (std::cout && requests.Next([&] { pipeline.Drain(); })) {
+  bool more = requests.Next();
+  LODE_RETURN_IF_ERROR(requests.status());
+  if (!flags.out.empty()) LODE_RETURN_IF_ERROR(ClearResults(flags, session, requests));
+  while (more) {
     pipeline.Add(requests.Label(), requests.Feeds());
+    // Whoever writes the next request may be waiting for the last result.
+    more = std::cout && requests.Next([&] { pipeline.Drain(); });
   }
   pipeline.Drain();
   LODE_RETURN_IF_ERROR(requests.status());

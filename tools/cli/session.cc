@@ -2,6 +2,8 @@
 
 #include "framework/base/status.h"
 #include "framework/io/model.h"
+#include "framework/io/model_files.h"
+#include "framework/io/serving.h"
 #include "ops/distributed/distribute.h"
 #include "tools/cli/requests.h"
 
@@ -26,13 +28,19 @@ absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
 absl::StatusOr<Session> Session::Open(const Flags& flags, bool keep_weights) {
   LODE_ASSIGN_OR_RETURN(CompileOptions options, OptionsFromFlags(flags));
   LODE_ASSIGN_OR_RETURN(Model model, LoadModel(flags.model, flags.load_limits));
+  std::vector<std::filesystem::path> files;
+  if (!flags.out.empty() || !flags.trace.empty()) files = FilesOfModel(flags.model, model.program);
+  if (internal::IsForTraining(model.program, flags.model)) {
+    LODE_ASSIGN_OR_RETURN(model, internal::ForServing(std::move(model), flags.fetch));
+  }
   LODE_REQUIRE(!model.program.fetches.empty() || !flags.fetch.empty(), flags.model,
                " has no outputs; name the variables that you want with --fetch");
   auto scope = std::make_unique<Scope>(std::move(model.weights));
   LODE_ASSIGN_OR_RETURN(Plan plan, keep_weights
                                        ? Plan::Compile(model.program, options)
                                        : Plan::CompileFrozen(model.program, *scope, options));
-  return Session{std::move(model.program), std::move(options), std::move(scope), std::move(plan)};
+  return Session{std::move(model.program), std::move(options), std::move(scope), std::move(plan),
+                 std::move(files)};
 }
 
 absl::StatusOr<Outlook> Outlook::Open(const Flags& flags) {
@@ -49,7 +57,7 @@ absl::StatusOr<Outlook> Outlook::Open(const Flags& flags) {
   }
   LODE_RETURN_IF_ERROR(requests.status());
   LODE_ASSIGN_OR_RETURN(PlanReport report, plan.Report(feeds));
-  return Outlook{plan, std::move(report)};
+  return Outlook{plan, std::move(report), FilesOfModel(flags.model, program)};
 }
 
 }  // namespace lode::cli

@@ -1,7 +1,9 @@
 // A model, loaded and compiled as the flags say.
 #pragma once
 
+#include <filesystem>
 #include <memory>
+#include <vector>
 
 #include "executor/plan.h"
 #include "tools/cli/commands.h"
@@ -10,6 +12,7 @@ namespace lode::cli {
 
 absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags);
 
+// It never trains: of a checkpoint it has the forward pass.
 struct Session {
   // Unless `keep_weights`, the plan may take them out of the scope, to hold them only once.
   static absl::StatusOr<Session> Open(const Flags& flags, bool keep_weights = false);
@@ -18,6 +21,7 @@ struct Session {
   CompileOptions options;
   std::unique_ptr<Scope> scope;
   Plan plan;
+  std::vector<std::filesystem::path> model_files;  // Listed only if the command writes a file.
 };
 
 // A plan that is only looked at, and so needs no weights. Sizes are for the first request.
@@ -26,6 +30,7 @@ struct Outlook {
 
   Plan plan;
   PlanReport report;
+  std::vector<std::filesystem::path> model_files;
 };
 
 }  // namespace lode::cli

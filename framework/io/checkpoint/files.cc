@@ -1,12 +1,30 @@
 #include "framework/io/checkpoint/files.h"
 
 #include <charconv>
+#include <optional>
 
 #include "absl/strings/str_format.h"
+#include "framework/io/folder.h"
 
 namespace lode::internal {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// None unless `name` is that of a data file of `prefix`.
+std::optional<uint64_t> GenerationOf(const fs::path& prefix, const std::string& name) {
+  const size_t digits_at = ManifestPath(prefix).filename().string().size() + 1;
+  if (name.size() <= digits_at) return std::nullopt;
+  uint64_t generation = 0;
+  std::from_chars(&name[digits_at], name.data() + name.size(), generation, /*base=*/16);
+  if (!name.starts_with(GenerationPath(prefix, generation, "").filename().string())) {
+    return std::nullopt;
+  }
+  return generation;
+}
+
+}  // namespace
 
 fs::path ManifestPath(const fs::path& prefix) {
   return prefix.extension() == kCheckpointSuffix ? prefix
@@ -17,21 +35,22 @@ fs::path GenerationPath(const fs::path& prefix, uint64_t generation, std::string
   return absl::StrFormat("%s-%016x-", ManifestPath(prefix).string(), generation).append(tail);
 }
 
+std::vector<fs::path> CheckpointFiles(const fs::path& prefix) {
+  std::vector<fs::path> files = {ManifestPath(prefix)};
+  for (const fs::path& file : EntriesOf(prefix.parent_path())) {
+    if (GenerationOf(prefix, file.filename())) files.push_back(file);
+  }
+  return files;
+}
+
+bool IsCheckpointFile(const fs::path& prefix, const std::string& name) {
+  return name == ManifestPath(prefix).filename() || GenerationOf(prefix, name);
+}
+
 void RemoveGenerations(const fs::path& prefix, const std::function<bool(uint64_t)>& doomed) {
-  const fs::path manifest = ManifestPath(prefix);
-  const size_t digits_at = manifest.filename().string().size() + 1;
-  std::error_code error;
-  for (fs::directory_iterator entry(fs::absolute(manifest, error).parent_path(), error), end;
-       !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (name.size() <= digits_at) continue;
-    uint64_t generation = 0;
-    std::from_chars(&name[digits_at], name.data() + name.size(), generation, /*base=*/16);
-    if (name.starts_with(GenerationPath(prefix, generation, "").filename().string()) &&
-        doomed(generation)) {
-      std::error_code ignored;
-      fs::remove(entry->path(), ignored);
-    }
+  for (const fs::path& file : EntriesOf(prefix.parent_path())) {
+    const std::optional<uint64_t> generation = GenerationOf(prefix, file.filename());
+    if (std::error_code ignored; generation && doomed(*generation)) fs::remove(file, ignored);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace lode::internal {
 
@@ -24,6 +25,12 @@ std::filesystem::path ManifestPath(const std::filesystem::path& prefix);
 // `tail` tells the files of one generation apart.
 std::filesystem::path GenerationPath(const std::filesystem::path& prefix, uint64_t generation,
                                      std::string_view tail);
+
+// The manifest, whether or not it exists, and then the data files of any generation.
+std::vector<std::filesystem::path> CheckpointFiles(const std::filesystem::path& prefix);
+
+// Whether a save to `prefix` may write or remove a file of this name in its folder.
+bool IsCheckpointFile(const std::filesystem::path& prefix, const std::string& name);
 
 // Removes the files beside the manifest whose generation is `doomed`, as far as it can.
 void RemoveGenerations(const std::filesystem::path& prefix,

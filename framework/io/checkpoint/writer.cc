@@ -1,15 +1,12 @@
 #include "framework/io/checkpoint/writer.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <random>
 
 #include "absl/cleanup/cleanup.h"
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/manifest.h"
+#include "framework/io/folder.h"
 #include "framework/io/program_desc.h"
 #include "framework/io/weights.h"
 
@@ -93,15 +90,14 @@ absl::StatusOr<std::string> WriteCheckpointPart(const std::filesystem::path& pre
                                                 uint64_t generation, int part,
                                                 const std::vector<TensorPiece>& pieces) {
   LODE_RETURN_IF_ERROR(CheckPrefix(prefix));
-  // The temporary name is the generation's too, so the next save removes what a killed one left.
-  OutputFile file(GenerationPath(prefix, generation, Cat(part)),
-                  GenerationPath(prefix, generation, Cat(part, ".tmp")));
+  RemoveLeftovers(prefix.parent_path());
+  OutputFile file(GenerationPath(prefix, generation, Cat(part)), CheckpointFiles(prefix));
   proto::checkpoint::Part description;
   description.set_number(part);
   for (const TensorPiece& piece : pieces) {
     LODE_RETURN_IF_ERROR(WritePiece(piece, file, *description.add_piece()));
   }
-  file.Sync();
+  LODE_RETURN_IF_ERROR(file.Sync());
   LODE_RETURN_IF_ERROR(file.Commit());
   return description.SerializeAsString();
 }
@@ -114,21 +110,15 @@ absl::Status CommitCheckpoint(const std::filesystem::path& prefix, uint64_t gene
   LODE_ASSIGN_OR_RETURN(const std::string bytes, SealManifest(manifest));
 
   // Of two saves at once, one then finds its files gone, and fails before it replaces the other.
-  // Some file systems can neither lock nor sync a folder, which is no reason to give up.
-  const std::filesystem::path path = ManifestPath(prefix);
-  const int folder = open((path.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const absl::Cleanup unlock = [folder] { close(folder); };
-  flock(folder, LOCK_EX);
+  const OpenFile turn = LockFolder(prefix.parent_path());
   LODE_RETURN_IF_ERROR(InContext(OpenContents(prefix, manifest).status(),
                                  "cannot finish the checkpoint, as its parts do not add up or "
                                  "another save has removed them"));
-  OutputFile file(path, GenerationPath(prefix, generation, "manifest.tmp"));
+  OutputFile file(ManifestPath(prefix));
   file.Write(bytes);
-  file.Sync();
-  fsync(folder);
+  LODE_RETURN_IF_ERROR(file.Sync());
   LODE_RETURN_IF_ERROR(file.Commit());
   std::move(discard).Cancel();
-  fsync(folder);
   RemoveGenerations(prefix, [&](uint64_t other) { return other != generation; });
   return absl::OkStatus();
 }

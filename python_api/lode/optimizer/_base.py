@@ -156,7 +156,7 @@ class Optimizer:
                 create_global_var([1], self.get_lr(), dtype, name=name)
             self._rate_variables[program], program._rates[name] = name, self._rate_to_write
             if isinstance(rate, LRScheduler):
-                program.lr_scheduler = rate
+                program.lr_scheduler = program._schedulers[name] = rate
         return self._rate_variables[program]
 
     def _rate_to_write(self) -> float | None:

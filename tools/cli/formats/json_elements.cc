@@ -4,11 +4,12 @@
 #include <limits>
 
 #include "framework/base/status.h"
+#include "tools/cli/formats/numbers.h"
 
 namespace lode::cli {
 namespace {
 
-bool ReadScalar(Json json, double& to) {
+bool ReadReal(Json json, double& to) {
   if (json.get(to) == simdjson::SUCCESS) return true;
   std::string_view word;
   if (json.get(word) != simdjson::SUCCESS) return false;
@@ -16,33 +17,13 @@ bool ReadScalar(Json json, double& to) {
   return word == "NaN" || word == "Infinity" || word == "-Infinity";
 }
 
-bool ReadScalar(Json json, int64_t& to) {
-  if (json.get(to) == simdjson::SUCCESS) return true;
-  constexpr double kLastExact = 0x1p53;
-  double real = 0;
-  if (json.get(real) != simdjson::SUCCESS || std::abs(real) > kLastExact) return false;
-  to = static_cast<int64_t>(real);
-  return static_cast<double>(to) == real;
-}
-
-// False if T cannot hold it. Floats may be rounded, but not to infinity.
 template <class T>
 bool StoreElement(Json json, void* data, int64_t index) {
   T& to = static_cast<T*>(data)[index];
-  if constexpr (std::is_same_v<T, bool>) {
-    if (json.get(to) == simdjson::SUCCESS) return true;
-  }
-  if constexpr (std::is_integral_v<T>) {
-    int64_t integer = 0;
-    if (!ReadScalar(json, integer)) return false;
-    to = static_cast<T>(integer);
-    return to == integer;
-  } else {
-    double real = 0;
-    if (!ReadScalar(json, real)) return false;
-    to = static_cast<T>(static_cast<std::conditional_t<sizeof(T) == 8, double, float>>(real));
-    return std::isfinite(static_cast<double>(to)) || !std::isfinite(real);
-  }
+  if (json.is_bool()) return StoreNumber(static_cast<bool>(json), to);
+  if (json.is_int64()) return StoreNumber(static_cast<int64_t>(json), to);
+  double real = 0;
+  return ReadReal(json, real) && StoreNumber(real, to);
 }
 
 // Fills a tensor in row-major order.

@@ -27,27 +27,24 @@ absl::StatusOr<DType> DTypeFromJson(Json json) {
                  absl::StrJoin(kAllDTypes, ", ", absl::StreamFormatter()));
 }
 
-absl::StatusOr<Tensor> TensorFromFile(Json file, const std::filesystem::path& folder, int64_t room,
-                                      std::optional<DType> dtype,
+absl::StatusOr<Tensor> TensorFromFile(Json file, const VarDesc& like, const RequestFiles& files,
+                                      int64_t room, DType dtype,
                                       const std::optional<Shape>& shape) {
   std::string_view name;
   LODE_REQUIRE(file.get(name) == simdjson::SUCCESS, "\"file\" is ", Excerpt(file),
                ", but must be the path of a .npy file");
-  LODE_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(folder / name, room));
-  if (dtype == DType::kBFloat16 && tensor.dtype() == DType::kUInt16) {
-    tensor = Tensor::FromMemory(DType::kBFloat16, tensor.shape(), tensor.memory());
-  }
-  const VarDesc said = {.dtype = dtype.value_or(tensor.dtype()),
-                        .shape = shape.value_or(tensor.shape())};
-  LODE_REQUIRE(said.dtype == tensor.dtype() && said.shape == tensor.shape(), name, " holds ",
-               tensor, ", but the request says ", said);
+  LODE_ASSIGN_OR_RETURN(const std::filesystem::path path, files.Find(name));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(path, dtype, room));
+  if (!shape) return WithLastSizeOf(like.shape, tensor);
+  LODE_REQUIRE(*shape == tensor.shape(), name, " has the shape ", tensor.shape(),
+               ", but the request says ", *shape);
   return tensor;
 }
 
 // Without its LoD.
-absl::StatusOr<Tensor> TensorFromObject(Json json, const VarDesc& like,
-                                        const std::filesystem::path& folder, int64_t room) {
-  std::optional<DType> dtype;
+absl::StatusOr<Tensor> TensorFromObject(Json json, const VarDesc& like, const RequestFiles& files,
+                                        int64_t room) {
+  DType dtype = like.dtype;
   if (const std::optional<Json> given = Member(json, "dtype")) {
     LODE_ASSIGN_OR_RETURN(dtype, DTypeFromJson(*given));
   }
@@ -59,10 +56,10 @@ absl::StatusOr<Tensor> TensorFromObject(Json json, const VarDesc& like,
   const std::optional<Json> data = Member(json, "data");
   const std::optional<Json> file = Member(json, "file");
   LODE_REQUIRE(!data || !file, "a tensor has \"data\" or \"file\", but not both");
-  if (file) return TensorFromFile(*file, folder, room, dtype, shape);
+  if (file) return TensorFromFile(*file, like, files, room, dtype, shape);
   LODE_REQUIRE(data && shape, "a tensor needs \"shape\" and \"data\", or \"file\", but is ",
                Excerpt(json));
-  return TensorFromFlatList(*data, dtype.value_or(like.dtype), *shape);
+  return TensorFromFlatList(*data, dtype, *shape);
 }
 
 }  // namespace
@@ -79,9 +76,6 @@ absl::StatusOr<Json> ParseJson(simdjson::dom::parser& parser, std::string_view t
   if (error == simdjson::NUMBER_ERROR) hint = " (integers must fit 64 bits)";
   if (has(",}") || has(",]") || has(", }") || has(", ]") || text.ends_with(','))
     hint = " (no comma may come last)";
-  if (has("}\r{")) hint = " (its lines end with a bare carriage return; end them with a newline)";
-  if (text == "[" || text == "]" || text == "{" || text == "}")
-    hint = " (put each request on one line, with no list around them)";
   if (text.starts_with('#') || text.starts_with("//") || text.starts_with("```"))
     hint = " (remove comments and code fences)";
   if (has("NaN") || has("Infinity")) hint = R"( (write "NaN" and "Infinity" in quotes))";
@@ -95,16 +89,22 @@ std::optional<Json> Member(Json json, std::string_view key) {
   return member;
 }
 
-absl::StatusOr<Tensor> TensorFromJson(Json json, const VarDesc& like,
-                                      const std::filesystem::path& folder, int64_t room) {
+absl::StatusOr<Tensor> TensorFromJson(Json json, const VarDesc& like, const RequestFiles& files,
+                                      int64_t room) {
   if (!json.is_object()) return TensorFromLists(json, like);
-  LODE_ASSIGN_OR_RETURN(Tensor tensor, TensorFromObject(json, like, folder, room));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor, TensorFromObject(json, like, files, room));
   if (const std::optional<Json> given = Member(json, "lod")) {
     LODE_ASSIGN_OR_RETURN(LoD::Levels offsets, OffsetsFromJson(*given));
     LODE_ASSIGN_OR_RETURN(LoD lod, LoD::FromOffsets(std::move(offsets)));
     LODE_RETURN_IF_ERROR(tensor.SetLoD(std::move(lod)));
   }
   return tensor;
+}
+
+Tensor WithLastSizeOf(const Shape& declared, const Tensor& array) {
+  Shape shape = array.shape();
+  if (shape.rank() + 1 == declared.rank() && declared.back() == 1) shape.Append(1);
+  return Tensor::FromMemory(array.dtype(), shape, array.memory());
 }
 
 absl::StatusOr<LoD::Levels> OffsetsFromJson(Json json) {

@@ -22,7 +22,7 @@ absl::Status LineReader::Open(const std::string& path, int64_t max_line) {
   if (const Content content = path == "-" ? Content::kOther : ContentOfFile(path);
       content != Content::kOther && content != Content::kTextProgram &&
       content != Content::kPirProgram) {
-    return WrongFile(path, "requests, each a line of JSON");
+    return WrongFile(path, "requests in JSON, or an .npz file");
   }
   path_ = path;
   max_line_ = max_line;
@@ -40,7 +40,7 @@ absl::StatusOr<std::optional<std::string_view>> LineReader::Next(
       if (skipping_) {
         // Or a sparse file, or a device, would be skipped for ever.
         LODE_REQUIRE(buffer_.find('\0', line_begin_) == std::string::npos, "'", path_,
-                     "' is not text; expected requests, each a line of JSON");
+                     "' is not text; expected requests in JSON");
         line_begin_ = buffer_.size();
       } else if (buffer_.size() - line_begin_ > max_line_) {
         skipping_ = true;
@@ -59,6 +59,13 @@ absl::StatusOr<std::optional<std::string_view>> LineReader::Next(
   }
 }
 
+bool LineReader::GoesOnWithin(int milliseconds, absl::FunctionRef<void()> before_waiting) {
+  pollfd input = {descriptor_, POLLIN};
+  if (ended_ || line_begin_ < buffer_.size() || poll(&input, 1, /*timeout=*/0) != 0) return true;
+  before_waiting();
+  return poll(&input, 1, milliseconds) != 0;
+}
+
 absl::Status LineReader::Fill(absl::FunctionRef<void()> before_waiting) {
   buffer_.erase(0, line_begin_);
   passed_ += line_begin_;
@@ -72,6 +79,8 @@ absl::Status LineReader::Fill(absl::FunctionRef<void()> before_waiting) {
   const ssize_t count = read(descriptor_, chunk, sizeof chunk);
   if (count < 0) return errno == EINTR || errno == EAGAIN ? absl::OkStatus() : CannotRead();
   buffer_.append(chunk, count);
+  LODE_REQUIRE(passed_ > 0 || !buffer_.starts_with(kZipMagic),
+               "an .npz file cannot be read from a pipe; give --input the file's name");
   ended_ = count == 0;
   if (ended_) buffer_ += '\n';  // The last line may lack its own.
   return absl::OkStatus();

@@ -21,10 +21,14 @@ class LineReader {
   // "-" is standard input. Fails on a file that is plainly of another kind.
   absl::Status Open(const std::string& path, int64_t max_line = kMaxRequestSize);
 
-  // The next line that is not blank, without a byte-order mark, valid until the next call; none at
-  // the end. Calls `before_waiting` whenever the writer of a pipe has yet to send more. A line
-  // that is too long gives ResourceExhausted as soon as that shows, and the next call skips it.
+  // The next line that is not blank, without a byte-order mark, valid until the next call and
+  // followed in memory by a newline; none at the end. Calls `before_waiting` whenever the writer of
+  // a pipe has yet to send more. A line that is too long gives ResourceExhausted as soon as that
+  // shows, and the next call skips it.
   absl::StatusOr<std::optional<std::string_view>> Next(absl::FunctionRef<void()> before_waiting);
+
+  // False if the writer of a pipe sends nothing more, and keeps it open, for that long.
+  bool GoesOnWithin(int milliseconds, absl::FunctionRef<void()> before_waiting);
 
   // Of the last line, from 1.
   int64_t line_number() const { return line_number_; }

@@ -1,4 +1,4 @@
-// The limit on a request: on its line, and again on its .npy files with its other tensors.
+// The limit on a request: on its text, and again on its arrays with its other tensors.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,7 @@
 // Joins one feed's values in several examples into a batch.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "framework/program/program.h"
@@ -8,22 +9,26 @@
 
 namespace lode::cli {
 
-// Rows follow rows, and sequences follow sequences. A feed that is declared with no room for more
-// rows than one example has, such as a rate, is a setting that all the examples must agree on.
+// Whether the feed is declared with no room for more rows than this value has, as a rate is.
+bool IsSetting(const VarDesc& feed, const Tensor& value);
+
+// The inverse of joining: one row of a batch, or one of its outermost sequences.
+absl::StatusOr<Tensor> ExampleOf(const Tensor& batch, int64_t index);
+
+// Rows follow rows, and sequences follow sequences. All the examples must agree on a setting.
 class Joiner {
  public:
   explicit Joiner(const VarDesc& feed) : feed_(&feed) {}
 
-  absl::Status Add(const TensorMap& example, int64_t line);
+  // `label` names the example, such as "line 3".
+  absl::Status Add(const TensorMap& example, const std::string& label);
   // With no examples it has no rows.
   absl::StatusOr<Tensor> Join() const;
 
  private:
-  bool IsSetting(const Tensor& value) const;
-
   const VarDesc* feed_;
   std::vector<Tensor> values_;
-  int64_t first_line_ = 0;
+  std::string first_label_;
 };
 
 }  // namespace lode::cli

@@ -1,17 +1,22 @@
 #include "tools/cli/train/reporter.h"
 
+#include <poll.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
+#include <sstream>
 
 #include "absl/strings/str_format.h"
 #include "framework/base/status.h"
 #include "tools/cli/formats/json_tensor.h"
 #include "tools/cli/formats/json_writer.h"
+#include "tools/cli/train/signals.h"
 
 namespace lode::cli {
 namespace {
@@ -33,6 +38,16 @@ uint64_t LogBytesUpTo(const std::string& path, int64_t step) {
   return bytes;
 }
 
+// Gives up on a signal, so that a reader who has stopped reading cannot keep a run from saving.
+bool AwaitRoomInOutput() {
+  constexpr int kPeriodMs = 100;
+  pollfd output = {STDOUT_FILENO, POLLOUT};
+  while (poll(&output, 1, kPeriodMs) != 1) {
+    if (StopSignalled()) return false;
+  }
+  return true;
+}
+
 size_t TerminalColumns() {
   winsize size = {};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
@@ -41,38 +56,67 @@ size_t TerminalColumns() {
 }  // namespace
 
 Reporter::Reporter(const Flags& flags, std::vector<std::string> names, int64_t steps_done,
-                   int64_t last_step, bool speaks)
+                   int64_t last_step, bool speaks, EarlierRun& earlier)
     : flags_(flags),
       names_(std::move(names)),
       steps_done_(steps_done),
       last_step_(last_step),
       speaks_(speaks),
       has_bar_(isatty(STDERR_FILENO) != 0 && !(flags.json && isatty(STDOUT_FILENO) != 0)),
+      earlier_(earlier),
       sums_(names_.size()) {}
 
+Reporter::~Reporter() {
+  ClearBar();
+  std::cout << unprinted_ << std::flush;
+}
+
 absl::Status Reporter::OpenLog() {
-  namespace fs = std::filesystem;
-  const std::string& path = flags_.train.log;
+  const std::filesystem::path path = flags_.train.log;
   if (path.empty() || !speaks_) return absl::OkStatus();
   std::error_code ignored;  // Opening reports what matters.
-  LODE_REQUIRE(!fs::equivalent(path, flags_.input, ignored) &&
-                   !fs::equivalent(path, flags_.train.eval, ignored),
-               "--log would overwrite the examples in ", path, "; name another file");
-  fs::create_directories(fs::path(path).parent_path(), ignored);
-  if (fs::is_regular_file(path, ignored)) {
-    fs::resize_file(path, LogBytesUpTo(path, steps_done_), ignored);
-  }
-  log_.open(path, std::ios::app);
-  LODE_REQUIRE(log_.is_open(), "cannot write ", path, ": ", std::strerror(errno));
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  log_.reset(std::fopen(path.c_str(), "ae"));
+  LODE_REQUIRE(log_ != nullptr, "cannot write ", path.string(), ": ", std::strerror(errno));
+  LODE_REQUIRE(
+      IsStream(path) || flock(fileno(log_.get()), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
+      "another lode train is writing ", path.string(), "; wait for it, or name another log");
   return absl::OkStatus();
 }
 
-absl::Status Reporter::Step(const StepResult& result) {
-  if (!speaks_) return absl::OkStatus();
-  if (flags_.json) WriteJson(result, std::cout);
-  if (log_.is_open()) {
-    WriteJson(result, log_);
-    LODE_REQUIRE(log_.flush(), "cannot write ", flags_.train.log, ": ", std::strerror(errno));
+// Leaves the lines of the steps that are done, and so of no others.
+absl::Status Reporter::TrimLog() {
+  const std::string& path = flags_.train.log;
+  if (IsStream(path)) return absl::OkStatus();
+  const uint64_t bytes = steps_done_ > 0 ? LogBytesUpTo(path, steps_done_) : 0;
+  if (bytes == SizeOfFile(path)) return absl::OkStatus();
+  LODE_RETURN_IF_ERROR(earlier_.Keep("log " + path, {path}, EarlierRun::Fate::kChanged));
+  LODE_REQUIRE(ftruncate(fileno(log_.get()), static_cast<off_t>(bytes)) == 0, "cannot write ", path,
+               ": ", std::strerror(errno));
+  return absl::OkStatus();
+}
+
+absl::Status Reporter::Log(const std::string& line, bool is_first) {
+  if (is_first) LODE_RETURN_IF_ERROR(TrimLog());
+  LODE_REQUIRE(std::fputs(line.c_str(), log_.get()) >= 0 && std::fflush(log_.get()) == 0,
+               "cannot write ", flags_.train.log, ": ", std::strerror(errno));
+  return absl::OkStatus();
+}
+
+void Reporter::Print(const std::string& line) {
+  unprinted_ += line;
+  if (!AwaitRoomInOutput()) return;
+  if (!(std::cout << unprinted_ << std::flush)) status_.Update(AlreadyReported());
+  unprinted_.clear();
+}
+
+void Reporter::Step(const StepResult& result) {
+  if (!speaks_) return;
+  if (flags_.json || log_ != nullptr) {
+    std::ostringstream line;
+    WriteJson(result, line);
+    if (log_ != nullptr) status_.Update(Log(line.str(), result.step == steps_done_ + 1));
+    if (flags_.json) Print(line.str());
   }
   for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += result.values[i] * result.examples;
   summed_ += result.examples;
@@ -85,12 +129,13 @@ absl::Status Reporter::Step(const StepResult& result) {
     DrawBar(result);
     last_bar_ = now;
   }
-  return std::cout ? absl::OkStatus() : AlreadyReported();
 }
 
 void Reporter::Say(const std::string& text) {
   ClearBar();
-  if (speaks_) (flags_.json ? std::cerr : std::cout) << text << std::endl;
+  if (!speaks_) return;
+  if (!flags_.json) Print(text + '\n');
+  if (flags_.json || !std::cout) std::cerr << text << '\n';
 }
 
 void Reporter::WriteJson(const StepResult& result, std::ostream& out) const {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <chrono>
-#include <fstream>
 #include <string>
 #include <vector>
 
+#include "framework/io/file.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/train/earlier_run.h"
 
 namespace lode::cli {
 
@@ -24,25 +25,30 @@ class Reporter {
   // This run takes the steps after `steps_done`, up to `last_step`. Only one rank of a job
   // `speaks`.
   Reporter(const Flags& flags, std::vector<std::string> names, int64_t steps_done,
-           int64_t last_step, bool speaks);
-  ~Reporter() { ClearBar(); }
+           int64_t last_step, bool speaks, EarlierRun& earlier);
+  ~Reporter();
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
 
-  // Keeps the lines of the steps that are done, and so of no others.
+  // Changes nothing in it until the first step.
   absl::Status OpenLog();
-  absl::Status Step(const StepResult& result);
+  void Step(const StepResult& result);
+  // Why the log or standard output can no longer be written.
+  const absl::Status& status() const { return status_; }
   // A line for people, which --json sends to standard error.
   void Say(const std::string& text);
+  void ClearBar();
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  void Print(const std::string& line);
+  absl::Status Log(const std::string& line, bool is_first);
+  absl::Status TrimLog();
   void WriteJson(const StepResult& result, std::ostream& out) const;
   std::string Listed(const std::vector<double>& values) const;
   void Summarise(const StepResult& result);
   void DrawBar(const StepResult& result);
-  void ClearBar();
 
   const Flags& flags_;
   const std::vector<std::string> names_;
@@ -54,7 +60,10 @@ class Reporter {
   Clock::time_point last_line_ = started_;
   Clock::time_point last_bar_;
   bool bar_shown_ = false;
-  std::ofstream log_;
+  EarlierRun& earlier_;
+  OpenFile log_;
+  absl::Status status_;
+  std::string unprinted_;
   // Over the examples since the last summary.
   std::vector<double> sums_;
   int64_t summed_ = 0;

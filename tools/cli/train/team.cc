@@ -31,9 +31,11 @@ absl::StatusOr<TensorMap> Team::OwnFeeds(Examples& examples, absl::Span<const in
   return values;
 }
 
-bool Team::Any(bool own) const {
-  int64_t count = own;
-  return alone() ? own : job_->AllReduce(&count, 1, DType::kInt64).ok() && count > 0;
+Team::Wishes Team::OfAny(Wishes own) const {
+  if (alone()) return own;
+  int64_t counts[] = {own.stop, own.save};
+  if (!job_->AllReduce(counts, std::ssize(counts), DType::kInt64).ok()) return {};
+  return {.stop = counts[0] > 0, .save = counts[1] > 0};
 }
 
 absl::Status Team::Agree(const absl::Status& own) const { return alone() ? own : job_->Agree(own); }

@@ -22,7 +22,11 @@ class Team {
                                      const std::vector<VarDesc>& feeds) const;
 
   // Every rank calls these, and gets the same answer.
-  bool Any(bool own) const;
+  struct Wishes {
+    bool stop = false;
+    bool save = false;
+  };
+  Wishes OfAny(Wishes own) const;
   absl::Status Agree(const absl::Status& own) const;
   // Of the elements of each tensor, over the ranks.
   absl::StatusOr<std::vector<double>> Means(const std::vector<Tensor>& own) const;

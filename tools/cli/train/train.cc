@@ -1,31 +1,25 @@
 // The loop of `lode train`.
-#include <atomic>
 #include <cmath>
-#include <csignal>
 #include <numeric>
 
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/files.h"
 #include "framework/io/model_files.h"
+#include "tools/cli/overwrites.h"
+#include "tools/cli/train/claim.h"
 #include "tools/cli/train/cursor.h"
+#include "tools/cli/train/earlier_run.h"
+#include "tools/cli/train/origin.h"
 #include "tools/cli/train/reporter.h"
+#include "tools/cli/train/save_timer.h"
+#include "tools/cli/train/schedulers.h"
+#include "tools/cli/train/signals.h"
 #include "tools/cli/train/trainee.h"
 
 namespace lode::cli {
 namespace {
 
 constexpr char kPositionNote[] = "position";
-constexpr char kSchedulerNote[] = "lr_scheduler";  // Python's static.save writes it.
-
-std::atomic<bool> interrupted = false;
-
-// The second signal of a kind ends the process, which leaves the last checkpoint whole too.
-void CatchInterruptions() {
-  struct sigaction action = {};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
 
 std::string CheckpointPrefix(const Flags& flags) {
   if (!flags.train.checkpoint.empty()) return flags.train.checkpoint;
@@ -33,15 +27,36 @@ std::string CheckpointPrefix(const Flags& flags) {
 }
 
 // So that hours of training do not end in a typing error.
-absl::Status CheckWritable(const std::filesystem::path& prefix, const char* flag) {
-  LODE_RETURN_IF_ERROR(InContext(CheckPrefix(prefix), flag));
-  return InContext(OutputFile(internal::ManifestPath(prefix)).Close(), flag);
+absl::Status CheckWritable(const std::filesystem::path& prefix, const char* suffix) {
+  LODE_RETURN_IF_ERROR(CheckPrefix(prefix));
+  return OutputFile(prefix.extension() == suffix ? prefix.string() : prefix.string() + suffix)
+      .Flush();
+}
+
+// `resumes_itself` is for a PREFIX that is the very checkpoint of a run to go on with.
+absl::StatusOr<std::unique_ptr<Claim>> ClaimOutputs(const Flags& flags, bool resumes_itself) {
+  const TrainFlags& train = flags.train;
+  const std::string checkpoint = CheckpointPrefix(flags);
+  OverwriteCheck check(flags, internal::CheckpointFiles(flags.model));
+  LODE_RETURN_IF_ERROR(check.AddReport("--log", train.log));
+  if (!train.export_to.empty()) LODE_RETURN_IF_ERROR(check.AddModel("--export", train.export_to));
+  if (!resumes_itself) LODE_RETURN_IF_ERROR(check.AddCheckpoint("--checkpoint", checkpoint));
+  if (!train.export_to.empty()) {
+    absl::Status fit = CheckModelPrefix(train.export_to);
+    if (fit.ok()) fit = CheckWritable(train.export_to, kBinaryProgramSuffix);
+    LODE_RETURN_IF_ERROR(InContext(fit, "--export"));
+  }
+  LODE_RETURN_IF_ERROR(
+      InContext(CheckWritable(checkpoint, internal::kCheckpointSuffix), "--checkpoint"));
+  // A run that only exports saves no checkpoint, so it may go beside one that trains.
+  return train.epochs == 0 || train.steps == 0 ? nullptr : Claim::Make(checkpoint);
 }
 
 class Training {
  public:
+  // Unless it `owns_checkpoint`, one that is there already belongs to an earlier run.
   Training(const Flags& flags, Trainee& trainee, Examples& examples, Examples* held_out,
-           Cursor cursor)
+           Cursor cursor, bool owns_checkpoint)
       : flags_(flags.train),
         checkpoint_(CheckpointPrefix(flags)),
         trainee_(trainee),
@@ -51,19 +66,29 @@ class Training {
         first_step_(cursor_.steps()),
         saved_step_(first_step_),
         last_step_(LastStep()),
-        reporter_(flags, trainee.fetches(), first_step_, last_step_, trainee.team().leads()) {}
+        owns_checkpoint_(owns_checkpoint),
+        earlier_({checkpoint_, flags_.log, flags_.export_to}),
+        reporter_(flags, trainee.fetches(), first_step_, last_step_, trainee.team().leads(),
+                  earlier_),
+        timer_(flags_.checkpoint_seconds) {}
 
   absl::Status Run() {
-    LODE_RETURN_IF_ERROR(reporter_.OpenLog());
+    const Team& team = trainee_.team();
+    if (first_step_ < last_step_) {
+      LODE_ASSIGN_OR_RETURN(scheduler_step_, ChooseSchedulerStep(flags_, trainee_.notes()));
+    }
+    LODE_RETURN_IF_ERROR(team.Agree(reporter_.OpenLog()));
+    CatchStopSignals();
     if (first_step_ > 0) {
       reporter_.Say(Cat("resuming after step ", first_step_,
                         first_step_ < last_step_ ? "" : ", the last; raise --epochs for more"));
     }
-    CatchInterruptions();
-    absl::Status stopped;
-    while (stopped.ok() && cursor_.steps() < last_step_ && !Interrupted()) stopped = Step();
+    if (first_step_ < last_step_ && !trainee_.SchedulerSteps().empty()) {
+      reporter_.Say(DescribeSchedulerStep(scheduler_step_));
+    }
+    const absl::Status stopped = TakeSteps();
     // The other ranks may be in the middle of the step, so they cannot save.
-    if (diverged_ || (!stopped.ok() && !trainee_.team().alone())) return stopped;
+    if (diverged_ || (!stopped.ok() && !team.alone())) return stopped;
     // After a bad example too, which --resume will come to once it is mended.
     if (absl::Status saved = Save(); !saved.ok()) {
       if (!stopped.ok() && stopped != saved) PrintError(stopped);
@@ -72,17 +97,34 @@ class Training {
     if (saved_step_ > first_step_)
       reporter_.Say(Cat("saved step ", saved_step_, " as ", checkpoint_));
     LODE_RETURN_IF_ERROR(stopped);
-    if (Interrupted()) {
+    if (Poll().stop) {
+      if (!StopSignalled()) LODE_RETURN_IF_ERROR(reporter_.status());
       return absl::CancelledError("interrupted; to go on, run the same command with --resume");
     }
-    if (flags_.export_to.empty()) return absl::OkStatus();
-    LODE_RETURN_IF_ERROR(trainee_.Export(flags_.export_to));
-    reporter_.Say("exported " + flags_.export_to);
-    return absl::OkStatus();
+    return flags_.export_to.empty() || !team.leads() ? absl::OkStatus() : Export();
   }
 
  private:
-  bool Interrupted() const { return trainee_.team().Any(interrupted); }
+  // Output that fails stops the run as a signal does, so that all the ranks of a job save together.
+  Team::Wishes Poll() const {
+    return trainee_.team().OfAny(
+        {.stop = StopSignalled() || !reporter_.status().ok(), .save = timer_.IsDue()});
+  }
+
+  absl::Status TakeSteps() {
+    while (cursor_.steps() < last_step_) {
+      const Team::Wishes wishes = Poll();
+      if (wishes.stop) break;
+      if (absl::Status saved = wishes.save ? Save() : absl::OkStatus(); !saved.ok()) {
+        if (diverged_) return saved;
+        // Stopping would lose the steps for certain, and a full disk may have room at the next try.
+        reporter_.ClearBar();
+        WarnOnce(Cat(saved.message(), "; training goes on, and will try to save again"));
+      }
+      LODE_RETURN_IF_ERROR(Step());
+    }
+    return absl::OkStatus();
+  }
 
   int64_t LastStep() const {
     if (flags_.steps && !flags_.epochs) return *flags_.steps;
@@ -94,6 +136,8 @@ class Training {
     const absl::Span<const int64_t> batch = cursor_.Peek(flags_.batch);
     StepResult result = {
         .step = cursor_.steps() + 1, .epoch = cursor_.epochs() + 1, .examples = std::ssize(batch)};
+    const TensorMap held =
+        scheduler_step_ == SchedulerStep::kBatch ? TensorMap() : trainee_.SchedulerSteps();
     LODE_ASSIGN_OR_RETURN(result.values, trainee_.Step(examples_, batch));
     if (!std::isfinite(result.values[0])) {
       return Diverged(Cat("the loss is ", std::isnan(result.values[0]) ? "NaN" : "infinite",
@@ -101,6 +145,9 @@ class Training {
     }
     cursor_.Advance(result.examples);
     result.ends_epoch = cursor_.between_epochs();
+    if (scheduler_step_ != SchedulerStep::kEpoch || !result.ends_epoch) {
+      trainee_.SetSchedulerSteps(held);
+    }
 
     const auto every = [&](int64_t period) { return period > 0 && result.step % period == 0; };
     absl::Status evaluated;
@@ -109,7 +156,7 @@ class Training {
          (flags_.eval_every > 0 ? every(flags_.eval_every) : result.ends_epoch))) {
       evaluated = Evaluate(result.evaluated);
     }
-    LODE_RETURN_IF_ERROR(reporter_.Step(result));
+    reporter_.Step(result);
     LODE_RETURN_IF_ERROR(evaluated);
     return every(flags_.checkpoint_every) ? Save() : absl::OkStatus();
   }
@@ -118,11 +165,12 @@ class Training {
   absl::Status Evaluate(std::vector<double>& means) {
     std::vector<double> sums(trainee_.fetches().size());
     const int64_t total = held_out_->size();
+    Scope scope = trainee_.Snapshot();
     for (int64_t first = 0; first < total; first += flags_.batch) {
-      if (Interrupted()) return absl::OkStatus();
+      if (Poll().stop) return absl::OkStatus();
       std::vector<int64_t> batch(std::min(flags_.batch, total - first));
       std::iota(batch.begin(), batch.end(), first);
-      LODE_ASSIGN_OR_RETURN(const auto values, trainee_.Evaluate(*held_out_, batch));
+      LODE_ASSIGN_OR_RETURN(const auto values, trainee_.Evaluate(scope, *held_out_, batch));
       for (size_t i = 0; i < sums.size(); ++i) sums[i] += values[i] * std::ssize(batch);
     }
     for (const double sum : sums) means.push_back(sum / total);
@@ -131,12 +179,35 @@ class Training {
 
   absl::Status Save() {
     if (cursor_.steps() == saved_step_) return absl::OkStatus();
-    if (const absl::Status finite = trainee_.CheckFinite(); !finite.ok()) {
-      return Diverged(Cat(finite.message(), " after step ", cursor_.steps()));
+    return timer_.Time([&] {
+      if (const absl::Status finite = trainee_.CheckFinite(); !finite.ok()) {
+        return Diverged(Cat(finite.message(), " after step ", cursor_.steps()));
+      }
+      if (!owns_checkpoint_) LODE_RETURN_IF_ERROR(trainee_.team().Agree(KeepEarlierCheckpoint()));
+      owns_checkpoint_ = true;
+      trainee_.notes()[kPositionNote] = cursor_.ToNote();
+      LODE_RETURN_IF_ERROR(trainee_.Save(checkpoint_));
+      saved_step_ = cursor_.steps();
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status KeepEarlierCheckpoint() {
+    if (!trainee_.team().leads() || !PathExists(internal::ManifestPath(checkpoint_))) {
+      return absl::OkStatus();
     }
-    trainee_.notes()[kPositionNote] = cursor_.ToNote();
-    LODE_RETURN_IF_ERROR(trainee_.Save(checkpoint_));
-    saved_step_ = cursor_.steps();
+    reporter_.ClearBar();
+    return earlier_.Keep("checkpoint " + checkpoint_, internal::CheckpointFiles(checkpoint_),
+                         EarlierRun::Fate::kReplaced);
+  }
+
+  absl::Status Export() {
+    const std::string& prefix = flags_.export_to;
+    std::vector<std::filesystem::path> files = ProgramsOfPrefix(prefix);
+    files.emplace_back(prefix + kWeightsSuffix);
+    LODE_RETURN_IF_ERROR(earlier_.Keep("export " + prefix, files, EarlierRun::Fate::kReplaced));
+    LODE_RETURN_IF_ERROR(trainee_.Export(prefix));
+    reporter_.Say("exported " + prefix);
     return absl::OkStatus();
   }
 
@@ -156,9 +227,30 @@ class Training {
   const int64_t first_step_;
   int64_t saved_step_;
   const int64_t last_step_;
+  bool owns_checkpoint_;
+  EarlierRun earlier_;
   Reporter reporter_;
+  SaveTimer timer_;
+  SchedulerStep scheduler_step_ = SchedulerStep::kBatch;
   bool diverged_ = false;  // The scope is then not worth saving.
 };
+
+absl::Status CheckResumable(const Flags& flags, const std::string& checkpoint) {
+  using internal::CheckpointReader;
+  LODE_ASSIGN_OR_RETURN(auto named, CheckpointReader::Open(flags.model, flags.load_limits));
+  LODE_ASSIGN_OR_RETURN(auto resumed, CheckpointReader::Open(checkpoint, flags.load_limits));
+  const absl::Status same = CheckSameOrigin(named, resumed);
+  LODE_REQUIRE(same.ok(), "cannot resume: ", checkpoint, " came from another program than ",
+               flags.model, ", as ", same.message(),
+               "; leave out --resume to train this one, or to go on with that run give ",
+               checkpoint, " both as PREFIX and as --checkpoint");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> HoldsRun(const std::string& prefix, const LoadLimits& limits) {
+  LODE_ASSIGN_OR_RETURN(const auto reader, internal::CheckpointReader::Open(prefix, limits));
+  return reader.notes().contains(kPositionNote);
+}
 
 }  // namespace
 
@@ -168,10 +260,17 @@ absl::Status TrainCommand(const Flags& flags) {
   LODE_REQUIRE(team.alone() || flags.input != "-",
                "only one rank can read standard input; name a file that they all can read");
   const std::string checkpoint = CheckpointPrefix(flags);
-  const bool has_checkpoint = PathExists(internal::ManifestPath(checkpoint));
-  LODE_ASSIGN_OR_RETURN(
-      const auto trainee,
-      Trainee::Open(train.resume && has_checkpoint ? checkpoint : flags.model, flags, team));
+  LODE_ASSIGN_OR_RETURN(const bool holds_run, HoldsRun(flags.model, flags.load_limits));
+  const bool is_own_checkpoint =
+      SameFile(internal::ManifestPath(flags.model), internal::ManifestPath(checkpoint));
+  const absl::StatusOr<std::unique_ptr<Claim>> claim =
+      team.leads() ? ClaimOutputs(flags, train.resume && holds_run && is_own_checkpoint) : nullptr;
+  LODE_RETURN_IF_ERROR(team.Agree(claim.status()));
+
+  const bool from_checkpoint = train.resume && PathExists(internal::ManifestPath(checkpoint));
+  if (from_checkpoint) LODE_RETURN_IF_ERROR(CheckResumable(flags, checkpoint));
+  LODE_ASSIGN_OR_RETURN(const auto trainee,
+                        Trainee::Open(from_checkpoint ? checkpoint : flags.model, flags, team));
   LODE_ASSIGN_OR_RETURN(Examples examples,
                         Examples::Open(flags.input, trainee->program(), flags.max_request_size));
   std::optional<Examples> held_out;
@@ -179,9 +278,6 @@ absl::Status TrainCommand(const Flags& flags) {
     LODE_ASSIGN_OR_RETURN(held_out,
                           Examples::Open(train.eval, trainee->program(), flags.max_request_size));
   }
-  if (team.leads()) LODE_RETURN_IF_ERROR(CheckWritable(checkpoint, "--checkpoint"));
-  if (team.leads() && !train.export_to.empty())
-    LODE_RETURN_IF_ERROR(CheckWritable(train.export_to, "--export"));
 
   Cursor cursor(examples.size(), !train.no_shuffle, train.seed);
   const CheckpointNotes& notes = trainee->notes();
@@ -189,13 +285,9 @@ absl::Status TrainCommand(const Flags& flags) {
     LODE_RETURN_IF_ERROR(cursor.Restore(position->second));
   } else if (train.resume && team.leads()) {
     WarnOnce(Cat("there is no run to resume at ", checkpoint, ", so this one starts at step 1"));
-  } else if (has_checkpoint && team.leads()) {
-    WarnOnce(Cat(checkpoint, " will be replaced at the first save; --resume goes on from it"));
   }
-  if (notes.contains(kSchedulerNote) && team.leads()) {
-    WarnOnce("the learning rate stays as it was saved, since its scheduler is a Python object");
-  }
-  return Training(flags, *trainee, examples, held_out ? &*held_out : nullptr, std::move(cursor))
+  return Training(flags, *trainee, examples, held_out ? &*held_out : nullptr, std::move(cursor),
+                  /*owns_checkpoint=*/from_checkpoint && notes.contains(kPositionNote))
       .Run();
 }
 

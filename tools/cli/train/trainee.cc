@@ -8,26 +8,14 @@
 #include "framework/graph/export.h"
 #include "framework/graph/training.h"
 #include "framework/io/checkpoint/reader.h"
+#include "framework/io/checkpoint/schedulers.h"
 #include "framework/io/model.h"
+#include "framework/io/serving.h"
 #include "ops/distributed/distribute.h"
 #include "tools/cli/session.h"
 
 namespace lode::cli {
 namespace {
-
-// The program's own, or else what was minimized, if that is one variable.
-std::vector<std::string> DefaultFetches(const Program& program) {
-  if (!program.fetches.empty()) return program.fetches;
-  std::vector<std::string> losses;
-  for (const OpDesc& op : program.blocks[0].ops) {
-    if (const auto x = op.inputs.find("X");
-        internal::HasRole(op, internal::kSeedRole) && x != op.inputs.end()) {
-      losses.insert(losses.end(), x->second.begin(), x->second.end());
-    }
-  }
-  if (losses.size() > 1) losses.clear();
-  return losses;
-}
 
 int64_t CountNonFinite(const Tensor& tensor) {
   const auto non_finite = [](auto value) { return !std::isfinite(value); };
@@ -51,7 +39,7 @@ absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix
   const Program& program = trainee->program_;
   LODE_REQUIRE(internal::HasBackwardPass(program), prefix,
                " has no gradients, so it cannot train; call minimize before saving it");
-  if (flags.fetch.empty()) trainee->options_.fetch = DefaultFetches(program);
+  if (flags.fetch.empty()) trainee->options_.fetch = internal::DefaultFetches(program);
   LODE_REQUIRE(!trainee->fetches().empty(), prefix, " has no one loss; name one with --fetch");
   LODE_ASSIGN_OR_RETURN(trainee->training_, trainee->Compile(program, trainee->options_));
   if (!flags.train.eval.empty()) {
@@ -66,18 +54,32 @@ absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix
   trainee->notes_ = std::move(loaded.notes);
   for (const auto& [name, tensor] : trainee->scope_.tensors()) {
     trainee->non_finite_[name] = CountNonFinite(tensor);
+    if (name.ends_with(internal::kSchedulerStepsSuffix))
+      trainee->scheduler_counters_.push_back(name);
   }
   return trainee;
 }
 
 absl::StatusOr<std::vector<double>> Trainee::Step(Examples& examples,
                                                   absl::Span<const int64_t> batch) {
-  return Run(*training_, examples, batch);
+  return Run(*training_, scope_, examples, batch);
 }
 
-absl::StatusOr<std::vector<double>> Trainee::Evaluate(Examples& examples,
+absl::StatusOr<std::vector<double>> Trainee::Evaluate(Scope& scope, Examples& examples,
                                                       absl::Span<const int64_t> batch) {
-  return Run(*evaluation_, examples, batch);
+  return Run(*evaluation_, scope, examples, batch);
+}
+
+TensorMap Trainee::SchedulerSteps() const {
+  TensorMap steps;
+  for (const std::string& name : scheduler_counters_) {
+    if (const std::optional<Scope::Variable> found = scope_.Find(name)) steps[name] = found->tensor;
+  }
+  return steps;
+}
+
+void Trainee::SetSchedulerSteps(const TensorMap& steps) {
+  for (const auto& [name, count] : steps) scope_.Set(name, count);
 }
 
 absl::Status Trainee::CheckFinite() const {
@@ -96,7 +98,7 @@ absl::Status Trainee::Save(const std::string& prefix) const {
 }
 
 absl::Status Trainee::Export(const std::string& prefix) const {
-  return team_.leads() ? SaveModel(prefix, exported_, scope_.tensors()) : absl::OkStatus();
+  return SaveModel(prefix, exported_, scope_.tensors());
 }
 
 absl::Status Trainee::PrepareExport(const std::vector<std::string>& fetches) {
@@ -123,10 +125,10 @@ absl::Status Trainee::PrepareEvaluation() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<double>> Trainee::Run(const Plan& plan, Examples& examples,
+absl::StatusOr<std::vector<double>> Trainee::Run(const Plan& plan, Scope& scope, Examples& examples,
                                                  absl::Span<const int64_t> batch) {
   LODE_ASSIGN_OR_RETURN(const TensorMap feeds, team_.OwnFeeds(examples, batch, plan.feeds()));
-  const absl::StatusOr<std::vector<Tensor>> outputs = plan.Run(scope_, feeds);
+  const absl::StatusOr<std::vector<Tensor>> outputs = plan.Run(scope, feeds);
   if (outputs.ok()) return team_.Means(*outputs);
   if (team_.alone()) return Blame(outputs.status(), examples, batch);
   return InContext(outputs.status(), examples.Where(team_.ShareOf(batch)));
@@ -143,10 +145,11 @@ absl::Status Trainee::Blame(const absl::Status& error, Examples& examples,
                             absl::Span<const int64_t> batch) {
   absl::Status first;
   bool some_pass = false;
+  Scope scope = Snapshot();
   for (size_t i = 0; i < batch.size() && PrepareEvaluation().ok(); ++i) {
     const absl::StatusOr<TensorMap> feeds = examples.Batch({batch[i]}, evaluation_->feeds());
     if (!feeds.ok()) return feeds.status();
-    const absl::Status alone = evaluation_->Run(scope_, *feeds).status();
+    const absl::Status alone = evaluation_->Run(scope, *feeds).status();
     first.Update(InContext(alone, examples.Where({batch[i]})));
     some_pass |= alone.ok();
     if (some_pass && !first.ok()) return first;

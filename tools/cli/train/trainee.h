@@ -28,7 +28,15 @@ class Trainee {
 
   // These two give the mean of each fetch. A step that fails changes nothing.
   absl::StatusOr<std::vector<double>> Step(Examples& examples, absl::Span<const int64_t> batch);
-  absl::StatusOr<std::vector<double>> Evaluate(Examples& examples, absl::Span<const int64_t> batch);
+  // `scope` is a Snapshot, since a test program may write state too.
+  absl::StatusOr<std::vector<double>> Evaluate(Scope& scope, Examples& examples,
+                                               absl::Span<const int64_t> batch);
+  // It shares the weights, so drop it before the next step.
+  Scope Snapshot() const { return Scope(scope_.tensors()); }
+
+  // How many steps each of Python's schedulers has taken. Every step of training adds one.
+  TensorMap SchedulerSteps() const;
+  void SetSchedulerSteps(const TensorMap& steps);
 
   // Fails if training has made a value that is not finite, which the next loss would show too late.
   absl::Status CheckFinite() const;
@@ -38,7 +46,7 @@ class Trainee {
  private:
   absl::Status PrepareExport(const std::vector<std::string>& fetches);
   absl::Status PrepareEvaluation();
-  absl::StatusOr<std::vector<double>> Run(const Plan& plan, Examples& examples,
+  absl::StatusOr<std::vector<double>> Run(const Plan& plan, Scope& scope, Examples& examples,
                                           absl::Span<const int64_t> batch);
   absl::Status Blame(const absl::Status& error, Examples& examples,
                      absl::Span<const int64_t> batch);
@@ -53,6 +61,7 @@ class Trainee {
   std::optional<Plan> training_;
   std::optional<Plan> evaluation_;
   Program exported_;
+  std::vector<std::string> scheduler_counters_;
   // By variable, as loaded: a mask may well hold infinities.
   std::map<std::string, int64_t> non_finite_;
 };
