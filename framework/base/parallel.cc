@@ -10,6 +10,7 @@
 #include <chrono>
 #include <utility>
 
+#include "framework/base/control_group.h"
 #include "framework/base/sanitizers.h"
 #include "framework/base/task_watcher.h"
 
@@ -45,7 +46,8 @@ void ForgetPools() {
 
 pthreadpool_t NewWorkers(int threads) {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, ForgetPools);
-  return pthreadpool_create(threads);
+  // A forked worker may have been pinned to fewer cores than its plans were compiled for.
+  return pthreadpool_create(UsableThreads(threads));
 }
 
 // A loop ends only when every worker has looked in, and on a busy machine one of them may be a
@@ -86,19 +88,19 @@ bool TryToShareOut(Pool& pool, int threads, int64_t count, absl::FunctionRef<voi
   return true;
 }
 
-int DefaultThreads() {
-  static const int count = [] {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  }();
-  return std::min(count, kMaxDefaultThreads);
-}
-
 }  // namespace
+
+int UsableThreads(int wanted) {
+  std::array<cpu_set_t, 8> allowed = {};  // The kernel wants room for all the cores it could have.
+  sched_getaffinity(0, sizeof allowed, allowed.data());
+  const int cores = std::min(CPU_COUNT_S(sizeof allowed, allowed.data()),
+                             internal::OwnControlGroupLimits().cores);
+  return std::clamp(cores, 1, wanted > 0 ? std::min(wanted, kMaxThreads) : kMaxDefaultThreads);
+}
 
 ScopedThreads::ScopedThreads(int threads)
     : previous_(std::exchange(current_threads,
-                              threads > 0 ? std::min(threads, kMaxThreads) : DefaultThreads())) {}
+                              threads > 0 ? std::min(threads, kMaxThreads) : UsableThreads(0))) {}
 
 ScopedThreads::~ScopedThreads() { current_threads = previous_; }
 

@@ -7,8 +7,11 @@
 
 namespace lode {
 
-// Lets ParallelFor use `threads` threads on the calling thread while it lives. Zero means one for
-// each core that the process may run on, up to eight. Outside any such scope there is one thread.
+// `wanted`, or for zero eight, but no more than the affinity and the control group's quota allow.
+int UsableThreads(int wanted);
+
+// Lets ParallelFor divide work among `threads` threads on the calling thread while it lives; no
+// more than UsableThreads are started. Outside any such scope there is one thread.
 class ScopedThreads {
  public:
   explicit ScopedThreads(int threads);

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <fstream>
 #include <utility>
 
+#include "framework/base/control_group.h"
 #include "framework/base/status.h"
 
 namespace lode {
@@ -48,14 +48,9 @@ ScopedBudget::ScopedBudget(MemoryBudget* budget)
 ScopedBudget::~ScopedBudget() { current_budget = previous_; }
 
 size_t MachineMemory() {
-  static const size_t least = [] {
-    size_t bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-    for (const char* path :
-         {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-      if (size_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
-    }
-    return bytes;
-  }();
+  static const size_t least =
+      std::min(static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE),
+               OwnControlGroupLimits().memory);
   return least;
 }
 

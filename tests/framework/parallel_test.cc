@@ -1,8 +1,10 @@
 #include "framework/base/parallel.h"
 
 #include <gtest/gtest.h>
+#include <sched.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <thread>
 #include <vector>
 
@@ -30,6 +32,20 @@ TEST(Parallel, NestedLoopsFromManyCallersCoverEveryItem) {
 TEST(Parallel, WorksInAForkedChild) {
   ASSERT_TRUE(VisitsEachItemOnce(2));
   EXPECT_EXIT(_exit(VisitsEachItemOnce(2) ? 0 : 1), testing::ExitedWithCode(0), "");
+}
+
+TEST(Parallel, StartsNoThreadOnOneAllowedCore) {
+  const auto works_alone = [] {
+    cpu_set_t one = {};
+    CPU_SET(sched_getcpu(), &one);
+    const auto threads = [] {
+      return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
+    };
+    const auto before = threads();
+    return sched_setaffinity(0, sizeof one, &one) == 0 && UsableThreads(10) == 1 &&
+           VisitsEachItemOnce(10) && threads() == before;
+  };
+  EXPECT_EXIT(_exit(works_alone() ? 0 : 1), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
