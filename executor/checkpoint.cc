@@ -1,5 +1,6 @@
 #include "executor/checkpoint.h"
 
+#include "executor/run/scope_state.h"
 #include "framework/base/status.h"
 #include "framework/distributed/communicator.h"
 #include "framework/distributed/sharding.h"
@@ -100,6 +101,8 @@ absl::StatusOr<LoadedCheckpoint> LoadCheckpoint(const std::filesystem::path& pre
   for (const auto& [name, stored] : reader.tensors()) {
     if (!read.contains(name) && !reserved.contains(name)) loaded.skipped.push_back(name);
   }
+  // No training step may run on a scope that is half loaded.
+  const std::lock_guard turn(scope.state().turn_to_write());
   for (auto& [name, tensor] : reserved) {
     scope.Set(name, Tensor());
     LODE_RETURN_IF_ERROR(InContext(reader.Fill(name, share(name), &tensor),

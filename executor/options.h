@@ -52,7 +52,8 @@ struct CompileOptions {
   // Off, each op runs alone on its plain kernel, with nothing folded, fused or sharing memory. That
   // is the reference for the optimised path.
   bool optimize = true;
-  // Threads inside an op. Zero is one for each core, up to eight.
+  // Threads inside an op. Zero is one for each core, up to eight. There are never more than the
+  // affinity and the control group's quota allow.
   int threads = 0;
 
   // For ops with no guard. An absent GPU is an error.

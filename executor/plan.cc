@@ -1,5 +1,6 @@
 #include "executor/plan.h"
 
+#include <algorithm>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -12,7 +13,9 @@
 #include "executor/run/feeds.h"
 #include "framework/base/parallel.h"
 #include "framework/base/status.h"
+#include "framework/graph/communication.h"
 #include "framework/graph/import.h"
+#include "framework/graph/paired_rows.h"
 
 namespace lode {
 namespace internal {
@@ -35,7 +38,7 @@ class Runtime {
   Runtime(const Program& program, std::shared_ptr<Graph> placed, const CompileOptions& options)
       : routine(std::move(placed), options.optimize),
         binder(program, routine),
-        threads(options.threads),
+        threads(UsableThreads(options.threads)),
         limits(options.limits) {}
 
   // The one that was used last, whose memory is the most likely to be in a cache.
@@ -69,11 +72,43 @@ class Runtime {
     return OutOfMemory();
   }
 
+  bool writes_scope() const { return !routine.graph().scope_writes().empty(); }
+
   // Holds nothing unless the program writes to the scope.
   std::unique_lock<std::recursive_mutex> TakeTurn(Scope& scope) const {
-    if (routine.graph().scope_writes().empty()) return {};
+    if (!writes_scope()) return {};
     return std::unique_lock(scope.state().turn_to_write());
   }
+
+  absl::Status Start(Call& call, Scope& scope, const TensorMap& feeds, RunOptions options) const {
+    call.context() = {scope.state().Read(), std::move(options), limits};
+    LODE_RETURN_IF_ERROR(binder.Bind(feeds, /*allow_missing=*/false,
+                                     [&](int i, const Tensor& feed) { call.Feed(i, feed); }));
+    return call.Start();
+  }
+
+  absl::Status Finish(Call& call, Scope& scope, std::vector<Tensor>& results) const {
+    results.resize(routine.schedule().results.size());
+    LODE_RETURN_IF_ERROR(call.Finish(absl::MakeSpan(results)));
+    return writes_scope() ? call.WriteScope(scope.state(), absl::MakeSpan(results))
+                          : absl::OkStatus();
+  }
+
+  // Runs a step again after another write overtook it. Nothing can overtake it this time: other
+  // steps wait for their turn, Set waits too, and should_stop, which may do either, is not asked.
+  absl::Status Repeat(Call& call, Scope& scope, const TensorMap& feeds,
+                      std::vector<Tensor>& results) const {
+    const RunOptions options = {.deadline = call.context().options.deadline,
+                                .profile = call.context().options.profile};
+    results.clear();
+    call.Reset();
+    const std::lock_guard undisturbed(scope.state().turn_to_set());
+    LODE_RETURN_IF_ERROR(Start(call, scope, feeds, options));
+    return Finish(call, scope, results);
+  }
+
+  // The ranks of a job take each step together, so one of them cannot repeat a step alone.
+  bool CanRepeat() const { return std::ranges::none_of(routine.graph().nodes(), Communicates); }
 
   void Trim() {
     const std::lock_guard lock(mutex_);
@@ -101,6 +136,7 @@ absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions&
   const std::vector<std::string>& fetches = options.fetch.empty() ? program.fetches : options.fetch;
   LODE_ASSIGN_OR_RETURN(std::shared_ptr<Graph> graph,
                         ImportProgram(program, fetches, /*fold=*/options.optimize));
+  if (internal::WasBuilt(program)) internal::RequirePairedOffsets(*graph);
   LODE_ASSIGN_OR_RETURN(std::vector<std::string> warnings, internal::PlaceNodes(*graph, options));
   if (!warnings.empty()) WarnOnce(absl::StrJoin(warnings, "; "));
   graph->AllowBf16(options.precision == Precision::kBf16);
@@ -141,19 +177,17 @@ void Plan::Trim() const {
 absl::StatusOr<std::vector<Tensor>> Plan::Run(Scope& scope, const TensorMap& feeds,
                                               RunOptions options) const {
   const auto turn = runtime_->TakeTurn(scope);
-  return Start(scope, feeds, std::move(options)).Finish();
+  return PendingRun(runtime_, scope, feeds, std::move(options)).FinishWith(feeds);
 }
 
 PendingRun Plan::Start(Scope& scope, const TensorMap& feeds, RunOptions options) const {
-  PendingRun run(runtime_, scope);
-  if (!run.status_.ok()) return run;
-  internal::Call& call = *run.call_;
-  run.status_ = runtime_->Work(call, [&] {
-    call.context() = {scope.state().Read(), std::move(options), runtime_->limits};
-    LODE_RETURN_IF_ERROR(runtime_->binder.Bind(
-        feeds, /*allow_missing=*/false, [&](int i, const Tensor& feed) { call.Feed(i, feed); }));
-    return call.Start();
-  });
+  PendingRun run(runtime_, scope, feeds, std::move(options));
+  if (run.status_.ok() && runtime_->writes_scope()) {
+    run.status_ = runtime_->Work(*run.call_, [&] {
+      run.feeds_ = feeds;
+      return absl::OkStatus();
+    });
+  }
   return run;
 }
 
@@ -171,10 +205,13 @@ absl::StatusOr<PlanReport> Plan::Report(const TensorMap& feeds) const try {
   return internal::OutOfMemory();
 }
 
-PendingRun::PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope)
+PendingRun::PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope,
+                       const TensorMap& feeds, RunOptions options)
     : runtime_(std::move(runtime)), scope_(&scope) {
   try {
     call_ = runtime_->TakeCall();
+    status_ = runtime_->Work(
+        *call_, [&] { return runtime_->Start(*call_, scope, feeds, std::move(options)); });
   } catch (const std::bad_alloc&) {
     status_ = internal::OutOfMemory();
   }
@@ -187,6 +224,7 @@ PendingRun& PendingRun::operator=(PendingRun&& other) noexcept {
   std::swap(scope_, other.scope_);
   std::swap(call_, other.call_);
   std::swap(status_, other.status_);
+  std::swap(feeds_, other.feeds_);
   return *this;
 }
 
@@ -195,6 +233,10 @@ PendingRun::~PendingRun() {
 }
 
 absl::StatusOr<std::vector<Tensor>> PendingRun::Finish() {
+  return FinishWith(std::exchange(feeds_, {}));
+}
+
+absl::StatusOr<std::vector<Tensor>> PendingRun::FinishWith(const TensorMap& feeds) {
   if (call_ == nullptr) {
     return status_.ok() ? absl::FailedPreconditionError("this run has finished already") : status_;
   }
@@ -202,9 +244,9 @@ absl::StatusOr<std::vector<Tensor>> PendingRun::Finish() {
   std::vector<Tensor> results;
   if (status_.ok()) {
     status_ = runtime_->Work(*call_, [&] {
-      results.resize(runtime_->routine.schedule().results.size());
-      LODE_RETURN_IF_ERROR(call_->Finish(absl::MakeSpan(results)));
-      return turn ? call_->WriteScope(scope_->state(), absl::MakeSpan(results)) : absl::OkStatus();
+      const absl::Status status = runtime_->Finish(*call_, *scope_, results);
+      const bool repeats = absl::IsAborted(status) && runtime_->CanRepeat();
+      return repeats ? runtime_->Repeat(*call_, *scope_, feeds, results) : status;
     });
   }
   runtime_->ReturnCall(std::move(call_), status_);

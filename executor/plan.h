@@ -46,7 +46,8 @@ class Plan {
 
   // As Run, but returns once the GPU's last work is queued. Starting the next batch before
   // finishing this one overlaps its host work and uploads with that. The feeds need not be kept.
-  // It reads the scope as that is now, and writes to it only in Finish.
+  // It reads the scope as that is now, and writes to it only in Finish. If a variable that it
+  // writes has changed by then, Finish runs it again on the new values, so no update is lost.
   PendingRun Start(Scope& scope, const TensorMap& feeds = {}, RunOptions options = {}) const;
 
   // Sizes are for `feeds`. One that is left out gets its declared sizes, with 1 for an unknown one.
@@ -73,12 +74,16 @@ class [[nodiscard]] PendingRun {
 
  private:
   friend class Plan;
-  PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope);
+  PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope, const TensorMap& feeds,
+             RunOptions options);
+
+  absl::StatusOr<std::vector<Tensor>> FinishWith(const TensorMap& feeds);
 
   std::shared_ptr<internal::Runtime> runtime_;
   Scope* scope_;
   std::unique_ptr<internal::Call> call_;
   absl::Status status_;
+  TensorMap feeds_;  // Kept by a run that writes to the scope, since it may have to be repeated.
 };
 
 // Compiles and runs a program that is needed only once, such as a builder's startup program.

@@ -1,5 +1,8 @@
 #include "executor/scope.h"
 
+#include <mutex>
+#include <utility>
+
 #include "executor/run/scope_state.h"
 
 namespace lode {
@@ -12,13 +15,20 @@ Tensor DownloadedIfPossible(const Tensor& tensor) {
 }  // namespace
 
 Scope::Scope(TensorMap tensors) : state_(std::make_unique<internal::ScopeState>()) {
-  for (auto& [name, tensor] : tensors) Set(name, std::move(tensor));
+  SetAll(std::move(tensors));
 }
 
 Scope::~Scope() = default;
 
 void Scope::Set(const std::string& name, Tensor tensor) {
+  const std::lock_guard turn(state_->turn_to_set());
   internal::ScopeState::Writer(*state_).Set(name, std::move(tensor));
+}
+
+void Scope::SetAll(TensorMap tensors) {
+  const std::lock_guard turn(state_->turn_to_set());
+  internal::ScopeState::Writer writer(*state_);
+  for (auto& [name, tensor] : tensors) writer.Set(name, std::move(tensor));
 }
 
 std::optional<Scope::Variable> Scope::Find(std::string_view name) const {

@@ -28,7 +28,10 @@ class Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
 
+  // A step that is under way and writes the variable is run again, on the new value.
   void Set(const std::string& name, Tensor tensor);
+  // The same for several variables, of which no run sees only some.
+  void SetAll(TensorMap tensors);
 
   // These give host tensors, which never change afterwards. They share the scope's bytes, so drop
   // them before the next training step, or that must copy what it updates. A variable that lives on

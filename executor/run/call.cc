@@ -75,12 +75,17 @@ absl::Status Call::Finish(absl::Span<Tensor> results) {
 absl::Status Call::WriteScope(ScopeState& scope, absl::Span<Tensor> results) {
   // should_stop may run any code, so it is never called with the lock held.
   LODE_RETURN_IF_ERROR(context_.CheckGoesOn());
-  context_.options = {.profile = context_.options.profile};
   ScopeState::Writer writer(scope);
+  const auto& writes = routine_.graph().scope_writes();
+  for (const auto& [name, value] : writes) {
+    if (!writer.ChangedSince(*context_.scope, name)) continue;
+    return Error(absl::StatusCode::kAborted, "'", name,
+                 "' was changed while this step ran, so the step was not applied; run it again");
+  }
+  context_.options = {.profile = context_.options.profile};
   LODE_RETURN_IF_ERROR(PlaceUpdates(writer.IsOnlyReader(context_.scope)));
 
   const ScopedBudget unlimited(nullptr);
-  const auto& writes = routine_.graph().scope_writes();
   absl::Status status = RunUntil(std::ssize(schedule_.steps));
   if (status.ok()) status = Collect(results, /*late=*/true);
   if (!status.ok() && queues_ != nullptr) queues_->Drain();

@@ -31,6 +31,7 @@ class Call final : private Control {
   // Runs the rest up to the lock, and fills in those of Schedule::results that are ready.
   absl::Status Finish(absl::Span<Tensor> results);
   // Runs the final updates, fills in the other results, and moves the writes among them to `scope`.
+  // Fails as Aborted, with nothing changed, if one of those variables has changed since Start.
   absl::Status WriteScope(ScopeState& scope, absl::Span<Tensor> results);
   // Makes ready for the next call, however far this one got.
   void Reset();

@@ -31,6 +31,15 @@ bool ScopeState::Writer::IsOnlyReader(const std::shared_ptr<const Snapshot>& sna
   return snapshot == state_.latest_ && HasHolders(snapshot, 2);
 }
 
+bool ScopeState::Writer::ChangedSince(const Snapshot& earlier, const std::string& name) const {
+  if (&earlier == state_.latest_.get()) return false;
+  const auto version_in = [&](const Snapshot& snapshot) {
+    const auto found = snapshot.variables.find(name);
+    return found == snapshot.variables.end() ? 0 : found->second.version;
+  };
+  return version_in(earlier) != version_in(*state_.latest_);
+}
+
 void ScopeState::Writer::Set(const std::string& name, Tensor tensor) {
   std::shared_ptr<Snapshot>& latest = state_.latest_;
   if (!HasHolders(latest, 1)) latest = std::make_shared<Snapshot>(*latest);

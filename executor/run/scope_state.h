@@ -30,6 +30,7 @@ class ScopeState {
 
     // Whether `snapshot` is the latest, and has no holder but the scope and the caller.
     bool IsOnlyReader(const std::shared_ptr<const Snapshot>& snapshot) const;
+    bool ChangedSince(const Snapshot& earlier, const std::string& name) const;
     void Set(const std::string& name, Tensor tensor);
     // Shows `take` the variables, and then leaves the scope empty. If that fails, they all stay.
     absl::Status TakeAll(absl::FunctionRef<absl::Status(const Snapshot&)> take);
@@ -49,11 +50,14 @@ class ScopeState {
   // Held for the whole of a run that writes, so that no run's writes are lost to another's.
   // Recursive, since a signal handler may start a run from inside should_stop.
   std::recursive_mutex& turn_to_write() { return turn_to_write_; }
+  // Held by Scope::Set, and by a step that is being repeated. It is taken after `turn_to_write`.
+  std::mutex& turn_to_set() { return turn_to_set_; }
 
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<Snapshot> latest_;
   std::recursive_mutex turn_to_write_;
+  std::mutex turn_to_set_;
 };
 
 // Whether `pointer` has just so many holders. If so, all that its earlier holders did is visible.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "framework/graph/graph.h"
 #include "ops/sequence/args.h"
 #include "ops/sequence/sequences.h"
@@ -12,6 +14,19 @@ absl::Status TakeLoDOf(const Operand& y, const Operand& x, Operand& out) {
 }
 
 }  // namespace
+
+absl::Status Infer(const SameOffsetsArgs& op) {
+  op.out.ShapeLike(op.x);
+  const LoD& own = op.x.lod;
+  const LoD& like = op.like.lod;
+  if (!own.known() || !like.known()) return absl::OkStatus();
+  for (int depth = 1; depth <= std::min(own.levels(), like.levels()); ++depth) {
+    LODE_REQUIRE(own[own.levels() - depth] == like[like.levels() - depth], "rows with the offsets ",
+                 own, " cannot be combined with rows that have ", like,
+                 "; give both the same sequence lengths, or use lod_reset");
+  }
+  return absl::OkStatus();
+}
 
 absl::Status Infer(const LodResetArgs& op) {
   if (op.y != nullptr && !op.y->lod.empty()) return TakeLoDOf(*op.y, op.x, op.out);

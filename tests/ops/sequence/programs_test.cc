@@ -53,11 +53,27 @@ TEST(JoinRecurrentDirections, WritesStraightIntoTheConcat) {
   const Var forward = GruOver(test, lengths, 5, {});
   const Var backward = GruOver(test, lengths, 5, {.is_reverse = true});
   test.ExpectKernels({Beside({forward, backward})}, {"recurrent_layers"});
-  test.ExpectKernels({Beside({forward, GruOver(test, {8}, 3, {})})}, {"recurrent_layers"});
+  test.ExpectKernels({Beside({forward, GruOver(test, lengths, 3, {})})}, {"recurrent_layers"});
   test.ExpectKernels({Beside({forward, backward, GruOver(test, lengths, 2, {})})},
                      {"recurrent_layers", "recurrent_layers", "concat"});
   const Var biased = GruOver(test, lengths, 4, {.bias = test.Weight(Random({1, 12}))});
   test.ExpectKernels({Beside({biased, LstmOver(test, lengths, 4).hidden})}, {"recurrent_layers"});
+}
+
+TEST(JoinRecurrentDirections, KeepsEachOnesOffsetsInALoadedProgram) {
+  ProgramBuilder builder;
+  const auto gru = [&](const char* name) {
+    return ops::Gru(builder.Input(name, {-1, 9}, DType::kFloat32, 1), builder.Parameter({3, 9}));
+  };
+  Program program = Must(builder.Build({Beside({gru("a"), gru("b")})}));
+  const TensorMap feeds = {{"a", RandomSequences({3, 0, 5}, {9})},
+                           {"b", RandomSequences({8}, {9})}};
+  Scope scope;
+  ASSERT_OK(RunOnce(builder.startup(), scope));
+  EXPECT_ERROR(RunOnce(program, scope, feeds), "cannot be combined");
+  for (auto& [name, var] : program.blocks[0].vars) var.exact = false;
+  EXPECT_TRUE(Near(Must(RunOnce(program, scope, feeds))[0],
+                   Must(RunOnce(program, scope, feeds, {.optimize = false}))[0]));
 }
 
 TEST(JoinRecurrentDirections, LeavesWhatOthersRead) {
