@@ -1,9 +1,11 @@
 #include "framework/builder/block_writer.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "framework/graph/block_usage.h"
 
 namespace lode::internal {
 
@@ -33,6 +35,27 @@ void BlockWriter::Append(OpDesc op) {
 }
 
 OpDesc& BlockWriter::LastOp() { return builder_.main_.blocks[builder_.block_].ops.back(); }
+
+void BlockWriter::KeepTestModeUntilTrained(const Var& result) {
+  if (result.valid()) builder_.in_test_mode_until_trained_.push_back(result.name());
+}
+
+void BlockWriter::BeginTraining(const Var& loss) {
+  const std::vector<std::string>& undecided = builder_.in_test_mode_until_trained_;
+  if (undecided.empty()) return;
+  const std::set<std::string> needed = UpstreamOf(builder_.main_, {loss.name()});
+  std::set<std::string> trained(undecided.begin(), undecided.end());
+  std::erase_if(trained, [&](const std::string& name) { return !needed.contains(name); });
+  const auto is_trained = [&](const std::string& name) { return trained.contains(name); };
+  for (Block& block : builder_.main_.blocks) {
+    for (OpDesc& op : block.ops) {
+      if (!op.attrs.contains("is_test")) continue;
+      for (const auto& [slot, names] : op.outputs) {
+        if (std::ranges::any_of(names, is_trained)) op.attrs["is_test"] = false;
+      }
+    }
+  }
+}
 
 void BlockWriter::AppendWithBody(OpDesc op, const std::string& input_slot,
                                  const std::string& scope_slot, absl::FunctionRef<void()> build) {

@@ -32,6 +32,10 @@ class BlockWriter {
   Program& program() { return builder_.main_; }
   int block() const { return builder_.block_; }
   const TensorMap& constants() const { return builder_.constants_; }
+  // The op that gave `result` is to keep `is_test` only until a loss that needs it is trained.
+  void KeepTestModeUntilTrained(const Var& result);
+  // Clears `is_test` on those ops, if `loss` depends on them.
+  void BeginTraining(const Var& loss);
   // Appends `op` with a sub-block of what `build` makes. The outer variables that this reads are
   // listed in `input_slot`, and those that it writes in Out.
   void AppendWithBody(OpDesc op, const std::string& input_slot, const std::string& scope_slot,

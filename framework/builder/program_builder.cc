@@ -56,6 +56,21 @@ Attribute AsPaddleReads(const Attribute& value) {
   return long_integer ? value : Attribute(value, AttrType::kFloat);
 }
 
+// A fill's number is saved as a float, so all the digits of a float64 go beside it as text.
+void KeepDigitsAsText(const OpDef& def, AttrMap& attrs) {
+  const auto value = attrs.find("value");
+  const auto dtype = attrs.find("dtype");
+  if (value == attrs.end() || value->second.type != AttrType::kFloat64 || dtype == attrs.end() ||
+      dtype->second != Attribute(DType::kFloat64) ||
+      std::ranges::count(def.attrs, "str_value", &AttrDef::name) == 0) {
+    return;
+  }
+  Attribute& text = attrs["str_value"];
+  if (text.strings.empty() || text.strings[0].empty()) {
+    text = Initializer::Constant(value->second.floats[0]).attrs["str_value"];
+  }
+}
+
 // The result of an op that reads nothing and gives one number.
 std::optional<Tensor> ConstantOf(const OpDef& def, const OpDesc& op, const Var& result) {
   if (!op.inputs.empty() || def.traits.random || def.traits.control || result.shape().numel() != 1)
@@ -74,6 +89,12 @@ std::optional<Tensor> ConstantOf(const OpDef& def, const OpDesc& op, const Var& 
 const VarDesc& Var::desc() const {
   static const auto& none = *new VarDesc;
   return valid() ? *desc_ : none;
+}
+
+ProgramBuilder::ProgramBuilder(Program program) : main_(std::move(program)), next_seed_(1) {
+  for (int block = 1; block < std::ssize(main_.blocks); ++block) {
+    for (const auto& [name, var] : main_.blocks[block].vars) sub_block_of_.emplace(name, block);
+  }
 }
 
 Var ProgramBuilder::Input(const std::string& name, const Shape& shape, DType dtype, int lod_level,
@@ -173,6 +194,7 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
   const OpDef* def = FindOp(type);
   LODE_REQUIRE(def != nullptr && !def->traits.internal,
                "the builder has no such op; docs/ops.md lists them");
+  KeepDigitsAsText(*def, attrs);
   for (auto& [name, value] : attrs) value = AsPaddleReads(value);
   OpDesc op = {std::string(type), {}, {}, std::move(attrs)};
   for (const auto& [slot, vars] : inputs) {
@@ -249,11 +271,9 @@ absl::Status ProgramBuilder::Attempt(absl::FunctionRef<void()> build) {
 }
 
 Var ProgramBuilder::Find(std::string_view name) {
-  for (const Block& block : main_.blocks) {
-    if (const auto var = block.vars.find(name); var != block.vars.end())
-      return {this, &var->second};
-  }
-  return {this, nullptr};
+  if (const VarDesc* var = main_.FindVar(name)) return {this, var};
+  const auto block = sub_block_of_.find(std::string(name));
+  return {this, block == sub_block_of_.end() ? nullptr : main_.FindVar(name, block->second)};
 }
 
 absl::StatusOr<Program> ProgramBuilder::Build(const std::vector<Var>& fetches) const {
@@ -275,13 +295,11 @@ absl::Status ProgramBuilder::CheckOwn(const Var& var) const {
   return absl::OkStatus();
 }
 
-absl::Status ProgramBuilder::CheckNewName(const std::string& name) const {
+absl::Status ProgramBuilder::CheckNewName(const std::string& name) {
   LODE_REQUIRE(!name.empty(), "a variable needs a name");
   LODE_REQUIRE(name != "feed" && name != "fetch", "program files keep the name '", name,
                "' for themselves; choose another");
-  for (const Block& block : main_.blocks) {
-    LODE_REQUIRE(!block.vars.contains(name), "the name '", name, "' is taken; choose another");
-  }
+  LODE_REQUIRE(!Find(name).valid(), "the name '", name, "' is taken; choose another");
   return absl::OkStatus();
 }
 
@@ -296,7 +314,9 @@ std::string ProgramBuilder::NewName(std::string_view stem) {
 
 Var ProgramBuilder::Declare(VarDesc var) {
   // Feeds and weights belong to the whole program, wherever they are declared.
-  VarDesc& declared = main_.blocks[var.exact || var.persistable ? 0 : block_].vars[var.name];
+  const int block = var.exact || var.persistable ? 0 : block_;
+  if (block > 0) sub_block_of_[var.name] = block;
+  VarDesc& declared = main_.blocks[block].vars[var.name];
   declared = std::move(var);
   return {this, &declared};
 }

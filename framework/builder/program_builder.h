@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -71,7 +72,7 @@ class ProgramBuilder {
   // Random initial values follow from `seed`.
   explicit ProgramBuilder(int seed = 1) : next_seed_(seed) {}
   // Goes on building a program that was loaded, or built by another builder.
-  explicit ProgramBuilder(Program program) : main_(std::move(program)), next_seed_(1) {}
+  explicit ProgramBuilder(Program program);
   ProgramBuilder(const ProgramBuilder&) = delete;
   ProgramBuilder& operator=(const ProgramBuilder&) = delete;
 
@@ -125,19 +126,22 @@ class ProgramBuilder {
   absl::StatusOr<Var> TryParameter(const Shape& shape, DType dtype, const ParameterOptions& options,
                                    bool is_parameter);
   absl::Status CheckOwn(const Var& var) const;
-  absl::Status CheckNewName(const std::string& name) const;
+  absl::Status CheckNewName(const std::string& name);
   std::string NewName(std::string_view stem);
   Var Declare(VarDesc var);
   void Append(Program& program, OpDesc op) const;
 
   Program main_;
   Program startup_;
-  int block_ = 0;  // The one being built.
+  int block_ = 0;                                      // The one being built.
+  std::unordered_map<std::string, int> sub_block_of_;  // By variable, so that Find is quick.
   absl::Status status_;
   std::string device_;
   std::map<std::string, int, std::less<>> name_counts_;
   // Single numbers that ops have made, so that shapes which list them keep those sizes.
   TensorMap constants_;
+  // The results of ops that are in test mode only until a loss that needs them is differentiated.
+  std::vector<std::string> in_test_mode_until_trained_;
   int next_seed_;
 };
 

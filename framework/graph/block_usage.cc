@@ -1,6 +1,7 @@
 #include "framework/graph/block_usage.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "framework/base/status.h"
 #include "framework/op/registry.h"
@@ -95,6 +96,28 @@ BlockUsage UsageOf(const OpDesc& op, const std::vector<BlockUsage>& by_block) {
   BlockUsage usage = by_block[*block];
   NoteCondition(op, usage);
   return usage;
+}
+
+std::set<std::string> UpstreamOf(const Program& program, std::set<std::string> names) {
+  std::vector<BlockUsage> ops;
+  std::multimap<std::string, size_t> writers;
+  for (const Block& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      if (SubBlockOf(op)) continue;
+      NoteUsage(op, ops.emplace_back());
+      for (const std::string& name : ops.back().writes) writers.emplace(name, ops.size() - 1);
+    }
+  }
+  for (std::vector<std::string> open(names.begin(), names.end()); !open.empty();) {
+    const auto [begin, end] = writers.equal_range(open.back());
+    open.pop_back();
+    for (auto writer = begin; writer != end; ++writer) {
+      for (const auto& [name, count] : std::exchange(ops[writer->second].reads, {})) {
+        if (names.insert(name).second) open.push_back(name);
+      }
+    }
+  }
+  return names;
 }
 
 void ClearBlocksOf(const OpDesc& dropped, Program& program) {

@@ -32,6 +32,9 @@ absl::StatusOr<std::vector<BlockUsage>> FindBlockUsage(const Program& program);
 // Of one op, and of the outer variables in the block that it runs.
 BlockUsage UsageOf(const OpDesc& op, const std::vector<BlockUsage>& by_block);
 
+// `names`, and all the variables that their values may come from, whatever the order of the ops.
+std::set<std::string> UpstreamOf(const Program& program, std::set<std::string> names);
+
 // Empties the block that an op runs, and those inside it, before the op is removed.
 void ClearBlocksOf(const OpDesc& dropped, Program& program);
 

@@ -25,6 +25,25 @@ void SetIsTest(Program& program) {
   }
 }
 
+// A variable that is fed, or computed before it is read, is no weight even if it is persistable.
+void KeepOnlyWeightsInScope(Program& program, const std::vector<BlockUsage>& usage) {
+  std::set<std::string> seen;
+  const auto make_temporary = [&](const std::string& name) {
+    const auto var = program.blocks[0].vars.find(name);
+    if (var != program.blocks[0].vars.end() && !var->second.is_parameter) {
+      var->second.persistable = false;
+    }
+  };
+  for (const std::string& name : program.feeds) make_temporary(name);
+  for (const OpDesc& op : program.blocks[0].ops) {
+    const BlockUsage own = UsageOf(op, usage);
+    for (const auto& [name, count] : own.reads) seen.insert(name);
+    for (const std::string& name : own.writes) {
+      if (seen.insert(name).second && !SubBlockOf(op)) make_temporary(name);
+    }
+  }
+}
+
 }  // namespace
 
 Program ForTest(Program program) {
@@ -80,6 +99,7 @@ absl::StatusOr<Program> ForInference(Program program, const std::vector<std::str
     return !needed.contains(var.first) && !mentioned.contains(var.first);
   });
   program.feeds = feeds;
+  KeepOnlyWeightsInScope(program, usage);
   return program;
 }
 

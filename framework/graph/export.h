@@ -10,8 +10,8 @@
 namespace lode {
 
 // The program that evaluates what this one trains, on the same scope. It sets `is_test` on the ops
-// that have it, such as dropout, and leaves out gradients, updates, schedules and random state. A
-// write to the scope stays only if the forward pass goes on to read it.
+// that have it, such as dropout, and leaves out gradients, updates, schedules and random state. The
+// program's own writes to the scope, such as that of a running total, stay.
 Program ForTest(Program program);
 
 // ForTest, with only the ops and variables that lead from `feeds` to `fetches`. A feed may be a

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "framework/graph/block_usage.h"
+#include "framework/op/registry.h"
 
 namespace lode::internal {
 namespace {
@@ -30,6 +31,36 @@ bool Meet(const NameSet& few, const NameSet& many) {
 
 void Add(const NameSet& names, NameSet& to) { to.insert(names.begin(), names.end()); }
 
+// Whether the op is of the kind that training adds to advance its state, as an optimizer's are.
+bool IsUpdate(const OpDesc& op) {
+  const OpDef* def = FindOp(op.type);
+  return def != nullptr &&
+         std::ranges::any_of(def->outputs, [](const SlotDef& slot) { return slot.updates >= 0; });
+}
+
+// The state that the learning rates come from, such as the counter of a hand-made schedule.
+NameSet FindSchedules(const Program& program) {
+  NameSet rates;
+  for (const OpDesc& op : program.blocks[0].ops) {
+    const auto rate = op.inputs.find("LearningRate");
+    if (rate != op.inputs.end()) rates.insert(rate->second.begin(), rate->second.end());
+  }
+  return UpstreamOf(program, std::move(rates));
+}
+
+// Where the forward pass needs the number of steps, a test reads it and does not count itself.
+void StopCountingSteps(Program& program) {
+  for (Block& block : program.blocks) {
+    for (OpDesc& op : block.ops) {
+      if (op.type != "count_steps") continue;
+      op.type = "cast";
+      op.inputs = {{"X", op.inputs["Steps"]}};
+      op.outputs.erase("StepsOut");
+      op.attrs.insert({{"in_dtype", DType::kInt64}, {"out_dtype", DType::kFloat64}});
+    }
+  }
+}
+
 class TrainingDropper {
  public:
   explicit TrainingDropper(Program& program) : program_(program) {}
@@ -40,6 +71,7 @@ class TrainingDropper {
     const NameSet named = Named();
     DropBackward(0, *usage);
     DropUpdates(*FindBlockUsage(program_));
+    StopCountingSteps(program_);
     NameSet gone = named;
     for (const std::string& name : Named()) gone.erase(name);
     Forget(gone);
@@ -106,13 +138,15 @@ class TrainingDropper {
     }
 
     NameSet needed(program_.fetches.begin(), program_.fetches.end());
+    const NameSet schedules = FindSchedules(program_);
     NameSet read_by_updates;
     for (size_t i = ops.size(); i-- > 0;) {
       const Mentions op(ops[i], usage);
       // What comes from the data or leads to the loss may be fetched, whoever else reads it.
       const auto serves_updates = [&](const std::string& name) {
-        return IsState(name) || (read_by_updates.contains(name) && !from_feeds.contains(name) &&
-                                 !read_by_backward_.contains(name));
+        if (IsState(name) && IsUpdate(ops[i])) return true;
+        return (IsState(name) ? schedules : read_by_updates).contains(name) &&
+               !from_feeds.contains(name) && !read_by_backward_.contains(name);
       };
       dropped[i] = dropped[i] || (!op.writes.empty() && !Meet(op.writes, needed) &&
                                   std::ranges::all_of(op.writes, serves_updates));

@@ -20,9 +20,9 @@ inline bool HasRole(const OpDesc& op, int role) {
 
 bool HasBackwardPass(const Program& program);
 
-// Removes the backward pass, all that follows from its results, what only those updates need, such
-// as a schedule, and any write to the scope that nothing later reads. Variables and fetches go with
-// their ops.
+// Removes the backward pass, all that follows from its results, the updates, and what only those
+// need, such as a schedule. Variables and fetches go with their ops. Other writes to the scope
+// stay.
 void DropTraining(Program& program);
 
 }  // namespace lode::internal

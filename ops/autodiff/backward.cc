@@ -62,18 +62,19 @@ std::multimap<int, std::string> WatchPositions(const Program& program,
                                                const Names& inputs) {
   std::map<std::string, int> first_uses;
   std::map<std::string, int> after_last_writes;
+  Names computed;  // An op writes them before any reads them.
   for (int i = 0; i < std::ssize(pass.ops[0]); ++i) {
     const BlockUsage usage = UsageOf(pass.ops[0][i], pass.usage);
     for (const auto& [name, count] : usage.reads) first_uses.emplace(name, i);
     for (const std::string& name : usage.writes) {
-      first_uses.emplace(name, i);
+      if (first_uses.emplace(name, i).second && !SubBlockOf(pass.ops[0][i])) computed.insert(name);
       after_last_writes[name] = i + 1;
     }
   }
   std::multimap<int, std::string> positions;
   for (const std::string& name : inputs) {
-    const bool is_given =
-        program.FindVar(name)->persistable || std::ranges::count(program.feeds, name) > 0;
+    const bool is_given = (program.FindVar(name)->persistable && !computed.contains(name)) ||
+                          std::ranges::count(program.feeds, name) > 0;
     positions.emplace((is_given ? first_uses : after_last_writes)[name], name);
   }
   return positions;
@@ -158,6 +159,7 @@ std::vector<ParameterGradient> AppendBackward(const Var& loss, const BackwardOpt
                           ", but must be one number; take its mean"),
                   where);
   }
+  BlockWriter(*builder).BeginTraining(loss);
   std::vector<Var> parameters = options.parameters;
   if (parameters.empty()) {
     for (const VarDesc* var : builder->program().Weights()) {

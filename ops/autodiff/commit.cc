@@ -20,7 +20,11 @@ class Liveness {
     BlockUsage usage;
     bool needed = false;
     if (const std::optional<int64_t> body = SubBlockOf(op)) {
-      needed = Visit(program_.blocks[*body].ops);
+      // Settling each loop here saves a pass over the whole program for each one in a row.
+      for (size_t known = 0; known < size();) {
+        known = size();
+        needed = Visit(program_.blocks[*body].ops);
+      }
       usage.reads[op.inputs.at("Condition")[0]] = 1;
     } else {
       NoteUsage(op, usage);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
 
 #include "framework/base/status.h"
 #include "framework/op/attrs.h"
@@ -152,8 +153,10 @@ void ReverseSweep::DifferentiateBlock(int block, int position) {
   const BlockUsage& usage = job_.pass.usage[block];
   std::vector<std::string> names;
   Vars gradients;
-  for (const std::string& name : job_.pass.active) {
-    if (!usage.reads.contains(name) && !usage.writes.contains(name)) continue;
+  std::set<std::string> used = usage.writes;
+  for (const auto& [name, count] : usage.reads) used.insert(name);
+  for (const std::string& name : used) {
+    if (!job_.pass.active.contains(name)) continue;
     names.push_back(name);
     gradients.push_back(TakeCarried(name));
   }

@@ -1,6 +1,7 @@
 #include "ops/control/control_flow.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
@@ -78,6 +79,40 @@ absl::Status CheckCondition(const Var& condition) {
   return absl::OkStatus();
 }
 
+// The blocks stand side by side, under conditions of which just one holds. Those are all computed
+// first, since a branch may overwrite what they are made of.
+Vars AppendBranches(const char* name, std::vector<Branch> branches,
+                    const std::function<Vars()>& otherwise, SourceLocation where) {
+  ProgramBuilder* builder = branches[0].condition.builder();
+  if (builder == nullptr) return Vars(branches[0].body().size());
+  const auto both = [&](const Var& x, const Var& y) {
+    return AppendForResult(*builder, "logical_and", {{"X", {x}}, {"Y", {y}}}, {}, where);
+  };
+  std::optional<Var> none_yet;
+  for (Branch& branch : branches) {
+    builder->Fail(InContext(CheckCondition(branch.condition), name), where);
+    const Var fails =
+        AppendForResult(*builder, "logical_not", {{"X", {branch.condition}}}, {}, where);
+    if (none_yet) branch.condition = both(*none_yet, branch.condition);
+    none_yet = none_yet ? both(*none_yet, fails) : fails;
+  }
+  branches.push_back({none_yet.value_or(Var()), otherwise});
+
+  SharedVariables results(*builder);
+  for (const Branch& branch : branches) {
+    const OpDesc op = {"conditional_block",
+                       {{"Cond", {branch.condition.name()}}},
+                       {},
+                       {{"is_scalar_condition", true}}};
+    BlockWriter(*builder).AppendWithBody(op, "Input", "Scope", [&] {
+      const Vars values = branch.body();
+      if (&branch == &branches.front()) results.Declare(values.size());
+      builder->Fail(InContext(results.Assign(values), name), where);
+    });
+  }
+  return builder->status().ok() ? results.vars() : Vars(results.vars().size(), builder->Fail({}));
+}
+
 }  // namespace
 
 Vars While(const std::function<Var(const Vars&)>& condition,
@@ -107,23 +142,12 @@ Vars While(const std::function<Var(const Vars&)>& condition,
 
 Vars Cond(const Var& condition, const std::function<Vars()>& if_true,
           const std::function<Vars()>& if_false, SourceLocation where) {
-  ProgramBuilder* builder = condition.builder();
-  if (builder == nullptr) return Vars(if_true().size());
-  builder->Fail(InContext(CheckCondition(condition), "Cond"), where);
-  const Var opposite = AppendForResult(*builder, "logical_not", {{"X", {condition}}}, {}, where);
-  SharedVariables results(*builder);
-  for (const bool first : {true, false}) {
-    const OpDesc op = {"conditional_block",
-                       {{"Cond", {(first ? condition : opposite).name()}}},
-                       {},
-                       {{"is_scalar_condition", true}}};
-    BlockWriter(*builder).AppendWithBody(op, "Input", "Scope", [&] {
-      const Vars values = first ? if_true() : if_false();
-      if (first) results.Declare(values.size());
-      builder->Fail(InContext(results.Assign(values), "Cond"), where);
-    });
-  }
-  return builder->status().ok() ? results.vars() : Vars(results.vars().size(), builder->Fail({}));
+  return AppendBranches("Cond", {{condition, if_true}}, if_false, where);
+}
+
+Vars Case(const std::vector<Branch>& branches, const std::function<Vars()>& otherwise,
+          SourceLocation where) {
+  return branches.empty() ? otherwise() : AppendBranches("Case", branches, otherwise, where);
 }
 
 void Overwrite(const Var& target, const Var& value, SourceLocation where) {

@@ -22,6 +22,15 @@ Vars While(const std::function<Var(const Vars&)>& condition,
 Vars Cond(const Var& condition, const std::function<Vars()>& if_true,
           const std::function<Vars()>& if_false, SourceLocation where = {});
 
+struct Branch {
+  Var condition;
+  std::function<Vars()> body;
+};
+
+// As Cond, for the first of any number of branches whose condition holds, or else `otherwise`.
+Vars Case(const std::vector<Branch>& branches, const std::function<Vars()>& otherwise,
+          SourceLocation where = {});
+
 // Gives an existing variable a new value of the same dtype and rank.
 void Overwrite(const Var& target, const Var& value, SourceLocation where = {});
 

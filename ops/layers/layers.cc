@@ -1,5 +1,6 @@
 #include "ops/layers/layers.h"
 
+#include "framework/builder/block_writer.h"
 #include "framework/op/kernel.h"
 #include "ops/ops.h"
 
@@ -133,15 +134,18 @@ Var BatchNorm(Var x, const BatchNormOptions& options, SourceLocation where) {
   };
   const Var mean = statistic(options.mean, 0);
   const Var variance = statistic(options.variance, 1);
-  return ops::BatchNorm(x, mean, variance,
-                        {.scale = layer.Filled(channels, options.scale, 1),
-                         .bias = layer.Filled(channels, options.bias, 0),
-                         .epsilon = options.epsilon,
-                         .data_layout = options.data_layout,
-                         .is_test = options.is_test,
-                         .use_global_stats = options.use_global_stats,
-                         .momentum = options.momentum},
-                        where);
+  const Var y = ops::BatchNorm(x, mean, variance,
+                               {.scale = layer.Filled(channels, options.scale, 1),
+                                .bias = layer.Filled(channels, options.bias, 0),
+                                .epsilon = options.epsilon,
+                                .data_layout = options.data_layout,
+                                .is_test = options.is_test.value_or(true),
+                                .use_global_stats = options.use_global_stats,
+                                .momentum = options.momentum},
+                               where);
+  if (!options.is_test && y.valid())
+    internal::BlockWriter(*y.builder()).KeepTestModeUntilTrained(y);
+  return y;
 }
 
 Var LayerNorm(Var x, const LayerNormOptions& options, SourceLocation where) {

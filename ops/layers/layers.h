@@ -56,12 +56,13 @@ struct BatchNormOptions {
   ParameterOptions bias = {};
   ParameterOptions mean = {};
   ParameterOptions variance = {};  // Starts as ones.
-  bool is_test = true;
+  std::optional<bool> is_test = std::nullopt;
   bool use_global_stats = false;  // Keeps to the stored statistics in training too.
   float momentum = 0.9F;          // How much of them a step keeps.
 };
-// Normalises each channel by its stored mean and variance. Without `is_test` it uses those of the
-// batch, and moves the stored ones towards them.
+// Normalises each channel. In training it uses the batch's mean and variance, and moves the stored
+// ones towards them; in a test it uses the stored ones. Unless `is_test` says which, it trains from
+// when Minimize or AppendBackward is given a loss that depends on it.
 Var BatchNorm(Var x, const BatchNormOptions& options = {}, SourceLocation where = {});
 
 struct LayerNormOptions {

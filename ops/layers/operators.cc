@@ -1,6 +1,8 @@
 #include "ops/layers/operators.h"
 
 #include <cmath>
+#include <limits>
+#include <type_traits>
 
 #include "framework/base/status.h"
 #include "ops/ops.h"
@@ -10,16 +12,27 @@ namespace {
 
 using internal::Term;
 
+bool Holds(DType dtype, long double number) {
+  return IsFloating(dtype) || VisitDType(dtype, [&]<class T>(T) {
+           if constexpr (std::is_integral_v<T>) {
+             return number == std::trunc(number) && number >= std::numeric_limits<T>::min() &&
+                    number <= std::numeric_limits<T>::max();
+           }
+           return false;
+         });
+}
+
 // A 0-d constant of the dtype of `like`.
-Var ScalarLike(Var like, double number, SourceLocation where) {
+Var ScalarLike(Var like, long double number, SourceLocation where) {
   if (!like.valid()) return like;
-  if (!IsFloating(like.dtype()) && number != std::trunc(number)) {
+  if (!Holds(like.dtype(), number)) {
     return like.builder()->Fail(Invalid("'", like.name(), "' is ", like.dtype(),
                                         ", which cannot hold ", number, "; cast it first"),
                                 where);
   }
-  const Initializer fill = Initializer::Constant(number);
+  const Initializer fill = Initializer::Constant(static_cast<double>(number));
   AttrMap attrs = fill.attrs;
+  if (!IsFloating(like.dtype())) attrs["str_value"] = Cat(static_cast<int64_t>(number));
   attrs["shape"] = std::vector<int64_t>();
   attrs["dtype"] = like.dtype();
   const auto outputs = like.builder()->AppendOp(fill.op_type, {}, attrs, 1, where);

@@ -1,6 +1,7 @@
 // Public API: arithmetic and comparisons on variables, such as `(x - mean) * 2`.
 #pragma once
 
+#include <concepts>
 #include <optional>
 
 #include "framework/builder/program_builder.h"
@@ -13,10 +14,12 @@ struct Term {
   // NOLINTBEGIN(google-explicit-constructor)
   Term(Var variable, SourceLocation caller = {}) : var(variable), where(caller) {}
   Term(double constant, SourceLocation caller = {}) : number(constant), where(caller) {}
+  template <std::integral Integer>
+  Term(Integer constant, SourceLocation caller = {}) : number(constant), where(caller) {}
   // NOLINTEND(google-explicit-constructor)
 
   Var var;
-  std::optional<double> number;
+  std::optional<long double> number;  // A double would not hold every int64.
   SourceLocation where;
 };
 

@@ -45,7 +45,13 @@ class StepWriter {
     LODE_ASSIGN_OR_RETURN(std::vector<Step> steps, Plan(gradients));
     LODE_ASSIGN_OR_RETURN(const Var rate, LearningRate(steps[0].parameter.dtype()));
     for (Step& step : steps) {
-      if (SparesUnusedRows(step)) internal::TakeRowsIfSparse(step, index_, where_);
+      if (!SparesUnusedRows(step)) continue;
+      internal::TakeRowsIfSparse(step, index_, where_);
+      // The other rules leave a row with no gradient alone in any case.
+      if (!step.rows.valid() && AdamOf(step.rule) != nullptr &&
+          index_.IsSparseTable(step.parameter)) {
+        internal::TakeNonzeroRows(step, where_);
+      }
     }
     internal::ClipGradients(steps, options_.clip, where_);
     for (Step& step : steps) {

@@ -1,6 +1,7 @@
 // One parameter's part of a training step, while that is being built.
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -28,14 +29,21 @@ class ProgramIndex {
   // The guard of the first op that reads the parameter under one, or else that of its initializer.
   std::string DeviceOf(const Var& parameter) const;
   int LastWriter(const std::string& name) const;  // A position in block 0, or -1.
+  // Whether a sparse lookup, in any block, reads the parameter or a table that is made of it.
+  bool IsSparseTable(const Var& parameter) const;
 
  private:
   std::unordered_map<std::string, std::string> devices_;
   std::unordered_map<std::string, int> last_writers_;
+  std::set<std::string> sparse_tables_;
 };
 
-// Sets `rows` and `gradient` from merge_rows, if only sparse lookups make up the gradient.
+// Sets `rows` and `gradient` from merge_rows, if only sparse lookups make up the gradient, or a
+// multiple of it.
 void TakeRowsIfSparse(Step& step, const ProgramIndex& index, SourceLocation where);
+
+// Sets them to the rows in which the whole gradient is not zero.
+void TakeNonzeroRows(Step& step, SourceLocation where);
 
 void ClipGradients(std::vector<Step>& steps, const Clip& clip, SourceLocation where);
 

@@ -38,16 +38,19 @@ struct SliceBounds {
     const int axis = WrapAxis(axes[i], shape.rank());
     const int64_t size = shape[axis];
     const int64_t step = steps.empty() ? 1 : std::max(steps[i], -INT64_MAX);
+    const bool drops = Drops(axis, shape.rank());
     // Paddle writes x[i] as x[i:i + 1], even when i turns out to be -1.
-    if (starts[i] == -1 && ends[i] == 0 && size > 0 && Drops(axis, shape.rank())) {
-      return {size - 1, 1, 1};
-    }
+    if (starts[i] == -1 && ends[i] == 0 && size > 0 && drops) return {size - 1, 1, 1};
     const int64_t lowest = step > 0 ? 0 : -1;
     const auto bound = [&](int64_t value) {
       return std::clamp(value < 0 ? value + size : value, lowest, lowest + size);
     };
-    const int64_t first = bound(starts[i]);
-    const int64_t end = step < 0 && ends[i] == -1 ? -1 : bound(ends[i]);
+    // Files spell an open bound as the furthest int32, however long the axis is.
+    const bool open_start = step < 0 && starts[i] == INT32_MAX;
+    const bool open_end = step > 0 ? ends[i] == INT32_MAX && !(drops && starts[i] == INT32_MAX - 1)
+                                   : ends[i] == -1 || ends[i] == -INT32_MAX || ends[i] == INT32_MIN;
+    const int64_t first = open_start ? size - 1 : bound(starts[i]);
+    const int64_t end = !open_end ? bound(ends[i]) : step > 0 ? size : -1;
     const int64_t span = step > 0 ? end - first : first - end;
     return {first, span > 0 ? (span - 1) / std::abs(step) + 1 : 0, step};
   }

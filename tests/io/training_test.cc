@@ -207,9 +207,23 @@ TEST(ForTest, KeepsWhatWasBuiltAfterMinimize) {
   Overwrite(calls, calls + 1);
   const Program program = Must(model.builder.Build({}));
   std::vector<std::string> expected = OpTypes(ForTest(model.untrained));
-  expected.insert(expected.end(), {"elementwise_mul", "sin"});
+  expected.insert(expected.end(),
+                  {"elementwise_mul", "sin", "fill_constant", "elementwise_add", "assign"});
   EXPECT_THAT(OpTypes(ForTest(program)), testing::UnorderedElementsAreArray(expected));
   EXPECT_EQ(Must(ForInference(program, {"ids"}, {late.name()})).Weights().size(), 2u);
+}
+
+TEST(ForTest, ReadsASchedulesCounterWithoutAdvancingIt) {
+  ProgramBuilder builder;
+  const Var step = lr::CountSteps(builder);
+  optimizer::Minimize(ops::Mean(builder.Parameter({1})), {.learning_rate = 1 / (step + 1)});
+  const Program training = Must(builder.Build({step}));
+  Scope scope;
+  for (const Program* program : {&builder.startup(), &training})
+    ASSERT_OK(RunOnce(*program, scope));
+  const uint64_t version = scope.version();
+  EXPECT_TRUE(Near(Must(RunOnce(ForTest(training), scope))[0], Vector<double>({1})));
+  EXPECT_EQ(scope.version(), version);
 }
 
 TEST(ForInference, LeavesNoTraceOfTraining) {

@@ -1,13 +1,30 @@
 #include "ops/layers/layers.h"
 
 #include "ops/ops.h"
+#include "ops/optimizer/optimizer.h"
 #include "tests/ops/layers/run_built.h"
+#include "tests/support/programs.h"
 
 namespace lode::test {
 namespace {
 
 ParameterOptions Holding(const Tensor& values) {
   return {.initializer = Initializer::Values(values)};
+}
+
+TEST(Layers, BatchNormTrainsUnderMinimizeUnlessToldNotTo) {
+  ProgramBuilder builder;
+  const Var x = builder.Input("x", {-1, 1});
+  const Var trained = nn::BatchNorm(x, {.epsilon = 0, .mean = {"mean"}});
+  const Var frozen = nn::BatchNorm(x, {.epsilon = 0, .is_test = true});
+  const Var aside = nn::BatchNorm(x, {.epsilon = 0});
+  const TensorMap feeds = {{"x", Dense({2, 1}, {8, 12})}};
+  EXPECT_TRUE(Near(RunBuilt(trained, feeds), feeds.at("x")));
+
+  optimizer::Minimize(ops::Mean(ops::Sum({trained, frozen})), {});
+  Runnable model(builder, {trained, frozen, aside});
+  EXPECT_TRUE(AllNear(model.Run(feeds), {Dense({2, 1}, {-1, 1}), feeds.at("x"), feeds.at("x")}));
+  EXPECT_TRUE(Near(model.scope.tensors().at("mean"), Vector({1})));
 }
 
 TEST(Layers, Embedding) {

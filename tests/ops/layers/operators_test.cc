@@ -1,9 +1,21 @@
 #include "ops/layers/operators.h"
 
+#include "ops/ops.h"
 #include "tests/ops/layers/run_built.h"
 
 namespace lode::test {
 namespace {
+
+TEST(Operators, KeepEveryDigitOfANumberOrRefuseIt) {
+  ProgramBuilder builder;
+  constexpr int64_t kOdd = (int64_t{1} << 62) + 1;
+  const Var ids = builder.Input("ids", {1}, DType::kInt64);
+  EXPECT_EQ(RunBuilt(kOdd - ids, {{"ids", Vector<int64_t>({2})}}).values<int64_t>()[0], kOdd - 2);
+  const Var tenth = ops::FillConstant(builder, {1}, {.dtype = DType::kFloat64, .value = 0.1});
+  EXPECT_EQ(RunBuilt(tenth, {}).values<double>()[0], 0.1);
+  EXPECT_FALSE((builder.Input("narrow", {1}, DType::kInt32) < kOdd).valid());
+  EXPECT_ERROR(builder.status(), "is int32, which cannot hold");
+}
 
 TEST(Operators, KeepTheLoDWhicheverSideTheNumberIs) {
   ProgramBuilder builder;
