@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 #include "framework/base/status.h"
+#include "framework/builder/block_writer.h"
 #include "ops/attr_table.h"
 
 namespace lode::python {
@@ -37,10 +38,6 @@ Attribute ToAttribute(const std::string& op_type, const std::string& name, nb::h
                                                   : "an integer")
                              .c_str());
   }
-  // Python's "to the end" must still mean that in a file's 32 bits.
-  if (attr.type == kInt || attr.type == kInts) {
-    for (int64_t& number : attr.ints) number = std::clamp<int64_t>(number, -INT32_MAX, INT32_MAX);
-  }
   return attr;
 }
 
@@ -68,29 +65,37 @@ std::vector<Names> AppendOp(ProgramBuilder& builder, const std::string& type, co
 }
 
 // `caller` gives the user's file and line, to stand in an error for those of the bindings.
-void Attempt(ProgramBuilder& builder, const std::string& device, const std::function<void()>& build,
-             const std::function<std::string()>& caller) {
+void Attempt(ProgramBuilder& builder, const std::string& device, const nb::callable& build,
+             const nb::callable& caller) {
   const DeviceGuard guard(builder, device);
-  const absl::Status status = builder.Attempt(build);
+  const absl::Status status = builder.Attempt([&] { CallBack<nb::object>(build); });
   if (status.ok()) return;
   const absl::string_view message = status.message();
-  Check(Error(status.code(), caller(), message.substr(message.find(": "))));
+  Check(Error(status.code(), CallBack<std::string>(caller), message.substr(message.find(": "))));
 }
 
 void BindControlFlow(nb::module_& module) {
-  module.def("while_loop", [](ProgramBuilder& b, const std::function<std::string(Names)>& condition,
-                              const std::function<Names(Names)>& body, const Names& initial) {
-    return NamesOf(While([&](const Vars& state) { return Named(b, condition(NamesOf(state))); },
-                         [&](const Vars& state) { return VarsOf(b, body(NamesOf(state))); },
-                         VarsOf(b, initial)));
+  module.def("while_loop", [](ProgramBuilder& b, const nb::callable& condition,
+                              const nb::callable& body, const Names& initial) {
+    return NamesOf(While(
+        [&](const Vars& state) {
+          return Named(b, CallBack<std::string>(condition, NamesOf(state)));
+        },
+        [&](const Vars& state) { return VarsOf(b, CallBack<Names>(body, NamesOf(state))); },
+        VarsOf(b, initial)));
   });
-  module.def("cond",
-             [](ProgramBuilder& b, const std::string& condition,
-                const std::function<Names()>& if_true, const std::function<Names()>& if_false) {
-               return NamesOf(Cond(
-                   Named(b, condition), [&] { return VarsOf(b, if_true()); },
-                   [&] { return VarsOf(b, if_false()); }));
-             });
+  // `build` takes the number of a branch. The one after the last is for when no condition holds.
+  module.def("branches", [](ProgramBuilder& b, const Names& conditions, const nb::callable& build) {
+    const auto body = [&](size_t i) {
+      return [&, i] { return VarsOf(b, CallBack<Names>(build, i)); };
+    };
+    if (conditions.size() == 1) return NamesOf(Cond(Named(b, conditions[0]), body(0), body(1)));
+    std::vector<Branch> branches;
+    branches.reserve(conditions.size());
+    for (const std::string& name : conditions)
+      branches.push_back({Named(b, name), body(branches.size())});
+    return NamesOf(Case(branches, body(conditions.size())));
+  });
   nb::class_<TensorArray>(module, "Array")
       .def(nb::init<ProgramBuilder&>(), nb::keep_alive<1, 2>())
       .def("write", [](TensorArray& array, ProgramBuilder& b, const std::string& index,
@@ -124,6 +129,19 @@ void BindDescriptions(nb::module_& module) {
       });
 }
 
+void SetPersistable(ProgramBuilder& builder, const std::string& name, bool persistable) {
+  const VarDesc& var = Named(builder, name).desc();
+  if (var.persistable == persistable) return;
+  if (builder.program().FindVar(name) == nullptr) {
+    Check(Invalid("'", name, "' belongs to a loop or a branch, so it cannot be persistable; ",
+                  "return it from there, and mark that result"));
+  }
+  if (!persistable && (var.is_parameter || builder.startup().FindVar(name) != nullptr)) {
+    Check(Invalid("'", name, "' gets its value from the scope, so it must stay persistable"));
+  }
+  const_cast<VarDesc&>(var).persistable = persistable;  // The builder owns it.
+}
+
 const Block& BlockOf(const ProgramBuilder& builder, size_t index, bool startup) {
   return (startup ? builder.startup() : builder.program()).blocks.at(index);
 }
@@ -139,12 +157,14 @@ void BindBuilder(nb::module_& module) {
              return std::make_unique<ProgramBuilder>(for_test ? ForTest(b.program()) : b.program());
            })
       .def("attempt", Attempt)
+      .def("keep_only_startup", [](ProgramBuilder& b) { internal::BlockWriter(b).program() = {}; })
       .def("reseed", &ProgramBuilder::Reseed)
       .def("input",
            [](ProgramBuilder& b, const std::string& name, const Sizes& shape,
               const std::string& dtype,
               int lod_level) { b.Input(name, Shape(shape), DTypeNamed(dtype), lod_level); })
       .def("append_op", AppendOp)
+      .def("set_persistable", SetPersistable)
       .def("overwrite",
            [](ProgramBuilder& b, const std::string& target, const std::string& value) {
              Overwrite(Named(b, target), Named(b, value));
@@ -156,6 +176,11 @@ void BindBuilder(nb::module_& module) {
       .def_prop_ro("block_count", [](const ProgramBuilder& b) { return b.program().blocks.size(); })
       .def("ops", [](const ProgramBuilder& b, size_t block,
                      bool startup) { return BlockOf(b, block, startup).ops; })
+      .def("has_var",
+           [](const ProgramBuilder& b, size_t block, const std::string& name) {
+             return BlockOf(b, block, false).vars.contains(name);
+           })
+      .def("var_count", [](const ProgramBuilder& b) { return BlockOf(b, 0, false).vars.size(); })
       .def("var_names", [](const ProgramBuilder& b, size_t block) {
         Names names;
         for (const auto& [name, var] : BlockOf(b, block, false).vars) names.push_back(name);

@@ -18,7 +18,7 @@ ParameterOptions OrDefault(OptionalParam options) { return options.value_or(Para
 
 void BindParameters(nb::module_& module) {
   nb::class_<Initializer>(module, "Initializer")
-      .def_static("constant", &Initializer::Constant)
+      .def_static("constant", FillOf)
       .def_static("uniform", &Initializer::Uniform)
       .def_static("normal",
                   [](float mean, float deviation, bool truncated) {
@@ -111,6 +111,14 @@ void BindSequenceLayers(nb::module_& module) {
 }
 
 }  // namespace
+
+Initializer FillOf(Number value) {
+  Initializer fill = Initializer::Constant(
+      std::visit([](auto number) { return static_cast<double>(number); }, value));
+  if (const auto* integer = std::get_if<int64_t>(&value))
+    fill.attrs["str_value"] = std::to_string(*integer);
+  return fill;
+}
 
 void BindLayers(nb::module_& module) {
   BindParameters(module);

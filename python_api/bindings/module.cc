@@ -45,6 +45,7 @@ Vars VarsOf(ProgramBuilder& builder, const Names& names) {
 }  // namespace lode::python
 
 NB_MODULE(_core, module) {
+  nanobind::set_leak_warnings(false);  // A daemon thread keeps what it holds at exit.
   lode::python::BindTensors(module);
   lode::python::BindBuilder(module);
   lode::python::BindLayers(module);

@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 #include "framework/base/status.h"
+#include "framework/device/memory_use.h"
 
 namespace lode::python {
 namespace {
@@ -10,14 +11,17 @@ namespace {
 namespace fs = std::filesystem;
 using nb::literals::operator""_a;
 
-// Lets Python handle signals every so often, and stops the run if a handler raises.
+// Lets Python handle signals every so often, and stops the run if a handler raises. It is made
+// with the GIL, and called on the same thread without it.
 class SignalPoller {
  public:
   bool operator()() {
     if (Now() < next_poll_) return false;
-    const nb::gil_scoped_acquire held;
+    SleepIfExiting([&] { PyEval_RestoreThread(thread_); });
+    const bool raised = PyErr_CheckSignals() != 0;
+    PyEval_SaveThread();
     next_poll_ = Now() + kPeriodMs;
-    return PyErr_CheckSignals() != 0;
+    return raised;
   }
 
  private:
@@ -30,8 +34,14 @@ class SignalPoller {
     return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
   }
 
+  PyThreadState* thread_ = PyThreadState_Get();
   int64_t next_poll_ = Now() + kPeriodMs;
 };
+
+std::vector<Tensor> Run(const Plan& plan, Scope& scope, const TensorMap& feeds) {
+  const SignalPoller poller;
+  return CheckWithoutGil([&] { return plan.Run(scope, feeds, {poller}); });
+}
 
 // The fields of RunLimits, with None for a default.
 using Limits = std::tuple<std::optional<int64_t>, std::optional<int64_t>, std::optional<double>>;
@@ -62,7 +72,7 @@ std::vector<Tensor> RunHandles(const Plan& plan, Scope& scope, const nb::list& h
     const absl::Status fits = value.SetLoD(nb::cast<const LoD&>(parts[2]));
     if (!fits.ok()) Check(InContext(fits, "feed '", name, "'"));
   }
-  return CheckWithoutGil([&] { return plan.Run(scope, feeds, {SignalPoller()}); });
+  return Run(plan, scope, feeds);
 }
 
 std::unique_ptr<ProgramBuilder> Load(const fs::path& path, const std::optional<fs::path>& weights,
@@ -72,7 +82,7 @@ std::unique_ptr<ProgramBuilder> Load(const fs::path& path, const std::optional<f
                              max_weights_size};
   Model model = CheckWithoutGil(
       [&] { return weights ? LoadModel(path, *weights, limits) : LoadModel(path, limits); });
-  for (auto& [name, tensor] : model.weights) scope.Set(name, std::move(tensor));
+  scope.SetAll(std::move(model.weights));
   return std::make_unique<ProgramBuilder>(std::move(model.program));
 }
 
@@ -82,6 +92,7 @@ void BindRuntime(nb::module_& module) {
   nb::class_<Scope>(module, "Scope")
       .def(nb::init<>())
       .def("set", &Scope::Set)
+      .def("set_all", &Scope::SetAll)
       .def("find", [](const Scope& scope, const std::string& name) {
         const std::optional<Scope::Variable> found = scope.Find(name);
         return found ? std::optional(found->tensor) : std::nullopt;
@@ -91,14 +102,12 @@ void BindRuntime(nb::module_& module) {
                   "optimize"_a, "guards"_a, "strict"_a, "limits"_a, "precision"_a,
                   "frozen"_a = nb::none())
       .def_prop_ro("feeds", [](const Plan& plan) { return plan.feeds(); })
-      .def("run",
-           [](const Plan& plan, Scope& scope, const TensorMap& feeds) {
-             return CheckWithoutGil([&] { return plan.Run(scope, feeds, {SignalPoller()}); });
-           })
+      .def("run", Run)
       .def("run_handles", RunHandles)
       .def("trim", &Plan::Trim)
       .def("__str__", [](const Plan& plan) { return Cat(Check(plan.Report())); });
 
+  module.def("return_freed_memory", internal::ReturnFreedMemory);
   module.def("load", Load, "path"_a, "weights"_a.none(), "scope"_a,
              "max_program_size"_a = nb::none(), "max_weights_size"_a = nb::none());
   module.def("save", [](const fs::path& prefix, const ProgramBuilder& builder, const Scope& scope,

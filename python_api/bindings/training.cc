@@ -1,6 +1,4 @@
 // Gradients and optimizers.
-#include <nanobind/stl/variant.h>
-
 #include "bindings.h"
 
 namespace lode::python {
@@ -49,14 +47,14 @@ void BindOptimizers(nb::module_& module) {
   nb::class_<opt::Override>(module, "Override").def(nb::init<opt::Rule, opt::Decay, float, bool>());
 
   module.def("state", [](ProgramBuilder& b, const std::string& name, const Sizes& shape,
-                         const std::string& dtype, double value) {
-    return b.State(name, Shape(shape), DTypeNamed(dtype), Initializer::Constant(value)).name();
+                         const std::string& dtype, Number value) {
+    return b.State(name, Shape(shape), DTypeNamed(dtype), FillOf(value)).name();
   });
   module.def(
       "apply_gradients",
       [](ProgramBuilder& b, const NamePairs& pairs, const std::string& rate,
-         const std::map<std::string, opt::Override>& overrides,
-         const std::function<std::string(const std::string&)>& name_state, const opt::Clip& clip) {
+         const std::map<std::string, opt::Override>& overrides, const nb::callable& name_state,
+         const opt::Clip& clip) {
         std::vector<ParameterGradient> gradients;
         for (const auto& [parameter, gradient] : pairs) {
           gradients.push_back({Named(b, parameter), Named(b, gradient)});
@@ -64,7 +62,9 @@ void BindOptimizers(nb::module_& module) {
         opt::ApplyGradients(gradients, {.learning_rate = Named(b, rate),
                                         .clip = clip,
                                         .overrides = overrides,
-                                        .name_state = name_state});
+                                        .name_state = [&](const std::string& stem) {
+                                          return CallBack<std::string>(name_state, stem);
+                                        }});
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }

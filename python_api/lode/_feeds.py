@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lode import _core
+from lode._dtypes import converted, is_floating
 from lode._tensor import Tensor, core_tensor
 
 
@@ -37,10 +38,9 @@ def _from_lists(data: Any, dtype: str, lod_level: int, shape: list[int]) -> _cor
     array = np.array(data)
     if array.shape == (0,):
         array = np.empty([0, *(max(size, 0) for size in shape[1:])], dtype)
-    if not np.can_cast(array.dtype, dtype, "same_kind") and array.dtype.kind != "i":
+    if array.dtype.kind == "f" and array.size and not is_floating(dtype):
         raise ValueError(f"the values are {array.dtype}, but must be {dtype}")
-    if array.dtype != dtype:
-        array = np.array(data, dtype)  # Unlike astype, this refuses integers that do not fit.
+    array = converted(array, dtype)
     if array.ndim == len(shape) - 1 and shape[-1] == 1:
         array = array[..., None]
     return core_tensor(array).with_lod(_core.LoD.from_lengths(lengths))

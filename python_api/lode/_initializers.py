@@ -4,23 +4,27 @@ from typing import Any
 
 from lode import _core
 from lode._arguments import explains_types
+from lode._dtypes import plain_number
 from lode._tensor import core_tensor
 
 
 class Initializer:
     _native: _core.Initializer
+    _values: Any = ()  # Those that are known, which the parameter's dtype must hold.
 
 
 class Constant(Initializer):
     @explains_types
     def __init__(self, value: float = 0.0) -> None:
-        self._native = _core.Initializer.constant(value)
+        self._values = plain_number(value)
+        self._native = _core.Initializer.constant(self._values)
 
 
 class Assign(Initializer):
     """Writes the values into the program. Set a large table through the scope instead."""
 
     def __init__(self, value: Any, name: str | None = None) -> None:
+        self._values = value
         self._native = _core.Initializer.values(core_tensor(value).to("cpu"))
 
 

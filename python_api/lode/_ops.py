@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lode import _core
+from lode._dtypes import bool_, check_range, plain_number
 from lode._program import Program, default_main_program, in_dynamic_mode
 from lode._tensor import NO_EAGER, Tensor
 from lode._variable import Variable
@@ -69,14 +70,16 @@ def layer(inputs: Sequence[Variable | None], make: Callable[[_core.Builder], str
 def filled(
     value: Any, shape: Sequence[int], dtype: str, program: Program | None = None
 ) -> Variable:
-    return op("fill_constant", {}, program=program, shape=shape, dtype=dtype, **fill_attrs(value))
+    attrs = fill_attrs(value, dtype)
+    return op("fill_constant", {}, program=program, shape=shape, dtype=dtype, **attrs)
 
 
-def fill_attrs(value: Any) -> dict[str, Any]:
+def fill_attrs(value: Any, dtype: str) -> dict[str, Any]:
     """The text keeps all the digits of an int64 or a float64. Paddle wants a float32 beside it."""
-    if isinstance(value, int | np.integer | np.bool_):
-        return {"value": float(np.float32(value)), "str_value": repr(int(value))}
-    return {"value": float(value), "str_value": repr(float(value))}
+    number = plain_number(value)
+    check_range(bool(number) if dtype == bool_ else number, dtype)
+    value = float(np.float32(number)) if isinstance(number, int) else number
+    return {"value": value, "str_value": repr(number)}
 
 
 def sized(

@@ -6,7 +6,7 @@ from typing import Any
 
 from lode import _core
 from lode._arguments import explains_types
-from lode._dtypes import dtype_name
+from lode._dtypes import check_range, dtype_name, plain_number
 from lode._initializers import Constant, Initializer
 from lode._ops import layer
 from lode._program import declare_training
@@ -64,6 +64,9 @@ class Namer:
         default: Initializer | None = None,
     ) -> Variable:
         default = default or (Constant(0) if is_bias else None)
+        own = attr.initializer if isinstance(attr, ParamAttr) else attr
+        if initializer := own if isinstance(own, Initializer) else default:
+            check_range(initializer._values, dtype_name(dtype))
         param = self._param(attr, "b" if is_bias else "w", default)
         return layer([], lambda builder: _core.parameter(builder, shape, dtype_name(dtype), param))
 
@@ -109,4 +112,6 @@ def create_global_var(
 ) -> Variable:
     """A variable that the startup program fills and no optimizer trains. It always lasts."""
     named = name or unique_name.generate("generated_var")
-    return layer([], lambda builder: _core.state(builder, named, shape, dtype_name(dtype), value))
+    number, kind = plain_number(value), dtype_name(dtype)
+    check_range(number, kind)
+    return layer([], lambda builder: _core.state(builder, named, shape, kind, number))

@@ -3,6 +3,7 @@
 import inspect
 import random
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -55,8 +56,8 @@ class Block:
 
     @property
     def ops(self) -> list[Operator]:
-        filled = self.program._initialises if self.idx == 0 else []
-        descs = [desc for main in filled for desc in main._builder.ops(0, True)]
+        filled = self.program._initialises if self.idx == 0 else {}
+        descs = [desc for main in filled for desc in main.ops(0, True)]
         return [Operator(desc) for desc in descs + self.program._builder.ops(self.idx, False)]
 
     @property
@@ -65,7 +66,7 @@ class Block:
         return {name: Variable(self.program, name) for name in names}
 
     def has_var(self, name: str) -> bool:
-        return name in self.program._builder.var_names(self.idx)
+        return isinstance(name, str) and self.program._builder.has_var(self.idx, name)
 
     def var(self, name: str) -> Variable:
         self.program._builder.describe(name)
@@ -84,7 +85,8 @@ class Program:
     def __init__(self) -> None:
         self._builder = _core.Builder()
         self._family = object()  # Shared with clones, which have the same variables.
-        self._initialises: list[Program] = []  # Those whose parameters this one fills in.
+        # The builders whose parameters this one fills in. Their Programs would keep plans alive.
+        self._initialises: dict[_core.Builder, None] = {}
         self._plans: dict[tuple[Any, ...], Any] = {}
         self._training: dict[str, Training] = defaultdict(Training)  # Shared with clones.
         # What each run writes to a variable of the scope first, unless that is None.
@@ -96,8 +98,8 @@ class Program:
     def clone(self, for_test: bool = False) -> "Program":
         twin = Program()
         twin._builder = self._builder.clone(for_test)
-        twin._family, twin._initialises = self._family, list(self._initialises)
-        twin._training = self._training
+        twin._family, twin._initialises = self._family, dict(self._initialises)
+        twin._training, twin.random_seed = self._training, self.random_seed
         if not for_test:
             twin._rates, twin.lr_scheduler = dict(self._rates), self.lr_scheduler
             twin._schedulers = dict(self._schedulers)
@@ -140,14 +142,22 @@ class Program:
 
     def _build_with_parameters(self, action: Callable[[_core.Builder], T]) -> T:
         startup = _thread.startup
-        if self not in startup._initialises:
-            startup._initialises.append(self)
+        if self._builder not in startup._initialises:
+            startup._initialises[self._builder] = None
+            when_dropped = weakref.finalize(self, _keep_only_startup, self._builder)
+            when_dropped.atexit = False  # type: ignore[misc]  # An exit handler may still save it.
         while _thread.declared:
             self._training.setdefault(*_thread.declared.pop(0))
         fixed = startup.random_seed or self.random_seed
-        count = len(self._builder.var_names(0)) if fixed else 0
+        count = self._builder.var_count() if fixed else 0
         self._builder.reseed(fixed % 2**30 + count if fixed else next_seed())
         return self._build(action)
+
+
+def _keep_only_startup(builder: _core.Builder) -> None:
+    """For a dropped program. In a job, its ops still say which tables to fill only a share of."""
+    if _core.job_rank() is None:
+        builder.keep_only_startup()
 
 
 def _users_line() -> str:

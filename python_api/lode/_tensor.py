@@ -17,6 +17,7 @@ NO_EAGER = (
 )
 
 Levels = Sequence[Sequence[int]]
+_DLPACK_HOST = (1, 0)
 
 
 def core_tensor(data: Any) -> _core.Tensor:
@@ -140,9 +141,16 @@ class Tensor:
             raise ValueError("this makes a copy; use numpy.from_dlpack to share the memory")
         return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
 
-    def __dlpack__(self, **options: Any) -> Any:
-        """Shares the memory, so this is how to fill a tensor in place."""
-        return self._value.exporter().__dlpack__(**options)
+    def __dlpack__(self, *, copy: bool | None = None, dl_device: Any = None, **options: Any) -> Any:
+        """Shares the memory unless `copy` is true, so this is how to fill a tensor in place."""
+        value = self._value
+        if dl_device == _DLPACK_HOST and self.place.is_gpu_place():
+            if copy is False:
+                raise BufferError(f"the tensor is on {self.place}, so the CPU needs a copy of it")
+            value = value.to("cpu")
+        elif copy:
+            value = value.copy()
+        return value.exporter().__dlpack__(dl_device=dl_device, **options)
 
     def __dlpack_device__(self) -> Any:
         return self._value.exporter().__dlpack_device__()

@@ -6,9 +6,8 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import numpy as np
-
 from lode import _core
+from lode._dtypes import converted
 from lode._tensor import NO_EAGER
 
 if TYPE_CHECKING:
@@ -74,7 +73,8 @@ class Variable:
 
     @persistable.setter
     def persistable(self, persistable: bool) -> None:
-        """Old scripts set this in order to fetch a variable, which needs nothing here."""
+        """Each run then leaves its value in the scope."""
+        self._program._build(lambda builder: builder.set_persistable(self.name, bool(persistable)))
 
     @property
     def is_parameter(self) -> bool:
@@ -130,7 +130,7 @@ class Variable:
         return stored.get_tensor()
 
     def set_value(self, value: Any, scope: Any = None) -> None:
-        values = np.asarray(value, self.dtype)
+        values = converted(value, self.dtype)
         if values.shape != self.shape:
             raise ValueError(f"'{self.name}' has shape {self.shape}, but was given {values.shape}")
         self.get_value(scope).set(values)
@@ -168,7 +168,7 @@ class Variable:
     __truediv__, __rtruediv__ = _operator("_true_divide"), _operator("_true_divide", swapped=True)
     __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", swapped=True)
     __mod__, __rmod__ = _operator("remainder"), _operator("remainder", swapped=True)
-    __pow__, __rpow__ = _operator("pow"), _operator("pow", swapped=True)
+    __pow__, __rpow__ = _operator("_power"), _operator("_power", swapped=True)
     __matmul__, __neg__, __abs__ = _operator("matmul"), _operator("neg"), _operator("abs")
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")
     __lt__, __le__ = _operator("less_than"), _operator("less_equal")

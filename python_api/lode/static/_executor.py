@@ -2,8 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import count
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -29,12 +33,58 @@ def set_rates(program: Program, scope: Scope) -> None:
             stored.get_tensor().set(new)
 
 
+# Each plan has its own packed weights and working memory, so a program keeps only those used last.
+_PLANS_KEPT = 8
+_clock = count()
+
+
+@dataclass
+class _Compiled:
+    plan: _core.Plan
+    needed: dict[str, _core.VarDesc]  # The feeds that the plan reads.
+    declared: set[str]
+    kept: set[str]  # The declared feeds that are persistable.
+    last_use: int = 0
+
+
+def _stored_feed(program: Program, name: str, data: Any) -> _core.Tensor:
+    declared = program._builder.describe(name)
+    value = feed_tensor(data, declared).copy()
+    _core.check_weight(declared, value)
+    return value
+
+
+@contextmanager
+def _fed_to(scope: _core.Scope, values: dict[str, _core.Tensor]) -> Iterator[None]:
+    """A run that fails changes nothing, so then the old values come back."""
+    old = {name: value for name in values if (value := scope.find(name)) is not None}
+    scope.set_all(values)
+    try:
+        yield
+    except BaseException:
+        scope.set_all(old)
+        raise
+
+
+def _check_nothing_to_prune(program: Program, feed: Mapping[str, Any], fetches: list[str]) -> None:
+    """Paddle would leave out the ops that give what is fed, or write what is not fetched."""
+    for op in (op for block in program.blocks for op in block.ops if op.type != "next_seed"):
+        for name in op.output_arg_names:
+            stored = program._builder.describe(name).persistable
+            unwanted = stored and name not in fetches and name not in op.input_arg_names
+            if unwanted or (name in feed and not stored):
+                raise NotImplementedError(
+                    f"use_prune would drop the {op.type} that writes '{name}', which Lode does not "
+                    "do; build a program without that op, or leave use_prune out"
+                )
+
+
 class Executor:
     """Compiles a program the first time that it runs with some fetches, and keeps the plan.
 
     `place` is for ops with no guard. `threads` work inside one op: by default as OMP_NUM_THREADS
-    says, or else one for each core, up to eight. With `strict`, an unmet guard is an error.
-    The limits on each run are as in `lode.load`.
+    says, or else eight, and never more than the cores allowed. With `strict`, an unmet guard is an
+    error. The limits on each run are as in `lode.load`.
     """
 
     @explains_types
@@ -52,9 +102,10 @@ class Executor:
         self.place = place = place_named(get_device()) if place is None else place
         _core.check_place(spelling_of(place))
         if threads is None:
-            threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
+            threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
         limits = (max_memory, max_trips, timeout)
         self._settings = (spelling_of(place), threads, optimize, (), strict, limits, "fp32")
+        self._programs: WeakSet[Program] = WeakSet()  # Those that it has compiled.
         _core.Plan.compile(_core.Builder(), False, [], *self._settings)  # Refuses bad ones now.
 
     @explains_types
@@ -70,20 +121,30 @@ class Executor:
         use_program_cache: bool = False,
         use_prune: bool = False,
     ) -> list[Any]:
-        """Only the ops that the fetches or a write to the scope need are run."""
-        program, weights = program or default_main_program(), (scope or global_scope())._native
+        """Only the ops that the fetches or a write to the scope need are run.
+
+        As in Paddle, feeding a parameter or another persistable variable sets it in the scope.
+        """
+        program, scope = program or default_main_program(), scope or global_scope()
         for main in program._initialises:
-            self._compile(main, [], startup=True).run(weights, {})
+            self._compile(main, [], startup=True).run(scope._native, {})
         fetches = names_in(fetch_list, program)
-        plan, needed, known = self._plan(program, fetches)
-        feeds = {}
+        if use_prune:
+            _check_nothing_to_prune(program, feed or {}, fetches)
+        compiled, block = self._plan(program, fetches), program.global_block()
+        feeds, stored = {}, {}
         for name, data in ({} if feed is None else feed).items():
-            if name in needed:
-                feeds[name] = feed_tensor(data, needed[name])
-            elif name not in known:
+            if name in compiled.needed:
+                feeds[name] = feed_tensor(data, compiled.needed[name])
+            if name in compiled.declared and name not in compiled.kept:
+                continue
+            if block.has_var(name) and block.var(name).persistable:
+                stored[name] = _stored_feed(program, name, data)
+            elif name not in feeds:
                 warnings.warn(f"the program has no feed '{name}', so it is ignored", stacklevel=3)
-        set_rates(program, scope or global_scope())
-        results = plan.run(weights, feeds)[: len(fetches)]
+        set_rates(program, scope)
+        with _fed_to(scope._native, stored) if stored else nullcontext():
+            results = compiled.plan.run(scope._native, feeds)[: len(fetches)]
         if return_numpy:
             return [result.take_numpy() for result in results]
         return [Tensor._of(result.take()) for result in results]
@@ -92,24 +153,33 @@ class Executor:
     def plan(self, program: Program | None = None, fetch_list: Variables = None) -> str:
         """What `lode plan` prints: each op's place and why, the copies, and the peak bytes."""
         program = program or default_main_program()
-        return str(self._plan(program, names_in(fetch_list, program))[0])
+        return str(self._plan(program, names_in(fetch_list, program)).plan)
 
     def close(self) -> None:
-        """Nothing needs closing: a plan goes when its program does."""
+        """Frees the plans that it has made. It compiles them again if they are needed."""
+        for program in list(self._programs):
+            for key in list(program._plans):
+                if key[0] == self._settings:
+                    program._plans.pop(key, None)
+        _core.return_freed_memory()
 
-    def _compile(self, program: Program, fetches: list[str], startup: bool) -> _core.Plan:
-        builder = program._builder
+    def _compile(self, builder: _core.Builder, fetches: list[str], startup: bool) -> _core.Plan:
         if get_world_size() > 1:
             builder, startup = _core.distribute(builder, startup), False
         return _core.Plan.compile(builder, startup, fetches, *self._settings)
 
-    def _plan(
-        self, program: Program, fetches: list[str]
-    ) -> tuple[_core.Plan, dict[str, _core.VarDesc], set[str]]:
-        key = (self._settings, *fetches)
-        entry = program._plans.get(key)
-        if entry is None:
-            plan = self._compile(program, fetches, startup=False)
-            entry = plan, {var.name: var for var in plan.feeds}, set(program._builder.feeds)
-            program._plans[key] = entry
-        return entry
+    def _plan(self, program: Program, fetches: list[str]) -> _Compiled:
+        key, plans, builder = (self._settings, *fetches), program._plans, program._builder
+        compiled: _Compiled | None = plans.get(key)
+        if compiled is None:
+            plan = self._compile(builder, fetches, startup=False)
+            kept = {name for name in builder.feeds if builder.describe(name).persistable}
+            compiled = _Compiled(plan, {v.name: v for v in plan.feeds}, set(builder.feeds), kept)
+            # Other threads may be running the program, so this works on a copy.
+            by_age = sorted(plans.copy().items(), key=lambda item: item[1].last_use)
+            for old, _ in by_age[: 1 - _PLANS_KEPT]:
+                plans.pop(old, None)
+            plans[key] = compiled
+            self._programs.add(program)
+        compiled.last_use = next(_clock)
+        return compiled

@@ -30,9 +30,11 @@ class _StoredTensor(Tensor):
     def _value(self, value: _core.Tensor) -> None:
         self._scope.set(self._name, value)
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         """A copy, since a write that the scope cannot see would leave packed weights stale."""
-        return self._value.copy().exporter().__dlpack__(**options)
+        if copy is False:
+            raise BufferError(f"'{self._name}' is in a scope, which shares no memory; use set")
+        return super().__dlpack__(copy=True, **options)
 
 
 class ScopeVariable:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lode import _core
 from lode._arguments import explains_types
-from lode._dtypes import dtype_name
+from lode._dtypes import check_range, converted, dtype_name, plain_number
 from lode._ops import Sizes, fill_attrs, filled, op, program_of, sized
 from lode._places import PlaceLike, spelling_of
 from lode._program import in_dynamic_mode
@@ -33,7 +33,7 @@ def _shaped(
 def full(shape: Sizes, fill_value: Any, dtype: Any = None, name: str | None = None) -> Variable:
     if isinstance(fill_value, Variable):
         return _shaped("fill_constant", shape, dtype, cast(fill_value, dtype))
-    return _shaped("fill_constant", shape, dtype, **fill_attrs(fill_value))
+    return _shaped("fill_constant", shape, dtype, **fill_attrs(fill_value, dtype_name(dtype)))
 
 
 def fill_constant(
@@ -59,7 +59,19 @@ def ones(shape: Sizes, dtype: Any = None, name: str | None = None) -> Variable:
 def full_like(
     x: Variable, fill_value: float, dtype: Any = None, name: str | None = None
 ) -> Variable:
-    return op("fill_any_like", {"X": x}, value=float(fill_value), dtype=dtype and dtype_name(dtype))
+    program_of([x])
+    kind = dtype_name(dtype, x.dtype)
+    if not _fits_attribute(fill_value, kind):
+        return add(zeros_like(x, kind), filled(fill_value, [], kind, program_of([x])))
+    value = fill_attrs(fill_value, kind)["value"]
+    return op("fill_any_like", {"X": x}, value=value, dtype=dtype and kind)
+
+
+def _fits_attribute(value: Any, dtype: str) -> bool:
+    """Whether a float32 attribute holds all the digits of the number that `dtype` would."""
+    number = plain_number(value)
+    with np.errstate(over="ignore"):
+        return dtype not in ("int32", "int64", "float64") or float(np.float32(number)) == number
 
 
 def zeros_like(x: Variable, dtype: Any = None, name: str | None = None) -> Variable:
@@ -100,17 +112,37 @@ def to_tensor(
     data: Any, dtype: Any = None, place: PlaceLike = None, stop_gradient: bool = True
 ) -> Any:
     """A Tensor, or after `enable_static` a Variable."""
-    if isinstance(data, Variable):
-        return assign(data) if dtype is None else cast(data, dtype)
-    if not in_dynamic_mode():
-        return assign(_array(data, dtype))
-    return Tensor._of(core_tensor(_array(data, dtype)).to(spelling_of(place)))
+    if not isinstance(data, Variable):
+        if in_dynamic_mode():
+            return Tensor._of(core_tensor(_array(data, dtype)).to(spelling_of(place)))
+        made = assign(_array(data, dtype))
+    else:
+        made = assign(data) if dtype is None else cast(data, dtype)
+    made.stop_gradient = stop_gradient
+    return made
+
+
+def variable_of(value: Any, dtype: str) -> Variable:
+    """A variable, an array or numbers as `dtype`, without passing through a narrower one."""
+    if isinstance(value, Variable):
+        return cast(value, dtype)
+    if np.isscalar(value):
+        return filled(value, [], dtype)
+    check_range(value, dtype)
+    return (
+        cast(assign(np.asarray(value)), dtype)
+        if dtype == "bfloat16"
+        else assign(_array(value, dtype))
+    )
 
 
 def assign(x: Any, output: Variable | None = None) -> Variable:
     """A copy of a variable or an array. With `output`, that variable gets the value."""
     if not isinstance(x, Variable):
-        program, values = program_of([] if output is None else [output]), core_tensor(_array(x))
+        program = program_of([] if output is None else [output])
+        if output is not None and not hasattr(x, "dtype"):
+            x = converted(x, output.dtype)
+        values = core_tensor(_array(x))
         x = Variable(program, program._build(lambda builder: _core.constant(builder, values)))
     elif output is None:
         x = op("assign", {"X": x})
@@ -126,6 +158,10 @@ def clone(x: Variable, name: str | None = None) -> Variable:
 
 def increment(x: Variable, value: float = 1.0, name: str | None = None) -> Variable:
     """In place."""
+    program = program_of([x])
+    if not _fits_attribute(value, x.dtype):
+        return assign(add(x, filled(value, [], x.dtype, program)), x)
+    check_range(value, x.dtype)
     return assign(op("increment", {"X": x}, step=value), x)
 
 
@@ -198,8 +234,11 @@ def randint(
     low, high = (0, low) if high is None else (low, high)
     if low >= high:
         raise ValueError(f"randint's low is {low}, but must be less than its high, {high}")
-    steps = cast(uniform(shape, "float64", 0, high - low), dtype_name(dtype, "int64"))
-    return add(steps, low)
+    kind = dtype_name(dtype, "int64")
+    check_range([low, high - 1], kind)
+    # The op's own bounds are float32, which would round a wide range.
+    steps = cast(rand(shape, "float64") * (int(high) - int(low)), "int64")
+    return cast(add(steps, low), kind)
 
 
 def bernoulli(x: Variable, name: str | None = None) -> Variable:

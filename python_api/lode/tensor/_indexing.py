@@ -8,11 +8,9 @@ import numpy as np
 from lode._ops import Size, filled, op, program_of
 from lode._program import program_guard
 from lode._variable import Variable
-from lode.tensor._creation import assign
-from lode.tensor._manipulation import bounds, gather_nd, index_select, nonzero, unsqueeze
-from lode.tensor._math import cast, where
-
-FAR = 2**31 - 1
+from lode.tensor._creation import assign, variable_of
+from lode.tensor._manipulation import FAR, bounds, gather_nd, index_select, nonzero, unsqueeze
+from lode.tensor._math import where
 
 
 @dataclass
@@ -48,7 +46,7 @@ def _parse(x: Variable, index: Any) -> _Selection:
         if item is None:
             chosen.added.append(result_axis)
         elif isinstance(item, slice):
-            _add_slice(chosen, axis, item)
+            _add_slice(chosen, axis, item, x.shape[axis])
         elif isinstance(item, Variable) and (item.ndim > 0 or item.dtype == "bool"):
             chosen.picks.append((result_axis, item))
         elif not hasattr(item, "__index__") and not isinstance(item, Variable):
@@ -67,13 +65,22 @@ def _after(position: Any) -> Any:
     return FAR if position == -1 else position + 1
 
 
-def _add_slice(chosen: _Selection, axis: int, item: slice) -> None:
+def _add_slice(chosen: _Selection, axis: int, item: slice, length: int) -> None:
     if item.start is None and item.stop is None and item.step is None:
         return
     step = 1 if item.step is None else item.step
-    forwards = isinstance(step, Variable) or step > 0
-    start = (0 if forwards else FAR) if item.start is None else item.start
-    chosen.add(axis, start, (FAR if forwards else -FAR) if item.stop is None else item.stop, step)
+
+    def bound(given: Any, forwards: int, backwards: int) -> Any:
+        if given is None and isinstance(step, Variable):
+            return where(step > 0, forwards, backwards).astype(step.dtype)
+        if given is None:
+            return forwards if step > 0 else backwards
+        # Counted from the other end, this very position is not taken for an open bound.
+        if length > FAR and not isinstance(given, Variable) and abs(given) == FAR:
+            return given - length if given > 0 else given + length
+        return given
+
+    chosen.add(axis, bound(item.start, 0, FAR), bound(item.stop, FAR, -1), step)
 
 
 def _get_item(x: Variable, index: Any) -> Variable:
@@ -81,7 +88,7 @@ def _get_item(x: Variable, index: Any) -> Variable:
     if chosen.axes:
         plain = all(isinstance(step, int) and step == 1 for step in chosen.steps)
         strides = {} if plain else {"strides": chosen.steps}
-        inputs, attrs = bounds(starts=chosen.starts, ends=chosen.ends, **strides)
+        inputs, attrs = bounds(x, chosen.axes, starts=chosen.starts, ends=chosen.ends, **strides)
         attrs |= {"axes": chosen.axes, "decrease_axis": chosen.dropped}
         x = op("slice" if plain else "strided_slice", {"Input": x, **inputs}, **attrs)
     if chosen.added:
@@ -102,7 +109,9 @@ def _set_item(x: Variable, index: Any, value: Any) -> None:
     if chosen.picks:
         raise NotImplementedError("assign to slices, or use lode.scatter or lode.where")
     with program_guard(program_of([x])):
-        value = filled(value, [1], x.dtype) if np.isscalar(value) else cast(assign(value), x.dtype)
-    inputs, attrs = bounds(starts=chosen.starts, ends=chosen.ends, steps=chosen.steps)
+        value = filled(value, [1], x.dtype) if np.isscalar(value) else variable_of(value, x.dtype)
+    inputs, attrs = bounds(
+        x, chosen.axes, starts=chosen.starts, ends=chosen.ends, steps=chosen.steps
+    )
     attrs |= {"axes": chosen.axes, "decrease_axes": chosen.dropped, "none_axes": chosen.added}
     assign(op("set_value", {"Input": x, "ValueTensor": value, **inputs}, **attrs), x)

@@ -5,20 +5,32 @@ from typing import Any
 
 import numpy as np
 
-from lode._ops import Name, Size, Sizes, as_list, op, outputs, program_of, sized, tensor_or_number
+from lode._ops import (
+    Name,
+    Size,
+    Sizes,
+    as_list,
+    filled,
+    op,
+    outputs,
+    program_of,
+    sized,
+    tensor_or_number,
+)
 from lode._variable import Variable
 from lode.tensor._arrays import Array
 
 __all__ = [
     "broadcast_to", "chunk", "concat", "diag", "expand", "expand_as", "flatten", "flip", "gather",
-    "gather_nd", "index_sample", "index_select", "masked_select", "meshgrid", "moveaxis", "nonzero",
-    "numel", "put_along_axis", "repeat_interleave", "reshape", "reverse", "roll", "scatter",
-    "scatter_nd_add", "shape", "slice", "split", "squeeze", "stack", "strided_slice", "t",
-    "take_along_axis", "tile", "transpose", "tril", "triu", "unbind", "unsqueeze", "unstack",
+    "gather_nd", "index_select", "masked_select", "meshgrid", "moveaxis", "nonzero", "numel",
+    "repeat_interleave", "reshape", "reverse", "roll", "scatter", "scatter_nd_add", "shape",
+    "slice", "split", "squeeze", "stack", "strided_slice", "t", "tile", "transpose", "tril", "triu",
+    "unbind", "unsqueeze", "unstack",
 ]  # fmt: skip
 
 
 MAX_RANK = 9
+FAR = 2**31 - 1  # How files spell an open bound of a slice, however long the axis is.
 
 
 def shape(input: Variable) -> Variable:
@@ -99,10 +111,25 @@ def unbind(input: Variable, axis: int = 0) -> list[Variable]:
     return unstack(input, axis)
 
 
-def bounds(**given: Sizes) -> tuple[dict[str, Any], dict[str, Any]]:
-    """As `sized`, for the starts, ends and strides of a slice."""
+def _narrowed(x: Variable, bound: Any, length: int) -> Any:
+    """Paddle reads int32 attributes, so a wider bound is brought nearer or made a tensor."""
+    if not isinstance(bound, int | np.integer) or abs(int(bound)) <= FAR:
+        return bound
+    if 0 <= length < FAR:
+        return FAR if bound > 0 else -FAR
+    return filled(max(-(2**62), min(int(bound), 2**62)), [1], "int64", program_of([x]))
+
+
+def bounds(
+    x: Variable, axes: Sequence[int], **given: Sizes
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As `sized`, for the starts, ends and strides of a slice of `x`."""
+    program_of([x])
+    lengths = [x.shape[axis] if -x.ndim <= axis < x.ndim else -1 for axis in as_list(axes)]
     inputs, attrs = {}, {}
     for attr, sizes in given.items():
+        if isinstance(sizes, Sequence | np.ndarray) and len(sizes) == len(lengths):
+            sizes = [_narrowed(x, *pair) for pair in zip(sizes, lengths, strict=True)]
         slots, values = sized(sizes, attr, f"{attr.title()}Tensor", f"{attr.title()}TensorList")
         inputs.update(slots)
         attrs.update(values)
@@ -113,14 +140,14 @@ def bounds(**given: Sizes) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def slice(input: Variable, axes: Sequence[int], starts: Sizes, ends: Sizes) -> Variable:
-    inputs, attrs = bounds(starts=starts, ends=ends)
+    inputs, attrs = bounds(input, axes, starts=starts, ends=ends)
     return op("slice", {"Input": input, **inputs}, axes=axes, **attrs)
 
 
 def strided_slice(
     x: Variable, axes: Sequence[int], starts: Sizes, ends: Sizes, strides: Sizes, name: Name = None
 ) -> Variable:
-    inputs, attrs = bounds(starts=starts, ends=ends, strides=strides)
+    inputs, attrs = bounds(x, axes, starts=starts, ends=ends, strides=strides)
     return op("strided_slice", {"Input": x, **inputs}, axes=axes, **attrs)
 
 
@@ -149,7 +176,7 @@ def repeat_interleave(
     return op("repeat_interleave", inputs, Repeats=number, dim=axis or 0)
 
 
-def meshgrid(*args: Any, **kwargs: Any) -> list[Variable]:
+def meshgrid(*args: Any, name: Name = None) -> list[Variable]:
     vectors = as_list(args[0] if len(args) == 1 else args)
     return outputs("meshgrid", {"X": vectors}, len(vectors))[0]
 
@@ -192,25 +219,6 @@ def gather_nd(x: Variable, index: Variable, name: Name = None) -> Variable:
 
 def index_select(x: Variable, index: Variable, axis: int = 0, name: Name = None) -> Variable:
     return op("index_select", {"X": x, "Index": index}, dim=axis)
-
-
-def take_along_axis(arr: Variable, indices: Variable, axis: int) -> Variable:
-    return op("take_along_axis", {"Input": arr, "Index": indices}, Axis=axis)
-
-
-def index_sample(x: Variable, index: Variable) -> Variable:
-    return take_along_axis(x, index, 1)
-
-
-def put_along_axis(
-    arr: Variable, indices: Variable, values: Variable, axis: int, reduce: str = "assign"
-) -> Variable:
-    return op(
-        "put_along_axis",
-        {"Input": arr, "Index": indices, "Value": values},
-        Axis=axis,
-        Reduce=reduce,
-    )
 
 
 def scatter(

@@ -1,10 +1,12 @@
 """Elementwise functions and products."""
 
 from collections.abc import Callable, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
-from lode._dtypes import dtype_name, is_floating
+import numpy as np
+
+from lode._dtypes import check_range, dtype_name, is_floating, range_of
 from lode._ops import activated, as_list, filled, op, program_of, tensor_or_number, unary
 from lode._variable import Variable
 from lode.tensor._manipulation import reshape
@@ -39,18 +41,48 @@ def cast(x: Variable, dtype: Any) -> Variable:
     return op("cast", {"X": x}, in_dtype=x.dtype, out_dtype=dtype_name(dtype))
 
 
+def _is_integer(x: Any) -> bool:
+    """Whether it is a variable that holds no fractions."""
+    return isinstance(x, Variable) and not is_floating(x.dtype)
+
+
 def _floating(x: Any) -> Any:
-    return cast(x, "float32") if isinstance(x, Variable) and not is_floating(x.dtype) else x
+    return cast(x, "float32") if _is_integer(x) else x
 
 
-def _variables(x: Any, y: Any) -> tuple[Variable, Variable]:
-    """A number takes the other side's dtype, unless it is a float and that is not."""
+# Each of these says what becomes of an integer variable and a float that meet.
+Meeting = Callable[[Variable, float], tuple[Variable, float]]
+
+
+def _in_float32(variable: Variable, number: float) -> tuple[Variable, float]:
+    """As with Paddle's arithmetic operators."""
+    return _floating(variable), number
+
+
+def _compared(variable: Variable, number: float) -> tuple[Variable, float]:
+    least, greatest = range_of(variable.dtype)
+    fits = number.is_integer() and least <= number <= greatest
+    return (variable, int(number)) if fits else (cast(variable, "float64"), number)
+
+
+def _kept(variable: Variable, number: float) -> tuple[Variable, float]:
+    """For a result that may be the variable's own values, which a float would round."""
+    if not number.is_integer():
+        raise ValueError(
+            f"'{variable.name}' is {variable.dtype}, which cannot hold {number}; cast it first"
+        )
+    return variable, int(number)
+
+
+def _variables(x: Any, y: Any, meeting: Meeting) -> tuple[Variable, Variable]:
+    """A number takes the other side's dtype."""
     if not isinstance(x, Real) and not isinstance(y, Real):
         return x, y
     number, variable = (x, y) if isinstance(x, Real) else (y, x)
     program = program_of([variable])
-    if not hasattr(number, "__index__"):
-        variable = _floating(variable)
+    if _is_integer(variable) and not isinstance(number, Integral):
+        variable, number = meeting(variable, float(number))
+    check_range(number, variable.dtype)
     constant = filled(number, [], variable.dtype, program)
     if not isinstance(x, Real):
         return variable, constant
@@ -59,9 +91,11 @@ def _variables(x: Any, y: Any) -> tuple[Variable, Variable]:
     return constant, variable
 
 
-def _binary(op_type: str, for_truths: str | None = None) -> Callable[..., Variable]:
+def _binary(
+    op_type: str, for_truths: str | None = None, meeting: Meeting = _in_float32
+) -> Callable[..., Variable]:
     def apply(x: Operand, y: Operand, name: str | None = None) -> Variable:
-        x, y = _variables(x, y)
+        x, y = _variables(x, y, meeting)
         if for_truths and getattr(x, "dtype", None) == "bool":
             return op(for_truths, {"X": x, "Y": y})
         return op(op_type, {"X": x, "Y": y}, axis=-1)
@@ -69,14 +103,19 @@ def _binary(op_type: str, for_truths: str | None = None) -> Callable[..., Variab
     return apply
 
 
+def _comparison(op_type: str) -> Callable[..., Variable]:
+    return _binary(op_type, meeting=_compared)
+
+
 add, subtract = _binary("elementwise_add"), _binary("elementwise_sub")
 multiply, divide = _binary("elementwise_mul"), _binary("elementwise_div")
-maximum, minimum = _binary("elementwise_max"), _binary("elementwise_min")
+maximum = _binary("elementwise_max", meeting=_kept)
+minimum = _binary("elementwise_min", meeting=_kept)
 floor_divide = _binary("elementwise_floordiv")
 remainder = mod = floor_mod = _binary("elementwise_mod")
-equal, not_equal = _binary("equal"), _binary("not_equal")
-less_than, less_equal = _binary("less_than"), _binary("less_equal")
-greater_than, greater_equal = _binary("greater_than"), _binary("greater_equal")
+equal, not_equal = _comparison("equal"), _comparison("not_equal")
+less_than, less_equal = _comparison("less_than"), _comparison("less_equal")
+greater_than, greater_equal = _comparison("greater_than"), _comparison("greater_equal")
 logical_and, bitwise_and = _binary("logical_and"), _binary("bitwise_and", "logical_and")
 logical_or, bitwise_or = _binary("logical_or"), _binary("bitwise_or", "logical_or")
 logical_xor, bitwise_xor = _binary("logical_xor"), _binary("bitwise_xor", "logical_xor")
@@ -93,7 +132,13 @@ def bitwise_not(x: Variable, name: str | None = None) -> Variable:
 def pow(x: Operand, y: Operand, name: str | None = None) -> Variable:
     if isinstance(x, Variable) and x.dtype == "float32" and not isinstance(y, Variable):
         return op("pow", {"X": x}, factor=y)
-    return _binary("elementwise_pow")(x, y)
+    return _binary("elementwise_pow", meeting=_kept)(x, y)
+
+
+def _power(x: Operand, y: Operand) -> Variable:
+    """Unlike `pow`, the operator gives floats if either side is one."""
+    has_float = any(isinstance(side, float | np.floating) for side in (x, y))
+    return pow(_floating(x), _floating(y)) if has_float else pow(x, y)
 
 
 def scale(
@@ -115,8 +160,19 @@ def clip(
 ) -> Variable:
     if getattr(x, "dtype", None) == "float32" and isinstance(min, Real) and isinstance(max, Real):
         return op("clip", {"X": x}, min=min, max=max)
-    x = x if min is None else maximum(x, min)
-    return x if max is None else minimum(x, max)
+    program_of([x])
+    x = x if min is None else maximum(x, _bound(min, x.dtype))
+    return x if max is None else minimum(x, _bound(max, x.dtype))
+
+
+def _bound(bound: Operand, dtype: str) -> Any:
+    """As in Paddle, it takes the dtype of what it bounds, and gets no gradient."""
+    if isinstance(bound, Variable):
+        return cast(bound.detach(), dtype)
+    if is_floating(dtype):
+        return bound
+    least, greatest = range_of(dtype)
+    return least if bound <= least else greatest if bound >= greatest else int(bound)
 
 
 def add_n(inputs: Variable | Sequence[Variable], name: str | None = None) -> Variable:
@@ -131,8 +187,9 @@ def where(
         positions = op("where_index", {"Condition": condition})
         return tuple(positions[:, axis : axis + 1] for axis in range(condition.ndim))
     if isinstance(x, Real) and isinstance(y, Real):
-        x = filled(x, [], "int64" if isinstance(x + y, int) else "float64", program_of([condition]))
-    x, y = _variables(x, y)
+        whole = isinstance(x, Integral) and isinstance(y, Integral)
+        x = filled(x, [], "int64" if whole else "float64", program_of([condition]))
+    x, y = _variables(x, y, _kept)
     program_of([condition, x, y])
     if not condition.shape == x.shape == y.shape:  # The op itself does not broadcast.
         zeros = sum(
@@ -188,4 +245,7 @@ def lerp(x: Variable, y: Variable, weight: Operand, name: str | None = None) -> 
 
 
 def masked_fill(x: Variable, mask: Variable, value: Operand, name: str | None = None) -> Any:
+    if _is_integer(x) and isinstance(value, Real):  # As in Paddle, a fraction is dropped.
+        check_range(value, x.dtype)
+        value = int(value)
     return where(mask, value, x)

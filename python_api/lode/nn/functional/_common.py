@@ -26,8 +26,12 @@ def embedding(
     sparse: bool = False,
     name: Name = None,
 ) -> Variable:
-    if padding_idx is not None and padding_idx < 0:
-        padding_idx += weight.shape[0]
+    if padding_idx is not None and (rows := weight.shape[0]) >= 0:
+        if not -rows <= padding_idx < rows:
+            raise ValueError(f"padding_idx is {padding_idx}, but the table has {rows} rows")
+        padding_idx %= rows
+    elif padding_idx is not None and padding_idx < 0:
+        raise ValueError("padding_idx counts from the end of a table whose size is not known yet")
     return op("lookup_table_v2", {"W": weight, "Ids": x}, padding_idx=padding_idx, is_sparse=sparse)
 
 
@@ -73,7 +77,12 @@ def layer_norm(
     epsilon: float = 1e-05,
     name: Name = None,
 ) -> Variable:
-    first = x.ndim - len(as_list(normalized_shape))
+    sizes = as_list(normalized_shape)
+    first = x.ndim - len(sizes)
+    if first < 0 or any(
+        min(a, b) >= 0 and a != b for a, b in zip(x.shape[first:], sizes, strict=True)
+    ):
+        raise ValueError(f"normalized_shape is {sizes}, but must be the last sizes of {x.shape}")
     return op(
         "layer_norm",
         {"X": x, "Scale": weight, "Bias": bias},

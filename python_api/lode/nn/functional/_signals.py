@@ -20,7 +20,7 @@ def _row_padding(padding: Any, axis: int = 2) -> Padding:
     if isinstance(padding, str):
         return padding
     sizes = as_list(padding)
-    sizes = list(sizes[axis]) if len(sizes) == 3 else sizes
+    sizes = _vision.spatial_padding(sizes, axis, 1) if len(sizes) == 3 else sizes
     return [0] * len(sizes) + sizes
 
 

@@ -14,15 +14,20 @@ Pair = int | Sequence[int]
 Padding = Pair | str | Sequence[Sequence[int]]
 
 
+def spatial_padding(pairs: Sequence[Sequence[int]], first: int, count: int) -> list[int]:
+    """Of a pair for each axis, those of the `count` axes from `first`, end to end."""
+    if any(any(pair) for pair in (*pairs[:first], *pairs[first + count :])):
+        raise ValueError(f"padding is {pairs}, but must be 0 for the batch and the channels")
+    return [size for pair in pairs[first : first + count] for size in pair]
+
+
 def padding_attrs(padding: Any, data_format: str) -> dict[str, Any]:
     """Takes "SAME", "VALID", one, two or four sizes, or a pair for each of the four axes."""
     if isinstance(padding, str):
         return {"paddings": [0, 0], "padding_algorithm": padding.upper()}
     sizes = as_list(padding, 2)
     if sizes and isinstance(sizes[0], list | tuple):
-        sizes = [
-            size for pair in (sizes[2:] if data_format == "NCHW" else sizes[1:3]) for size in pair
-        ]
+        sizes = spatial_padding(sizes, 2 if data_format == "NCHW" else 1, 2)
     return {"paddings": sizes, "padding_algorithm": "EXPLICIT"}
 
 
@@ -234,6 +239,8 @@ def interpolate(
             f"Lode does not implement the mode '{mode}'; use nearest or bilinear"
         )
     inputs, given = sized([] if size is None else size, "sizes", "OutSize", "SizeTensor")
+    if len(given["sizes"]) not in (0, 2):
+        raise ValueError(f"size is {size}, but must be a height and a width")
     attrs: dict[str, Any] = dict(zip(("out_h", "out_w"), given["sizes"], strict=False))
     attrs |= {"align_corners": align_corners, "align_mode": align_mode, "data_layout": data_format}
     return op(

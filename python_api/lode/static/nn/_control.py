@@ -77,16 +77,20 @@ def cond(
     return_names: Any = None,
 ) -> Any:
     """Gives what the branch that `pred` picks gives. Only that branch runs."""
-    program, nests = program_of([pred]), []
+    return _branches([pred], [true_fn, false_fn])
 
-    def branch(function: Callable[[], Any] | None) -> list[str]:
+
+def _branches(preds: Sequence[Variable], functions: Sequence[Callable[[], Any] | None]) -> Any:
+    """There is one more function than conditions, for when none of them holds."""
+    program, nests = program_of(preds), []
+
+    def build(index: int) -> list[str]:
+        function = functions[index]
         nests.append(function() if function else None)
         return _names(nests[-1], program)
 
     with program_guard(program):
-        names = program._build(
-            lambda b: _core.cond(b, pred.name, lambda: branch(true_fn), lambda: branch(false_fn))
-        )
+        names = program._build(lambda b: _core.branches(b, [pred.name for pred in preds], build))
     return _refilled(nests[0], program, names)
 
 
@@ -96,10 +100,12 @@ def case(
     name: str | None = None,
 ) -> Any:
     """The first function whose condition holds; else `default`, or without one the last."""
-    (pred, function), *rest = pred_fn_pairs
-    if not rest and default is None:
-        return function()
-    return cond(pred, function, (lambda: case(rest, default)) if rest else default)
+    if not pred_fn_pairs:
+        raise ValueError("there are no branches, but there must be at least one")
+    preds, functions = zip(*pred_fn_pairs, strict=True)
+    if default is not None:
+        return _branches(preds, [*functions, default])
+    return _branches(preds[:-1], functions) if len(preds) > 1 else functions[0]()
 
 
 def switch_case(
@@ -110,5 +116,8 @@ def switch_case(
 ) -> Any:
     """The function with that number; else `default`, or without one that with the greatest."""
     if not isinstance(branch_fns, Mapping):
-        branch_fns = dict(enumerate(branch_fns) if callable(branch_fns[0]) else branch_fns)
+        pairs = [(i, item) if callable(item) else item for i, item in enumerate(branch_fns)]
+        branch_fns = dict(pairs)
+        if len(branch_fns) < len(pairs):
+            raise ValueError(f"the branches are numbered {[i for i, _ in pairs]}, but must differ")
     return case([(branch_index == key, branch_fns[key]) for key in sorted(branch_fns)], default)
