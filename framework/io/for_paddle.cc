@@ -1,5 +1,6 @@
 #include "framework/io/for_paddle.h"
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,16 +12,19 @@
 namespace lode {
 namespace {
 
+// Null unless the slot holds one variable.
+const VarDesc* OnlyVar(const SlotMap& slots, std::string_view slot, const Program& program,
+                       int block) {
+  const auto names = slots.find(slot);
+  const bool one = names != slots.end() && names->second.size() == 1;
+  return one ? program.FindVar(names->second[0], block) : nullptr;
+}
+
 // Paddle's matmul_v2 drops the LoD of its input, which Lode's keeps, as the older matmul does.
 bool IsRaggedProduct(const OpDesc& op, const Program& program, int block) {
-  const auto only = [&](const SlotMap& slots, std::string_view slot) {
-    const auto names = slots.find(slot);
-    const bool one = names != slots.end() && names->second.size() == 1;
-    return one ? program.FindVar(names->second[0], block) : nullptr;
-  };
   if (op.type != "matmul_v2") return false;
-  const VarDesc* y = only(op.inputs, "Y");
-  const VarDesc* out = only(op.outputs, "Out");
+  const VarDesc* y = OnlyVar(op.inputs, "Y", program, block);
+  const VarDesc* out = OnlyVar(op.outputs, "Out", program, block);
   return y != nullptr && out != nullptr && out->lod_level > 0 && IsFloating(y->dtype) &&
          y->shape.rank() == 2;
 }
@@ -55,18 +59,24 @@ std::string AppendCast(const VarDesc& var, DType dtype, const OpDesc& reader,
   return (block.vars[copy.name] = copy).name;
 }
 
+std::optional<DType> SavedDType(const SlotDef& slot, const VarDesc* first) {
+  return slot.saved_as_first && first != nullptr ? first->dtype : slot.saved_as;
+}
+
 void CastIndices(OpDesc& op, const Program& program, int index, Block& block) {
   const OpDef* def = FindOp(op.type);
-  if (def == nullptr) return;
+  if (def == nullptr || def->inputs.empty()) return;
+  const VarDesc* first = OnlyVar(op.inputs, def->inputs[0].name, program, index);
   for (const SlotDef& slot : def->inputs) {
+    const std::optional<DType> dtype = SavedDType(slot, first);
     const auto names = op.inputs.find(slot.name);
-    if (!slot.saved_as || names == op.inputs.end()) continue;
-    const DType other = *slot.saved_as == DType::kInt32 ? DType::kInt64 : DType::kInt32;
+    if (!dtype || names == op.inputs.end()) continue;
     for (std::string& name : names->second) {
       const VarDesc* var = program.FindVar(name, index);
-      if (var == nullptr || var->dtype != other) continue;
+      if (var == nullptr || var->dtype == *dtype) continue;
+      if (var->dtype != DType::kInt32 && var->dtype != DType::kInt64) continue;
       if (op.type == "lod_reset" && var->lod_level > 0) continue;  // Only the LoD is read.
-      name = AppendCast(*var, *slot.saved_as, op, program, index, block);
+      name = AppendCast(*var, *dtype, op, program, index, block);
     }
   }
 }

@@ -40,6 +40,7 @@ struct SlotDef {
   int attr = -1;
   int updates = -1;  // The position of the input.
   std::optional<DType> saved_as = {};
+  bool saved_as_first = false;
 };
 
 // How a field of an Attrs struct is stored.

@@ -217,6 +217,74 @@ TEST(Pir, SavesAsAnOrdinaryProgram) {
                 {Vector({1}), Vector({1, 2})});
 }
 
+TEST(Pir, RefusesAttributesThatItDoesNotKnow) {
+  const auto check = [](const char* op, const std::string& attr) {
+    return CheckOpsSupported(
+        Translated({Data(1, "x", Floats()), Op(op, {1}, 2, {Floats()}, {attr}), Fetch(2)}));
+  };
+  for (const char* op : {"1.relu", "1.cast"}) {  // One has a rule, and the other a function.
+    EXPECT_ERROR(check(op, Attr("saturate", "0.a_bool", "true")), "attribute 'saturate' is '1'");
+    EXPECT_ERROR(check(op, Attr("grain", "1.a_novel", "3")), "attribute 'grain'");
+    ASSERT_OK(check(op, Attr("op_role", "0.a_i32", 0)));
+  }
+}
+
+TEST(Pir, ResizesByTheScaleAsADouble) {
+  const auto resize = [](const char* scale, int version = 4) {
+    const std::string image = Type("f32", "[1,1,1,-1]");
+    const std::string scales = Cat(R"([{"#":"0.a_f64","D":1},{"#":"0.a_f64","D":)", scale, "}]");
+    return Translated(
+        {Data(1, "x", image),
+         Op("1.nearest_interp", {1, 0, 0, 0}, 2, {image},
+            {Attr("scale", "0.a_array", scales), Attr("align_corners", "0.a_bool", "false")}),
+         Fetch(2)},
+        version);
+  };
+  const TensorMap row = {{"x", Iota({1, 1, 1, 11})}};
+  ExpectResults(resize("1.7"), row,
+                {Dense({1, 1, 1, 18}, {0, 0, 1, 1, 2, 2, 3, 4, 4, 5, 5, 6, 7, 7, 8, 8, 9, 10})});
+  // Ten times the float nearest to 0.7 is 7 as a float, but less as a double.
+  const TensorMap ten = {{"x", Iota({1, 1, 1, 10})}};
+  ExpectResults(resize("0.699999988079071"), ten, {Dense({1, 1, 1, 6}, {0, 1, 2, 4, 5, 7})});
+  ExpectResults(resize("0.699999988079071", 1), ten, {Dense({1, 1, 1, 7}, {0, 1, 2, 4, 5, 7, 8})});
+}
+
+TEST(Pir, KeepsNumbersThatAFloatCannotHold) {
+  constexpr int64_t kOdd = (1 << 24) + 1;
+  const std::string ids = Type("i64", "[-1]");
+  const auto number = [](int id, int64_t value) {
+    return Op("1.full", {}, id, {Type("f64", "[1]")},
+              {Attr("shape", "1.a_intarray", "[1]"), Attr("value", "0.a_f64", value)});
+  };
+  const Program program =
+      Translated({Data(1, "x", ids), number(2, 1), number(3, kOdd),
+                  Op("1.scale", {1, 2}, 4, {ids}, {Attr("bias", "0.a_f64", kOdd)}),
+                  Op("1.scale", {1, 3}, 5, {ids}), Op("1.clip", {1, 2, 3}, 6, {ids}),
+                  Op("1.pad", {1, 3}, 7, {ids}, {Attr("paddings", "1.a_intarray", "[1,0]")}),
+                  Fetch(4), Fetch(5, 1), Fetch(6, 2), Fetch(7, 3)});
+  ExpectResults(program, {{"x", Vector<int64_t>({0, 2 * kOdd})}},
+                {Vector<int64_t>({kOdd, 3 * kOdd}), Vector<int64_t>({0, 2 * kOdd * kOdd}),
+                 Vector<int64_t>({1, kOdd}), Vector<int64_t>({kOdd, 0, 2 * kOdd})});
+}
+
+TEST(Pir, ReadsAnEndFromATensorAsItsVersionDoes) {
+  const auto backwards = [](int version) {
+    return Translated(
+        {Data(1, "x", Floats()), Ints(2, "[2]"), Data(3, "end", Type("i64", "[1]")),
+         Ints(4, "[-1]"),
+         Op("1.strided_slice", {1, 2, 3, 4}, 5, {Floats()}, {Attr("axes", "1.a_intarray", "[0]")}),
+         Fetch(5)},
+        version);
+  };
+  const auto until = [](int64_t end) {
+    return TensorMap{{"x", Iota({4})}, {"end", Vector<int64_t>({end})}};
+  };
+  ExpectResults(backwards(4), until(-1), {Vector({})});
+  ExpectResults(backwards(3), until(-1), {Vector({2, 1, 0})});
+  ExpectResults(backwards(4), until(0), {Vector({2, 1})});
+  ExpectResults(backwards(4), until(INT64_MIN), {Vector({2, 1, 0})});
+}
+
 TEST(Pir, ListsAllUnknownOps) {
   const Program program =
       Translated({Data(1, "x", Floats()), Op("1.fft_r2c", {1}, 2, {Type("c64", "[-1]")}),

@@ -29,9 +29,19 @@ void ClaimExtras(const Entry& entry, const std::string& owner, const Names& comm
 }
 
 void CheckEntry(const schema::Op& op, const Names& common) {
+  const std::string& owner = op.has_type() ? op.type() : op.name();
+  const auto check_saved_as = [&](const auto& source) {
+    if (source.has_saved_as() && source.saved_as() != schema::INT32 &&
+        source.saved_as() != schema::INT64)
+      throw std::runtime_error(owner + "." + source.name() + " must be saved as INT32 or INT64");
+  };
+  for (const schema::Slot& slot : op.input()) check_saved_as(slot);
   Names names;
-  for (const schema::Attr& attr : op.attr()) Claim(names, attr.name(), op.type());
-  ClaimExtras(op, op.has_type() ? op.type() : op.name(), common, names);
+  for (const schema::Attr& attr : op.attr()) {
+    Claim(names, attr.name(), owner);
+    check_saved_as(attr);
+  }
+  ClaimExtras(op, owner, common, names);
   for (const schema::Op& variant : op.variant()) CheckEntry(variant, common);
 }
 

@@ -101,6 +101,7 @@ schema::Op BackwardOf(const schema::Op& forward, const std::vector<std::string>&
       if (op.input().empty()) *op.mutable_dtypes() = op.output(0).dtypes();
     }
     slot.clear_saved_as();  // Paddle does not run these ops.
+    slot.clear_saved_as_first();
     slot.set_shape_only(!slot.host() && !absl::c_linear_search(backward.reads(), slot.name()));
     *op.add_input() = slot;
   }

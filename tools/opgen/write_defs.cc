@@ -152,7 +152,8 @@ class DefsWriter {
     return absl::StrCat("{", Quote(slot.name()), ", ", SetOf(slot.dtypes()), ", ",
                         Booleans(slot.optional(), slot.list(), slot.host(), slot.shape_only(),
                                  needs_lod, slot.has_lod()),
-                        ", ", attr, ", ", updates, ", ", saved_as, "}");
+                        ", ", attr, ", ", updates, ", ", saved_as, ", ",
+                        Booleans(slot.saved_as_first()), "}");
   }
 
   std::string Inputs(const Member& member) {

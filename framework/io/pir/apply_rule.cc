@@ -142,7 +142,7 @@ bool TranslateByRule(std::string_view name, const Op& op, Translator& t) {
       out.inputs[word.substr(0, word.size() - 1)] = {
           t.As(t.Input(op, i), t.ResultOf(op).type.dtype)};
     } else if (word != "-" && !value.names.empty()) {
-      out.inputs[word] = value.names;
+      out.inputs[word.substr(word.starts_with('?'))] = value.names;
     }
   }
   for (size_t i = 0; i < op.results.size(); ++i) {

@@ -137,6 +137,18 @@ void Linear(const Op& op, Translator& t) {
   t.Emit("elementwise_add", {{"X", {product}}, {"Y", {t.Input(op, 2)}}}, {}, t.Output(op));
 }
 
+void Baddbmm(const Op& op, Translator& t) {
+  const Type& type = t.ResultOf(op).type;
+  const auto scaled = [&](const std::string& x, const Type& of, const char* factor) {
+    return t.Emit("scale", {{"X", {x}}}, {{"scale", t.Attr(op, factor, 1)}}, t.Temporary(of));
+  };
+  const std::string product = t.Emit(
+      "matmul_v2", {{"X", {t.Input(op, 1)}}, {"Y", {t.Input(op, 2)}}}, {}, t.Temporary(type));
+  const SlotMap terms = {{"X", {scaled(product, type, "alpha")}},
+                         {"Y", {scaled(t.Input(op, 0), t.Operand(op, 0).type, "beta")}}};
+  t.Emit("elementwise_add", terms, {}, t.Output(op));
+}
+
 void MaskedFill(const Op& op, Translator& t) {
   const Type& type = t.ResultOf(op).type;
   const std::string x = t.Input(op, 0);
@@ -216,6 +228,7 @@ bool TranslateComposite(std::string_view name, const Op& op, Translator& transla
       {"shape64", {Shape64, Reads{}}},
       {"arange", {Arange, Reads{"dtype"}}},
       {"linear_v2", {Linear, Reads{"transpose_weight"}}},
+      {"baddbmm", {Baddbmm, Reads{"alpha", "beta"}}},
       {"array_pop", {ArrayPop, Reads{"index"}}},
       {"masked_fill", {MaskedFill, Reads{}}},
       {"scale", {Scale, Reads{"bias", "bias_after_scale"}}},

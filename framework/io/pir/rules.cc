@@ -24,7 +24,7 @@ constexpr Rule kRules[] = {
     {"equal not_equal less_than less_equal greater_than greater_equal logical_and logical_or "
      "logical_xor bitwise_and bitwise_or bitwise_xor bmm dot", "X Y"},
     {"mv", "X Vec"},
-    {"addmm baddbmm>addmm", "Input X Y", "Out", "alpha>Alpha beta>Beta"},
+    {"addmm", "Input X Y", "Out", "alpha>Alpha beta>Beta"},
     {"lerp", "X Y Weight"},
     {"scale", "X scale=ScaleTensor"},
     {"clip", "X! min=Min max=Max"},
@@ -135,13 +135,12 @@ constexpr Rule kRules[] = {
     {"cvm", "X CVM", "Y"},
     {"log_loss", "Predicted Labels", "Loss"},
     {"cross_entropy_with_softmax>softmax_with_cross_entropy", "Logits Label", "Softmax Loss"},
-    {"sigmoid_cross_entropy_with_logits", "X Label pos_weight"},
+    {"sigmoid_cross_entropy_with_logits", "X Label ?pos_weight"},
     {"accuracy", "Out Indices Label", "Accuracy Correct Total"},
 
     // Images.
-    {"conv2d depthwise_conv2d conv3d", "Input Filter", "Output"},
-    {"conv2d_transpose depthwise_conv2d_transpose conv3d_transpose", "Input Filter output_size=",
-     "Output"},
+    {"conv2d depthwise_conv2d conv3d conv3d_transpose", "Input Filter", "Output"},
+    {"conv2d_transpose depthwise_conv2d_transpose", "Input Filter output_size=", "Output"},
     {"pool2d pool3d", "X ksize=", "Out", "kernel_size>ksize"},
     {"max_pool2d_with_index", "X", "Out Mask", "kernel_size>ksize"},
     {"batch_norm sync_batch_norm>batch_norm", "X Mean Variance Scale Bias",

@@ -16,6 +16,7 @@ struct Rule {
   // "X!"            the same, after a cast to the result's dtype
   // "k=K,KList"     the attribute k if the operand is constant; else the slot K for a tensor, and
   //                 KList for a list. With no slots, the attribute names the variables.
+  // "?Weight"       a slot that Lode's op lacks, so that it is refused by name if it is given
   // "-"             not needed
   std::string_view operands = "X";
   // "Out"           the output slot
