@@ -222,4 +222,24 @@ absl::StatusOr<std::unique_ptr<Graph>> ImportProgram(const Program& program,
   return graph;
 }
 
+absl::Status CheckKnownInputs(const Graph& graph) {
+  for (const Node& node : graph.nodes()) {
+    if (node.body != nullptr) LODE_RETURN_IF_ERROR(CheckKnownInputs(*node.body));
+    Signature signature;
+    bool known = !node.def->traits.control;
+    for (const std::vector<Value*>& slot : node.inputs) {
+      std::vector<Operand>& operands = signature.inputs.emplace_back();
+      for (const Value* value : slot) {
+        known &= value->typed;
+        operands.push_back(value->type);
+      }
+    }
+    if (!known) continue;
+    const OperandTable table = signature.Table();
+    const absl::Status checked = CheckInputs(*node.def, table.Call(nullptr, nullptr));
+    if (!checked.ok()) return node.Explain(checked);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace lode

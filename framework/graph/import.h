@@ -18,4 +18,8 @@ absl::StatusOr<std::unique_ptr<Graph>> ImportProgram(const Program& program,
                                                      const std::vector<std::string>& fetches,
                                                      bool fold);
 
+// Fails for the first op whose inputs are known to be of a dtype that it does not take. A plan
+// leaves that to the run, which may never reach the op.
+absl::Status CheckKnownInputs(const Graph& graph);
+
 }  // namespace lode

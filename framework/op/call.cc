@@ -85,6 +85,11 @@ absl::Status CheckSlotSize(const SlotDef& slot, size_t count) {
   return absl::OkStatus();
 }
 
+absl::Status CheckInputs(const OpDef& def, const OpCall& call) {
+  DType first_dtype = DType::kFloat32;
+  return CheckInputs(def, call, first_dtype);
+}
+
 absl::Status InferOp(const OpDef& def, const OpCall& call) {
   DType first_dtype = DType::kFloat32;
   LODE_RETURN_IF_ERROR(CheckInputs(def, call, first_dtype));

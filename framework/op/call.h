@@ -34,6 +34,9 @@ class OperandTable {
 // Checks how many variables an op has in a slot.
 absl::Status CheckSlotSize(const SlotDef& slot, size_t count);
 
+// Checks the inputs' dtypes and LoDs against the schema, as InferOp does first.
+absl::Status CheckInputs(const OpDef& def, const OpCall& call);
+
 // Checks the inputs against the schema, writes attributes that come from tensors into `call.attrs`,
 // and gives each output its dtype, shape and LoD. An output starts with the first input's dtype and
 // no LoD, and loses a LoD that does not fit its rows.

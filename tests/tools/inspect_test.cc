@@ -29,7 +29,12 @@ TEST_F(CliInspect, NamesWhatPlanRefuses) {
   ExpectBothName(Root("FP32", "attrs { name: 'Scale_x' type: FLOAT f: 2 }"),
                  "attribute 'Scale_x' is '2'");
   ExpectBothName(Root("FP32", "inputs { parameter: 'Mask' arguments: 'x' }"), "the input Mask");
-  ExpectBothName(Root("BOOL", ""), "input X is bool");
+}
+
+TEST_F(CliInspect, NamesADTypeThatARunWouldRefuse) {
+  const std::string model = Root("BOOL", "");
+  EXPECT_TRUE(Ended(Lode({"run", model, "--feed", "x=[true]"}), 1, "input X is bool"));
+  EXPECT_TRUE(Ended(Lode({"inspect", model}), 0, "input X is bool"));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "framework/base/status.h"
+#include "framework/graph/import.h"
 #include "framework/io/model.h"
 #include "framework/io/model_files.h"
 #include "framework/op/support.h"
@@ -15,11 +16,14 @@
 namespace lode::cli {
 namespace {
 
-// Dtypes, ranks and the values of attributes are checked only by making the plan.
+// What only compiling shows, such as a bad value of an attribute, and then the dtypes that a run
+// would refuse.
 absl::Status TryToPlan(const Program& program, const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(const CompileOptions options, OptionsFromFlags(flags));
   LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(program, options));
-  return plan.Report({}).status();
+  LODE_RETURN_IF_ERROR(plan.Report({}).status());
+  LODE_ASSIGN_OR_RETURN(const auto graph, ImportProgram(program, program.fetches, /*fold=*/false));
+  return CheckKnownInputs(*graph);
 }
 
 struct Summary {
@@ -57,7 +61,7 @@ struct Summary {
   std::vector<VarDesc> inputs, outputs, weights;
   std::map<std::string, int> ops, guards;
   std::vector<std::string> missing;
-  std::vector<std::string> refusals;  // Why `lode plan` would fail.
+  std::vector<std::string> refusals;  // Why it could not be planned or run.
   int64_t op_count = 0;
   uint64_t parameters = 0;
   uint64_t weight_bytes = 0;

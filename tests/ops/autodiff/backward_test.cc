@@ -117,7 +117,7 @@ TEST_F(Backward, ADamagedProgramIsRefused) {
   program.blocks[0].ops[1].attrs["sub_block"] = 1;
   ProgramBuilder loaded(program);
   Gradients({loaded.Find(program.fetches[0])}, {loaded.Find("x")});
-  EXPECT_ERROR(loaded.status(), "it cannot have a sub_block");
+  EXPECT_ERROR(loaded.status(), "fill_constant: attribute 'sub_block'");
 }
 
 TEST_F(Backward, AnArraysGradientIsNotAddedToItself) {
