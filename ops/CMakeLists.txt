@@ -27,5 +27,9 @@ lode_sources_by_folder(lode_ops ${family_sources} */rewrites/*.cc */gradients/*.
 file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)
 target_sources(lode_ops PRIVATE ${simd_sources})
 
+# A product that the compiler fuses with a sum is not rounded, so `1 - x * 0.1` would be negative at
+# x = 10 on one path and 0 on another. Kernels that want a fused multiply-add ask for it by name.
+target_compile_options(lode_ops PRIVATE -ffp-contract=off)
+
 target_include_directories(lode_ops PUBLIC "${LODE_GENERATED_DIR}")
 target_link_libraries(lode_ops PUBLIC lode_framework PRIVATE hwy::hwy)

@@ -62,17 +62,19 @@ void BlockWriter::AppendWithBody(OpDesc op, const std::string& input_slot,
   std::vector<Block>& blocks = builder_.main_.blocks;
   const int index = std::ssize(blocks);
   blocks.push_back({.parent = builder_.block_});
-  {
-    const absl::Cleanup leave = [&, outer = std::exchange(builder_.block_, index)] {
-      builder_.block_ = outer;
-    };
-    build();
-  }
+  Reopen(index, build);
 
   ListOuterVariables(blocks[index], input_slot, op);
   op.outputs[scope_slot] = {Declare("scopes", {.kind = VarKind::kStepScopes}).name()};
   op.attrs["sub_block"] = Attribute(index, AttrType::kBlock);
   Append(std::move(op));
+}
+
+void BlockWriter::Reopen(int block, absl::FunctionRef<void()> build) {
+  const absl::Cleanup leave = [&, outer = std::exchange(builder_.block_, block)] {
+    builder_.block_ = outer;
+  };
+  build();
 }
 
 void ListOuterVariables(const Block& body, const std::string& input_slot, OpDesc& op) {

@@ -40,6 +40,8 @@ class BlockWriter {
   // listed in `input_slot`, and those that it writes in Out.
   void AppendWithBody(OpDesc op, const std::string& input_slot, const std::string& scope_slot,
                       absl::FunctionRef<void()> build);
+  // Calls `build` with an existing sub-block of the current block as the one being built.
+  void Reopen(int block, absl::FunctionRef<void()> build);
 
  private:
   ProgramBuilder& builder_;

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "framework/base/status.h"
-#include "framework/distributed/open_mpi.h"
 
 namespace lode {
 namespace {
@@ -40,7 +39,12 @@ void SumInPlace(const OpenMpi& mpi, void* values, int count, DType dtype) {
 
 }  // namespace
 
-Communicator::Communicator(const OpenMpi& mpi) : mpi_(mpi) {
+Communicator::Communicator(const OpenMpi& mpi, bool may_use_thread)
+    : mpi_(mpi), may_use_thread_(may_use_thread) {
+  // A communicator of its own keeps Lode's messages apart from the application's. Nothing here
+  // reads what a call returns, so errors must end the job whatever the application has asked for.
+  mpi.comm_dup(mpi.world, &mpi_.world);
+  mpi.comm_set_errhandler(mpi_.world, mpi.errors_are_fatal);
   mpi.comm_rank(mpi.world, &rank_.index);
   mpi.comm_size(mpi.world, &rank_.count);
 }
@@ -72,15 +76,28 @@ absl::Status Communicator::AllToAll(const void* from, absl::Span<const int64_t> 
   return absl::OkStatus();
 }
 
+absl::Status Communicator::AllGather(const void* own, void* to, absl::Span<const int64_t> rows,
+                                     int64_t row_bytes) {
+  LODE_ASSIGN_OR_RETURN(const Shares in, Shares::Of(rows, row_bytes));
+  AwaitBuckets();
+  if (rank_.count > 1) bytes_sent_ += in.sizes[rank_.index];
+  mpi_.allgatherv(own, in.sizes[rank_.index], mpi_.byte, to, in.sizes.data(), in.starts.data(),
+                  mpi_.byte, mpi_.world);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<int64_t>> Communicator::AllGather(int64_t number) {
+  std::vector<int64_t> numbers(rank_.count);
+  LODE_RETURN_IF_ERROR(
+      AllGather(&number, numbers.data(), std::vector<int64_t>(rank_.count, 1), sizeof(number)));
+  return numbers;
+}
+
 absl::StatusOr<std::vector<std::string>> Communicator::AllGather(const std::string& text) {
-  std::vector<int64_t> sizes(rank_.count);
-  sizes[rank_.index] = std::ssize(text);
-  LODE_RETURN_IF_ERROR(AllReduce(sizes.data(), rank_.count, DType::kInt64));
+  LODE_ASSIGN_OR_RETURN(const std::vector<int64_t> sizes, AllGather(std::ssize(text)));
   LODE_ASSIGN_OR_RETURN(const Shares in, Shares::Of(sizes, 1));
-  const Shares out = {std::vector(rank_.count, in.sizes[rank_.index]), std::vector(rank_.count, 0)};
   std::string joined(in.starts.back() + in.sizes.back(), '\0');
-  mpi_.alltoallv(text.data(), out.sizes.data(), out.starts.data(), mpi_.byte, joined.data(),
-                 in.sizes.data(), in.starts.data(), mpi_.byte, mpi_.world);
+  LODE_RETURN_IF_ERROR(AllGather(text.data(), joined.data(), sizes, 1));
   std::vector<std::string> texts(rank_.count);
   for (int r = 0; r < rank_.count; ++r) texts[r] = joined.substr(in.starts[r], in.sizes[r]);
   return texts;
@@ -107,6 +124,7 @@ absl::Status Communicator::StartAllReduce(int bucket, DType dtype) {
   std::vector<std::byte>& bytes = Bucket(bucket);
   LODE_ASSIGN_OR_RETURN(const int items, MessageCount(bytes.size() / SizeOf(dtype)));
   if (rank_.count == 1) return absl::OkStatus();
+  if (!may_use_thread_) return AllReduce(bytes.data(), items, dtype);
   bytes_sent_ += std::ssize(bytes);
   const auto sum = [this, &bytes, items, dtype](std::shared_future<void> earlier) {
     if (earlier.valid())
@@ -119,11 +137,6 @@ absl::Status Communicator::StartAllReduce(int bucket, DType dtype) {
 
 void Communicator::AwaitBuckets() const {
   if (last_bucket_.valid()) last_bucket_.wait();
-}
-
-void Communicator::Leave() {
-  AwaitBuckets();
-  mpi_.finalize();
 }
 
 }  // namespace lode

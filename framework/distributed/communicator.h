@@ -12,18 +12,18 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "framework/distributed/job.h"
+#include "framework/distributed/open_mpi.h"
 #include "framework/tensor/dtype.h"
 
 namespace lode {
-
-struct OpenMpi;
 
 class Communicator {
  public:
   // Fails unless JoinJob has succeeded.
   static absl::StatusOr<Communicator*> Get();
 
-  explicit Communicator(const OpenMpi& mpi);
+  // Without `may_use_thread`, all calls of MPI stay on the caller's thread.
+  Communicator(const OpenMpi& mpi, bool may_use_thread);
 
   Rank rank() const { return rank_; }
   // What this rank has handed over for others, once for each call.
@@ -37,7 +37,11 @@ class Communicator {
   // `to`.
   absl::Status AllToAll(const void* from, absl::Span<const int64_t> sent, void* to,
                         absl::Span<const int64_t> received, int64_t row_bytes);
-  // Every rank's text.
+  // Puts every rank's rows in `to`, end to end. Rank r has `rows[r]` of them.
+  absl::Status AllGather(const void* own, void* to, absl::Span<const int64_t> rows,
+                         int64_t row_bytes);
+  // Every rank's number, or text.
+  absl::StatusOr<std::vector<int64_t>> AllGather(int64_t number);
   absl::StatusOr<std::vector<std::string>> AllGather(const std::string& text);
   // The error of the first rank that has one.
   absl::Status Agree(const absl::Status& own);
@@ -47,7 +51,7 @@ class Communicator {
   std::vector<std::byte>& Bucket(int index);
   absl::Status StartAllReduce(int bucket, DType dtype);
 
-  void Leave();
+  void AwaitBuckets() const;
 
  private:
   struct Pending {
@@ -55,9 +59,8 @@ class Communicator {
     std::shared_future<void> summed;
   };
 
-  void AwaitBuckets() const;
-
-  const OpenMpi& mpi_;
+  OpenMpi mpi_;
+  bool may_use_thread_;
   Rank rank_;
   int64_t bytes_sent_ = 0;
   std::map<int, Pending> buckets_;

@@ -25,7 +25,11 @@ absl::StatusOr<OpenMpi> OpenMpi::Load() {
       find(mpi.init_thread, "MPI_Init_thread") && find(mpi.finalize, "MPI_Finalize") &&
       find(mpi.comm_rank, "MPI_Comm_rank") && find(mpi.comm_size, "MPI_Comm_size") &&
       find(mpi.allreduce, "MPI_Allreduce") && find(mpi.bcast, "MPI_Bcast") &&
-      find(mpi.alltoallv, "MPI_Alltoallv")) {
+      find(mpi.errors_are_fatal, "ompi_mpi_errors_are_fatal") &&
+      find(mpi.initialized, "MPI_Initialized") && find(mpi.query_thread, "MPI_Query_thread") &&
+      find(mpi.finalized, "MPI_Finalized") && find(mpi.comm_dup, "MPI_Comm_dup") &&
+      find(mpi.comm_set_errhandler, "MPI_Comm_set_errhandler") &&
+      find(mpi.allgatherv, "MPI_Allgatherv") && find(mpi.alltoallv, "MPI_Alltoallv")) {
     return mpi;
   }
   return unavailable();

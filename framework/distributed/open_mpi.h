@@ -15,14 +15,20 @@ struct OpenMpi {
     return reinterpret_cast<void*>(1);
   }  // NOLINT(performance-no-int-to-ptr)
 
-  Handle world, sum, byte, float32, float64, int64;
+  Handle world, sum, byte, float32, float64, int64, errors_are_fatal;
 
   int (*init_thread)(int*, char***, int, int*);
+  int (*initialized)(int*);
+  int (*query_thread)(int*);
   int (*finalize)();
+  int (*finalized)(int*);
+  int (*comm_dup)(Handle, Handle*);
+  int (*comm_set_errhandler)(Handle, Handle);
   int (*comm_rank)(Handle, int*);
   int (*comm_size)(Handle, int*);
   int (*allreduce)(const void*, void*, int, Handle, Handle, Handle);
   int (*bcast)(void*, int, Handle, int, Handle);
+  int (*allgatherv)(const void*, int, Handle, void*, const int*, const int*, Handle, Handle);
   int (*alltoallv)(const void*, const int*, const int*, Handle, void*, const int*, const int*,
                    Handle, Handle);
 };

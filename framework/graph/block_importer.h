@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "framework/graph/block_usage.h"
 #include "framework/graph/graph.h"
+#include "framework/graph/softmax_losses.h"
 
 namespace lode::internal {
 
@@ -19,6 +20,7 @@ struct ImportedProgram {
   std::vector<BlockUsage> usage;
   std::set<std::string> feeds;
   bool fold;
+  std::map<const OpDesc*, SoftmaxChain> softmax_losses = {};
   mutable std::vector<int> imports = {};  // By block: how often it has been imported.
 };
 

@@ -54,8 +54,13 @@ absl::Status BlockImporter::ImportOp(const OpDesc& op) {
       IsArray(input->second[0])) {
     return AddNode(*FindOp("slice_array"), op);  // Files have one name for the two.
   }
-  const AliasDef* alias = AliasFor(op);
-  if (alias == nullptr) {
+  const auto loss = source_.softmax_losses.find(&op);
+  if (loss != source_.softmax_losses.end()) {
+    AliasTranslation translation(*this, op);
+    LODE_RETURN_IF_ERROR(TranslateSoftmaxLoss(translation, loss->second));
+  } else if (const AliasDef* alias = AliasFor(op)) {
+    LODE_RETURN_IF_ERROR(AliasTranslation(*this, op).Run(*alias));
+  } else {
     const OpDef* def = FindOp(op.type);
     LODE_REQUIRE(def != nullptr, "Lode lacks the op ", op.type);
     const std::optional<int64_t> block = SubBlockOf(op);
@@ -64,7 +69,6 @@ absl::Status BlockImporter::ImportOp(const OpDesc& op) {
                  needs_block ? "it has no sub_block" : "it cannot have a sub_block");
     return block ? AddNodeWithBody(*def, op, *block) : AddNode(*def, op);
   }
-  LODE_RETURN_IF_ERROR(AliasTranslation(*this, op).Run(*alias));
   // An output that the translation left out must not be taken for a feed.
   for (const auto& [slot, names] : op.outputs) {
     for (const std::string& name : names) {
@@ -215,6 +219,7 @@ absl::StatusOr<std::unique_ptr<Graph>> ImportProgram(const Program& program,
   internal::ImportedProgram source = {
       program, {}, {program.feeds.begin(), program.feeds.end()}, fold};
   LODE_ASSIGN_OR_RETURN(source.usage, FindBlockUsage(program));
+  source.softmax_losses = internal::FindSoftmaxLosses(program, source.usage);
   source.imports.resize(program.blocks.size());
   for (const std::string& name : fetches) ++source.usage[0].reads[name];
   auto graph = std::make_unique<Graph>(fold);

@@ -14,6 +14,7 @@
 
 namespace lode {
 
+struct BatchCall;
 class Control;
 class Graph;
 class Translation;

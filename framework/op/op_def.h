@@ -13,6 +13,7 @@
 namespace lode {
 
 class Control;
+struct BatchCall;
 struct GradientCall;
 
 // A set of dtypes.
@@ -35,6 +36,7 @@ struct SlotDef {
   bool shape_only = false;
   bool needs_lod = false;
   bool reads_lod = false;
+  bool rows = false;
   // The attribute that this input gives at run time, or -1. The slot that takes the variables named
   // by the attribute itself has the attribute's name.
   int attr = -1;
@@ -111,7 +113,8 @@ struct OpDef {
   absl::Status (*run_control)(const OpCall&, Control&);
 
   const OpDef* backward;                       // May be null,
-  void (*differentiate)(const GradientCall&);  // and so may this.
+  void (*differentiate)(const GradientCall&);  // and so may these.
+  void (*follow_batch)(BatchCall&);
 
   // The position of a slot among the inputs or the outputs, or -1.
   int InputIndex(std::string_view slot) const;

@@ -85,6 +85,8 @@ void CommitBackwardPass(Program& program, ForwardPass forward, std::vector<Recor
   for (Recording& recording : recordings) recording.op.attrs[kRoleAttr] = kBackwardRole;
 
   std::ranges::stable_sort(recordings, {}, [](auto& r) { return std::pair(r.block, r.position); });
+  for (auto& [where, op] : forward.own_losses)
+    forward.ops[where.first][where.second] = std::move(op);
   auto next = recordings.begin();
   for (int block = 0; block < std::ssize(forward.ops); ++block) {
     std::vector<OpDesc>& ops = program.blocks[block].ops;

@@ -8,6 +8,7 @@
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
 #include "framework/graph/import.h"
+#include "framework/graph/softmax_losses.h"
 #include "framework/graph/translation.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
@@ -30,6 +31,11 @@ class BlockReader {
     if (!def->traits.control) DeclareOutputs(*def, op);
     ops.push_back(std::move(op));
     return absl::OkStatus();
+  }
+
+  absl::Status AddFromLogits(const OpDesc& loss, const SoftmaxChain& chain) {
+    Expansion expansion(*this, loss);
+    return InContext(TranslateSoftmaxLoss(expansion, chain), loss.type);
   }
 
   std::vector<OpDesc> ops;
@@ -112,6 +118,19 @@ class BlockReader {
   int block_;
 };
 
+// A loss in a sub-block now reads what the chain behind it does, which may be outside.
+void NoteOuterReads(const Program& program, int block, const SoftmaxChain& chain,
+                    std::vector<BlockUsage>& usage) {
+  BlockUsage behind;
+  for (const OpDesc* op : chain) NoteUsage(*op, behind);
+  for (const auto& [name, count] : behind.reads) {
+    for (int at = block; at > 0 && !IsLocalTo(program.blocks[at], name);
+         at = program.blocks[at].parent) {
+      usage[at].reads[name] += count;
+    }
+  }
+}
+
 // The variables between which one op passes changes on.
 struct Link {
   std::vector<std::string> inputs;
@@ -174,6 +193,16 @@ Names FindActive(const Program& program, const ForwardPass& pass, const Names& s
 
 }  // namespace
 
+absl::Status ExpandAliases(ProgramBuilder& builder) {
+  std::vector<Block>& blocks = BlockWriter(builder).program().blocks;
+  for (int block = 0; block < std::ssize(blocks); ++block) {
+    BlockReader reader(builder, block);
+    for (const OpDesc& op : blocks[block].ops) LODE_RETURN_IF_ERROR(reader.Add(op));
+    blocks[block].ops = std::move(reader.ops);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<ForwardPass> ReadForwardPass(ProgramBuilder& builder, const Names& sources,
                                             const Names& targets, const Names& stopped) {
   const Program& program = builder.program();
@@ -181,9 +210,27 @@ absl::StatusOr<ForwardPass> ReadForwardPass(ProgramBuilder& builder, const Names
   LODE_RETURN_IF_ERROR(ImportProgram(program, {}, /*fold=*/false).status());
   ForwardPass pass;
   LODE_ASSIGN_OR_RETURN(pass.usage, FindBlockUsage(program));
+  const auto losses = FindSoftmaxLosses(program, pass.usage);
   for (int block = 0; block < std::ssize(program.blocks); ++block) {
     BlockReader reader(builder, block);
-    for (const OpDesc& op : program.blocks[block].ops) LODE_RETURN_IF_ERROR(reader.Add(op));
+    // Going straight to the logits would pass by a gradient that is wanted or stopped on the way.
+    const auto is_watched = [&](const OpDesc* link) {
+      return std::ranges::any_of(UsageOf(*link, pass.usage).writes, [&](const std::string& name) {
+        const VarDesc* var = program.FindVar(name, block);
+        return var == nullptr || var->stop_gradient || stopped.contains(name) ||
+               sources.contains(name);
+      });
+    };
+    for (const OpDesc& op : program.blocks[block].ops) {
+      const auto loss = losses.find(&op);
+      if (loss == losses.end() || std::ranges::any_of(loss->second, is_watched)) {
+        LODE_RETURN_IF_ERROR(reader.Add(op));
+      } else {
+        LODE_RETURN_IF_ERROR(reader.AddFromLogits(op, loss->second));
+        NoteOuterReads(program, block, loss->second, pass.usage);
+        pass.own_losses[{block, reader.ops.size() - 1}] = op;
+      }
+    }
     pass.ops.push_back(std::move(reader.ops));
   }
   pass.active = FindActive(program, pass, sources, targets, stopped);

@@ -1,8 +1,10 @@
 // The program that is being differentiated, as a private copy in the form that gradients need.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "framework/builder/program_builder.h"
@@ -18,7 +20,14 @@ struct ForwardPass {
   std::vector<BlockUsage> usage;
   // The variables that vary with a source and that a target varies with.
   Names active;
+  // Losses that `ops` takes from a softmax's logits, as the program has them, by block and
+  // position. They go back into the program, so that a later gradient can still stop at the
+  // softmax.
+  std::map<std::pair<int, size_t>, OpDesc> own_losses;
 };
+
+// Translates the other spellings in the builder's own program, and corrects its declarations.
+absl::Status ExpandAliases(ProgramBuilder& builder);
 
 // Declares in `builder` the variables that the copy has and its program has not.
 absl::StatusOr<ForwardPass> ReadForwardPass(ProgramBuilder& builder, const Names& sources,

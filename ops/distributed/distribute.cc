@@ -9,10 +9,12 @@
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
 #include "framework/distributed/sharding.h"
+#include "framework/graph/batch_analysis.h"
 #include "framework/graph/import.h"
 #include "framework/graph/training.h"
 #include "framework/op/registry.h"
 #include "ops/autodiff/backward.h"
+#include "ops/autodiff/forward_pass.h"
 #include "ops/control/control_flow.h"
 #include "ops/distributed/buckets.h"
 #include "ops/distributed/global_batch.h"
@@ -60,8 +62,10 @@ absl::StatusOr<Phases> TakePhases(Program& program) {
 class Distributor {
  public:
   Distributor(Program shell, Phases phases, const Program& original,
-              std::vector<BlockUsage> by_block, Rank rank)
+              std::vector<BlockUsage> by_block, const BatchAnalysis& analysis, Rank rank)
       : builder_(std::move(shell)),
+        analysis_(analysis),
+        batch_(builder_, analysis, rank),
         phases_(std::move(phases)),
         original_(original),
         by_block_(std::move(by_block)),
@@ -72,8 +76,10 @@ class Distributor {
     if (rank_.index == 0) WarnOfWholeTables();
     AppendForward();
     if (phases_.seed) LODE_RETURN_IF_ERROR(AppendBackwardPass(*phases_.seed));
-    AppendUpdates();
-    return builder_.Build({});
+    LODE_RETURN_IF_ERROR(AppendUpdates());
+    LODE_ASSIGN_OR_RETURN(Program program, builder_.Build({}));
+    LODE_RETURN_IF_ERROR(ExpectSameSettings(program));
+    return program;
   }
 
  private:
@@ -105,9 +111,8 @@ class Distributor {
   }
 
   void AppendAsItIs(size_t index) {
-    const OpDesc& op = phases_.forward[index];
     appended_[index] = true;
-    batch_.Append(op, UsageOf(op, by_block_));
+    batch_.Append(phases_.forward[index]);
   }
 
   const std::string* TableOf(const OpDesc& op) const {
@@ -118,17 +123,20 @@ class Distributor {
   // With all the later lookups in that table whose ids can be had by now, as one exchange.
   void AppendLookupsFrom(size_t first) {
     const std::string& table = *TableOf(phases_.forward[first]);
-    std::vector<const OpDesc*> lookups;
+    std::vector<OpDesc> lookups;
     for (size_t i = first; i < appended_.size(); ++i) {
       const OpDesc& op = phases_.forward[i];
       if (appended_[i] || TableOf(op) == nullptr || *TableOf(op) != table) continue;
       if (i > first && !(WritesAlone(op) && TryToCompute(op.inputs.at("Ids")[0]))) continue;
       appended_[i] = true;
-      lookups.push_back(&op);
-      batch_.MarkShare(op.outputs.at("Out")[0]);
+      lookups.push_back(WithIdsAsNeeded(op));
     }
     served_.emplace(
         table, AppendShardedLookups(builder_, lookups, original_.FindVar(table)->shape[0], rank_));
+  }
+
+  OpDesc WithIdsAsNeeded(const OpDesc& lookup) {
+    return batch_.ReadingWhole(lookup, analysis_.EffectOf(0, lookup).whole_inputs);
   }
 
   bool WritesAlone(const OpDesc& op) {
@@ -160,11 +168,13 @@ class Distributor {
     };
     LODE_REQUIRE(original_.feeds.empty() || std::ranges::any_of(original_.feeds, is_batch),
                  "no input has room for a share of a batch; declare their first sizes as -1");
-    LODE_RETURN_IF_ERROR(InContext(batch_.CheckGlobal(loss.name()), "the loss"));
+    // If the loss has a row for each example, no other rank has this one's rows.
+    const bool is_shared_out = analysis_.FactsOf(loss.name()).layout.has_examples();
     GradientOptions options;
     {
       const DeviceGuard guard(builder_, std::string(seed.device()));
-      options.target_gradients = {ops::FillAnyLike(loss, {.value = 1.0 / rank_.count})};
+      options.target_gradients = {
+          ops::FillAnyLike(loss, {.value = is_shared_out ? 1.0 : 1.0 / rank_.count})};
     }
     if (const auto stopped = seed.attrs.find(kStoppedAttr); stopped != seed.attrs.end()) {
       for (const std::string& name : stopped->second.strings) {
@@ -192,33 +202,62 @@ class Distributor {
   }
 
   // The updates are the same on each rank, but for those of shards.
-  void AppendUpdates() {
+  absl::Status AppendUpdates() {
     std::set<std::string> of_shards = sharded_;
     for (const auto& [name, gradient] : phases_.gradients) {
       if (sharded_.contains(name)) of_shards.insert(gradient);
     }
     for (OpDesc& op : phases_.updates) {
       if (const std::string* table = TableOf(op)) {  // It was built after the optimizer.
-        AppendShardedLookups(builder_, {&op}, original_.FindVar(*table)->shape[0], rank_);
-        batch_.MarkShare(op.outputs["Out"][0]);
+        AppendShardedLookups(builder_, {WithIdsAsNeeded(op)}, original_.FindVar(*table)->shape[0],
+                             rank_);
         continue;
       }
       const BlockUsage usage = UsageOf(op, by_block_);
       if (std::ranges::none_of(usage.reads,
                                [&](auto& read) { return of_shards.contains(read.first); })) {
-        batch_.Append(op, usage);
+        batch_.Append(op);
         continue;
       }
       if (op.type == "merge_rows") MergeServedRows(op);
-      writer_.Append(op);
-      if (op.type == "sum_of_squares") {
-        const DeviceGuard on_host(builder_, "cpu");
-        const Var own = builder_.Find(op.outputs["Out"][0]);
-        Overwrite(own, ops::AllReduce(own));
+      LODE_ASSIGN_OR_RETURN(const bool sums, SumsOverShards(op, usage, of_shards));
+      if (sums) {
+        batch_.AppendSum(op);
       } else {
+        writer_.Append(op);
         of_shards.insert(usage.writes.begin(), usage.writes.end());
       }
     }
+    return absl::OkStatus();
+  }
+
+  // Otherwise the op works row by row. Rows are to a shard what examples are to a share, so the
+  // same rules tell which.
+  absl::StatusOr<bool> SumsOverShards(const OpDesc& op, const BlockUsage& usage,
+                                      const std::set<std::string>& of_shards) const {
+    if (op.type == "sum_of_squares") return true;
+    // An optimizer finds and picks the rows that a step has used, which each rank can do alone.
+    const bool picks_own = op.type == "gather" && of_shards.contains(op.inputs.at("Index")[0]);
+    if (op.type == "merge_rows" || op.type == "where_index" || picks_own ||
+        op.inputs.contains("Param")) {
+      return false;
+    }
+    const BatchEffect effect = EffectOf(builder_.program(), 0, op, [&](std::string_view name) {
+      return BatchFacts{{.axis = of_shards.contains(std::string(name)) ? 0 : kNoAxis}};
+    });
+    const auto is_shard = [&](const auto& read) { return of_shards.contains(read.first); };
+    const auto varies = [&](const auto& read) {
+      return analysis_.FactsOf(read.first).layout.varies();
+    };
+    const auto keeps_rows = [](const auto& output) { return output.second.axis == 0; };
+    const bool by_row =
+        effect.mixing == Mixing::kNone && std::ranges::all_of(effect.outputs, keeps_rows);
+    LODE_REQUIRE(
+        (by_row || effect.mixing == Mixing::kSum) && std::ranges::none_of(usage.reads, varies),
+        op.type, " needs all of '", std::ranges::find_if(usage.reads, is_shard)->first,
+        "', but each rank has only some of its rows; use sums and elementwise ops on it, or "
+        "look the table up without is_sparse");
+    return !by_row;
   }
 
   void MergeServedRows(OpDesc& merge) {
@@ -235,7 +274,8 @@ class Distributor {
 
   ProgramBuilder builder_;
   BlockWriter writer_{builder_};
-  GlobalBatch batch_{builder_};
+  const BatchAnalysis& analysis_;
+  GlobalBatch batch_;
   Phases phases_;
   const Program& original_;
   std::vector<BlockUsage> by_block_;
@@ -251,13 +291,18 @@ absl::StatusOr<Program> TryToDistribute(const Program& program, Rank rank) {
   LODE_RETURN_IF_ERROR(CheckRank(rank));
   // The slots that the ops need are then known to be there.
   LODE_RETURN_IF_ERROR(ImportProgram(program, {}, /*fold=*/false).status());
-  Program shell = WithShards(program, rank);
+  ProgramBuilder expanded(WithShards(program, rank));
+  LODE_RETURN_IF_ERROR(ExpandAliases(expanded));
+  LODE_ASSIGN_OR_RETURN(Program shell, expanded.Build({}));
   LODE_ASSIGN_OR_RETURN(Phases phases, TakePhases(shell));
   Program stripped = shell;
   std::vector<OpDesc>& ops = stripped.blocks[0].ops = phases.forward;
   ops.insert(ops.end(), phases.updates.begin(), phases.updates.end());
   LODE_ASSIGN_OR_RETURN(std::vector<BlockUsage> by_block, FindBlockUsage(stripped));
-  return Distributor(std::move(shell), std::move(phases), program, std::move(by_block), rank).Run();
+  LODE_ASSIGN_OR_RETURN(const BatchAnalysis analysis, BatchAnalysis::Of(stripped));
+  return Distributor(std::move(shell), std::move(phases), program, std::move(by_block), analysis,
+                     rank)
+      .Run();
 }
 
 }  // namespace

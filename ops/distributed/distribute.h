@@ -8,7 +8,7 @@
 namespace lode {
 
 // What `rank` runs on its share of a batch, so that the job does what `program` would with all of
-// it. Sums and means over the batch are over all the ranks, and sparse tables are sharded.
+// it. The batch is the ranks' shares end to end. Sparse tables are sharded.
 absl::StatusOr<Program> Distribute(const Program& program, Rank rank);
 
 // The startup program for that. It fills only the rank's rows of a sharded variable, with the

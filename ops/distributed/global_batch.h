@@ -1,43 +1,46 @@
-// Makes the ops that reduce a batch reduce that of all the ranks.
+// Rewrites ops for one rank, so that the ranks together do what one process does with all of a
+// batch.
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "framework/builder/program_builder.h"
-#include "framework/graph/block_usage.h"
+#include "framework/distributed/job.h"
+#include "framework/graph/batch_analysis.h"
 
 namespace lode::internal {
 
-// Declared shapes tell where the batch is: a size that is unknown may be its size.
+// A variable that has examples holds the rank's own. Any other holds what one process would, but
+// for a count of examples, which is the rank's own until an op computes with it.
 class GlobalBatch {
  public:
-  explicit GlobalBatch(ProgramBuilder& builder);
+  GlobalBatch(ProgramBuilder& builder, const BatchAnalysis& analysis, Rank rank)
+      : builder_(builder), analysis_(analysis), rank_(rank) {}
 
-  // Appends `op`, or ops that give what it would for the whole batch.
-  void Append(const OpDesc& op, const BlockUsage& usage);
-  // Notes that a variable has this rank's rows.
-  void MarkShare(const std::string& name) { parts_[name] = {Part::kRows, {}}; }
-  // Fails unless each rank has the value that one process would.
-  absl::Status CheckGlobal(const std::string& name) const;
+  // Appends `op` as it is if it keeps examples apart, and otherwise with the communication that it
+  // needs. A sub-block is rewritten where it is. Errors go to the builder.
+  void Append(const OpDesc& op);
+
+  // Appends an op whose result is the sum of what it gives on each rank.
+  void AppendSum(OpDesc op);
+  // The op, reading in place of `inputs` what one process would have in them.
+  OpDesc ReadingWhole(OpDesc op, const VariableNames& inputs);
 
  private:
-  // How a value differs from rank to rank. What is made of two takes after the later in this list.
-  struct Part {
-    enum Kind {
-      kCount,    // It follows from the size of this rank's share, or from a loop over that.
-      kRows,     // Each rank has its own rows.
-      kSummary,  // An op has mixed this rank's rows alone.
-    };
-    Kind kind;
-    std::string cause;  // An op's type.
-  };
-
-  bool Replace(const OpDesc& op);
-  void Propagate(const OpDesc& op, const BlockUsage& usage);
+  Var Whole(const std::string& name);
+  void AppendWithBody(OpDesc op, int body);
+  void AppendRandom(const OpDesc& op, const BatchEffect& effect);
+  void AppendPadded(const OpDesc& op, const BatchEffect& effect);
+  // Runs the op on the whole batch, and keeps of each output as many positions as `like` has along
+  // `like_axis`.
+  void AppendOnWhole(OpDesc op, const BatchEffect& effect, const Var& like, int like_axis);
 
   ProgramBuilder& builder_;
-  std::map<std::string, Part> parts_;
+  const BatchAnalysis& analysis_;
+  Rank rank_;
 };
+
+// Makes the program fail unless the ranks agree on each input of fixed shape that every run needs.
+absl::Status ExpectSameSettings(Program& program);
 
 }  // namespace lode::internal

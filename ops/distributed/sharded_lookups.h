@@ -16,7 +16,7 @@ struct ServedRows {
 
 // Appends one exchange for `lookups`, which are in a table of `table_rows` rows, and then the ops
 // that give their results.
-ServedRows AppendShardedLookups(ProgramBuilder& builder, const std::vector<const OpDesc*>& lookups,
+ServedRows AppendShardedLookups(ProgramBuilder& builder, const std::vector<OpDesc>& lookups,
                                 int64_t table_rows, Rank rank);
 
 }  // namespace lode::internal

@@ -27,8 +27,8 @@ LODE_HOST_DEVICE inline float Activate(const simd::Activation& f, float x) {
     case Kind::kIdentity: break;
     case Kind::kClip: return Clamp(x, f.low, f.high);
     case Kind::kLeakyRelu: return x < 0 ? f.alpha * x : x;
-    case Kind::kHardSigmoid: return Clamp(f.alpha * x + f.beta, f.low, f.high);
-    case Kind::kHardSwish: return x * Clamp(f.alpha * x + f.beta, f.low, f.high);
+    case Kind::kHardSigmoid: return Clamp(Times(f.alpha, x) + f.beta, f.low, f.high);
+    case Kind::kHardSwish: return x * (Clamp(x + f.beta, f.low, f.high) * f.alpha);
     case Kind::kSigmoid: return Logistic(x);
     case Kind::kSwish: return x * Logistic(f.alpha * x);
     case Kind::kTanh: return std::tanh(x);

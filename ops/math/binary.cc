@@ -10,14 +10,19 @@ absl::Status InferPairs(const Args& op) {
 }
 
 template <class Args>
-void ApplyToPairs(const Args& op) {
+absl::Status ApplyToPairs(const Args& op) {
   const Broadcast layout(op.x.shape, op.y.shape, op.attrs.axis);
-  VisitNumberOrBool(op.x.dtype, [&]<class T>(T) {
-    Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+  return VisitNumberOrBool(op.x.dtype, [&]<class T>(T) {
+    return Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+      static_assert(HasBinaryFunctor<Kind, float> || HasBinaryFunctor<Kind, int64_t>,
+                    "an op in binary.textproto has no functor in binary.h");
       if constexpr (HasBinaryFunctor<Kind, T>) {
         using Result = decltype(Apply(Kind{}, T{}, T{}));
         MapPairs(layout, static_cast<const T*>(op.x.data), static_cast<const T*>(op.y.data),
                  static_cast<Result*>(op.out.data), [](T x, T y) { return Apply(Kind{}, x, y); });
+        return absl::OkStatus();
+      } else {
+        return MissingFunctor();
       }
     });
   });
@@ -62,8 +67,7 @@ absl::Status RunCpu(const BinaryArgs& op) {
       if (op.y.IndexAt(i) == 0) return DivisionByZero(0, i, 0);
     }
   }
-  ApplyToPairs(op);
-  return absl::OkStatus();
+  return ApplyToPairs(op);
 }
 
 absl::Status RunTuned(const BinaryArgs& op) {
@@ -87,7 +91,7 @@ absl::Status RunCpu(const BinaryBackwardArgs& op) {
     if constexpr (HasBinarySlopes<Kind>) {
       return ChainPairs(GradientsOf(op), BinarySlopes<Kind>{});
     } else {
-      return absl::InternalError("the schema gives a gradient to an op that has no slopes");
+      return MissingFunctor();
     }
   });
 }
@@ -111,10 +115,7 @@ absl::Status Infer(const CompareArgs& op) {
   return InferPairs(op);
 }
 
-absl::Status RunCpu(const CompareArgs& op) {
-  ApplyToPairs(op);
-  return absl::OkStatus();
-}
+absl::Status RunCpu(const CompareArgs& op) { return ApplyToPairs(op); }
 
 Broadcast PreluLayout(const PreluArgs& op) { return {op.x.shape, SlopeShape(op)}; }
 

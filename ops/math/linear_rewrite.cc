@@ -72,7 +72,7 @@ class LinearChain {
   void TakeAffine() {
     Node* next = Next();
     const std::optional<Affine> affine = next ? AffineOf(*next) : std::nullopt;
-    if (!affine) return;
+    if (!affine || !affine->exact) return;
     attrs["scale"] = affine->scale;
     attrs["shift"] = affine->shift;
     pattern_.Extend(*next);

@@ -1,6 +1,5 @@
 // Folds the transpositions and scales around a product into its strides and its epilogue.
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
 #include "ops/math/args.h"
@@ -33,7 +32,7 @@ class MatmulFolder {
   std::vector<int64_t> FoldOutput() {
     Side side = {nullptr, {}};
     for (Node* next = nullptr;
-         (next = Graph::SoleReader(*nodes_.back())) && Fold(*next, 1, side);) {
+         (next = Graph::SoleReader(*nodes_.back())) && MayFollow(*next) && Fold(*next, 1, side);) {
       nodes_.push_back(next);
     }
     return side.order;
@@ -43,11 +42,21 @@ class MatmulFolder {
   double scale() const { return scale_; }
 
  private:
+  // A product of whole numbers is exact, and so must its quotient be, which may be rounded down.
+  // The last bit of the scores that go into a softmax is of no account.
+  bool MayFollow(const Node& node) const {
+    const std::optional<Affine> affine = AffineOf(node);
+    if (!affine || (affine->exact && scale_ == 1)) return true;
+    const Node* next = Graph::SoleReader(node);
+    if (next != nullptr && next->Is("elementwise_add")) next = Graph::SoleReader(*next);
+    return next != nullptr && next->Is("softmax");
+  }
+
   // Takes in a scale, or a side's only transposition if that leaves the dense axis among the last
   // `dense_within`. Sets the side's value to the node's input.
   bool Fold(const Node& node, int dense_within, Side& side) {
     if (const std::optional<Affine> affine = AffineOf(node)) {
-      if (affine->shift != 0 || !std::isnormal(static_cast<float>(scale_ * affine->scale))) {
+      if (affine->shift != 0 || !IsModerate(affine->scale) || !IsModerate(scale_ * affine->scale)) {
         return false;
       }
       scale_ *= affine->scale;

@@ -14,10 +14,16 @@ std::optional<double> ConstantScalar(const Value& value) {
   return scalar ? std::optional<double>(value.constant.values<float>()[0]) : std::nullopt;
 }
 
+bool IsPowerOfTwo(double factor) {
+  int exponent = 0;
+  return IsModerate(factor) && std::abs(std::frexp(factor, &exponent)) == 0.5;
+}
+
 std::optional<Affine> UncheckedAffineOf(const Node& node) {
   if (node.Is("scale")) {
     const auto& [scale, bias, bias_after_scale] = node.attrs_as<ScaleAttrs>();
-    return Affine{node.input("X"), scale, bias * (bias_after_scale ? 1.0 : scale)};
+    if (bias_after_scale) return Affine{node.input("X"), scale, bias};
+    return Affine{node.input("X"), scale, double{bias} * scale, bias == 0 || IsPowerOfTwo(scale)};
   }
   if (!node.def->type.starts_with("elementwise_")) return std::nullopt;
   const std::optional<double> right = ConstantScalar(*node.input("Y"));
@@ -27,11 +33,19 @@ std::optional<Affine> UncheckedAffineOf(const Node& node) {
   if (node.Is("elementwise_add")) return Affine{x, 1, *number};
   if (node.Is("elementwise_sub")) return right ? Affine{x, 1, -*number} : Affine{x, -1, *number};
   if (node.Is("elementwise_mul")) return Affine{x, *number};
-  if (node.Is("elementwise_div") && right) return Affine{x, 1 / *number};
+  if (node.Is("elementwise_div") && right) return Affine{x, 1 / *number, 0, IsPowerOfTwo(*number)};
   return std::nullopt;
 }
 
 }  // namespace
+
+std::optional<Affine> Affine::After(const Affine& inner) const {
+  const Affine both = {inner.x, scale * inner.scale, scale * inner.shift + shift, /*exact=*/false};
+  if ((shift != 0 && inner.shift != 0) || !IsModerate(both.scale)) return std::nullopt;
+  return both;
+}
+
+bool IsModerate(double factor) { return std::abs(factor) >= 0x1p-8 && std::abs(factor) <= 0x1p8; }
 
 std::optional<Affine> AffineOf(const Node& node) {
   if (node.has_run_time_attrs()) return std::nullopt;
@@ -92,8 +106,9 @@ Affine Pattern::Unwind(Value* value, const Value* stop) {
   Affine whole = {value};
   while (whole.x != nullptr && whole.x != stop && whole.x->producer != nullptr) {
     const std::optional<Affine> inner = AffineOf(*whole.x->producer);
-    if (!inner || !Take(whole.x->producer)) break;
-    whole = whole.After(*inner);
+    const std::optional<Affine> both = inner ? whole.After(*inner) : std::nullopt;
+    if (!both || !Take(whole.x->producer)) break;
+    whole = *both;
   }
   return whole;
 }

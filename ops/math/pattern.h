@@ -11,18 +11,24 @@ namespace lode::kernels {
 
 // x * scale + shift.
 struct Affine {
-  // This applied to the result of `inner`.
-  Affine After(const Affine& inner) const {
-    return {inner.x, scale * inner.scale, scale * inner.shift + shift};
-  }
+  // This applied to the result of `inner`, as one step. None if both shift, since the sum of two
+  // shifts loses the smaller, which is all that is left where the larger cancels x.
+  std::optional<Affine> After(const Affine& inner) const;
 
   Value* x;
   double scale = 1;
   double shift = 0;
+  // Whether multiplying and then adding, in float32, gives the very bits that the program does.
+  // It does not for a division, or for a sum that the program takes before the product.
+  bool exact = true;
 };
 
 // What a scale op does, or arithmetic with a constant scalar.
 std::optional<Affine> AffineOf(const Node& node);
+
+// Whether a factor is near enough to 1 to move across other arithmetic. An extreme one is there to
+// keep that arithmetic from overflowing or vanishing.
+bool IsModerate(double factor);
 
 // Whether both are float32 of one rank and LoD depth, so that an elementwise op on `input` can
 // stand for `result`.

@@ -63,13 +63,13 @@ std::optional<Gated> MatchGate(Pattern& pattern, Value* x, Value* gate, double f
   if (f->kind == Kind::kSigmoid && inner.shift == 0) {
     return Gated{"swish", {{"beta", inner.scale}}, factor};
   }
-  const Affine ramp = Affine{nullptr, f->alpha, f->beta}.After(inner);
+  const std::optional<Affine> ramp = Affine{nullptr, f->alpha, f->beta}.After(inner);
   const bool clipped = f->kind == Kind::kClip || f->kind == Kind::kHardSigmoid;
-  if (!clipped || f->low != 0 || !(ramp.scale > 0 && factor > 0)) return std::nullopt;
+  if (!clipped || f->low != 0 || !ramp || !(ramp->scale > 0 && factor > 0)) return std::nullopt;
   return Gated{"hard_swish",
-               {{"threshold", f->high / ramp.scale},
-                {"scale", 1 / (factor * ramp.scale)},
-                {"offset", ramp.shift / ramp.scale}},
+               {{"threshold", f->high / ramp->scale},
+                {"scale", 1 / (factor * ramp->scale)},
+                {"offset", ramp->shift / ramp->scale}},
                1};
 }
 
@@ -80,7 +80,7 @@ void FuseGatedProduct(Graph& graph, Node& product, Value* multiple, Value* gate)
   double factor = 1;
   while (Node* next = Graph::SoleReader(start.last())) {
     const std::optional<Affine> affine = AffineOf(*next);
-    if (!affine || affine->shift != 0 || start.full()) break;
+    if (!affine || affine->shift != 0 || !IsModerate(factor * affine->scale) || start.full()) break;
     factor *= affine->scale;
     start.Extend(*next);
   }
@@ -110,9 +110,16 @@ bool ChangesNothing(const Node& node) {
   return node.attrs_as<ScaleAttrs>().scale == 1 && node.attrs_as<ScaleAttrs>().bias == 0;
 }
 
-// A few numbers are often sizes on their way to be rounded, where the last bit counts.
-bool MayBeSizes(const Value& value) {
-  return value.type.shape.known() && value.type.numel() <= Shape::kMaxRank;
+// The attributes of one scale op that gives the very bits of `inner` followed by `outer`.
+std::optional<AttrMap> AsOneScale(const Affine& inner, const Affine& outer) {
+  if (!inner.exact || !outer.exact) return std::nullopt;
+  if (inner.shift == 0 && (std::abs(inner.scale) == 1 || std::abs(outer.scale) == 1)) {
+    return AttrMap{{"scale", inner.scale * outer.scale}, {"bias", outer.shift}};
+  }
+  if (inner.scale == 1 && outer.shift == 0) {
+    return AttrMap{{"scale", outer.scale}, {"bias", inner.shift}, {"bias_after_scale", false}};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -128,17 +135,13 @@ void MergeScales(Graph& graph) {
   graph.ForEach([&](Node& node) {
     if (ChangesNothing(node)) return Bypass(graph, node, node.input("X"));
     const std::optional<Affine> outer = AffineOf(node);
-    if (!outer || MayBeSizes(*outer->x)) return;
+    if (!outer) return;
     Node* before = outer->x->producer;
     if (before == nullptr || Graph::SoleReader(*before) != &node) return;
     if (before->origins.size() >= Pattern::kMaxNodes) return;  // Each merger copies them.
     const std::optional<Affine> inner = AffineOf(*before);
-    if (!inner) return;
-    const Affine both = outer->After(*inner);
-    const auto scale = static_cast<float>(both.scale);
-    const auto shift = static_cast<float>(both.shift);
-    if (!std::isnormal(scale) || !std::isfinite(shift)) return;
-    graph.Fuse({before, &node}, "scale", {{"X", {both.x}}}, {{"scale", scale}, {"bias", shift}});
+    const std::optional<AttrMap> both = inner ? AsOneScale(*inner, *outer) : std::nullopt;
+    if (both) graph.Fuse({before, &node}, "scale", {{"X", {inner->x}}}, *both);
   });
 }
 

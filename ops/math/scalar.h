@@ -21,6 +21,10 @@ decltype(auto) VisitNumberOrBool(DType dtype, Visitor&& visit) {
   return dtype == DType::kBool ? visit(bool{}) : VisitNumber(dtype, visit);
 }
 
+inline absl::Status MissingFunctor() {
+  return absl::InternalError("the schema allows a dtype or a gradient that has no functor");
+}
+
 // The same bits in a type whose overflow wraps.
 template <class T>
 LODE_HOST_DEVICE auto Wrapping(T x) {
@@ -36,8 +40,12 @@ LODE_HOST_DEVICE T Plus(T x, T y) {
   return static_cast<T>(Wrapping(x) + Wrapping(y));
 }
 
+// The product is rounded even where a sum follows, which nvcc would otherwise fuse with it.
 template <class T>
 LODE_HOST_DEVICE T Times(T x, T y) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::same_as<T, float>) return __fmul_rn(x, y);
+#endif
   if constexpr (std::same_as<T, bool>) {
     return x && y;
   } else {

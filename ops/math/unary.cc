@@ -11,17 +11,23 @@ namespace {
 constexpr int64_t kCostOfScalarFunction = 8;
 
 template <class Args>
-void MapElements(const Args& op) {
-  ParallelRanges(op.x.numel(), kCostOfScalarFunction, [&](int64_t begin, int64_t end) {
-    const auto attrs = op.attrs;  // A copy, which stores to the output cannot change.
-    VisitNumberOrBool(op.x.dtype, [&]<class T>(T) {
-      Visit(attrs.kind, [&]<class Kind>(Kind kind) {
-        if constexpr (HasUnaryFunctor<Kind, T, decltype(attrs)>) {
+absl::Status MapElements(const Args& op) {
+  using Attrs = std::remove_cvref_t<decltype(op.attrs)>;
+  return VisitNumberOrBool(op.x.dtype, [&]<class T>(T) {
+    return Visit(op.attrs.kind, [&]<class Kind>(Kind kind) {
+      static_assert(HasUnaryFunctor<Kind, float, Attrs> || HasUnaryFunctor<Kind, int64_t, Attrs>,
+                    "an op in unary.textproto has no functor in unary.h");
+      if constexpr (HasUnaryFunctor<Kind, T, Attrs>) {
+        ParallelRanges(op.x.numel(), kCostOfScalarFunction, [&](int64_t begin, int64_t end) {
+          const Attrs attrs = op.attrs;  // A copy, which stores to the output cannot change.
           const auto* x = static_cast<const T*>(op.x.data);
           auto* out = static_cast<decltype(Apply(kind, *x, attrs))*>(op.out.data);
           for (int64_t i = begin; i < end; ++i) out[i] = Apply(kind, x[i], attrs);
-        }
-      });
+        });
+        return absl::OkStatus();
+      } else {
+        return MissingFunctor();
+      }
     });
   });
 }
@@ -33,10 +39,7 @@ absl::Status Infer(const UnaryArgs& op) {
   return absl::OkStatus();
 }
 
-absl::Status RunCpu(const UnaryArgs& op) {
-  MapElements(op);
-  return absl::OkStatus();
-}
+absl::Status RunCpu(const UnaryArgs& op) { return MapElements(op); }
 
 absl::Status RunTuned(const UnaryArgs& op) {
   const float* x = op.x.as<float>();
@@ -49,22 +52,26 @@ absl::Status RunTuned(const UnaryArgs& op) {
   } else if (kind == UnaryKind::kAbs) {
     simd::Activate(simd::Activation::LeakyRelu(-1), x, out, op.x.numel());
   } else {
-    MapElements(op);
+    return MapElements(op);
   }
   return absl::OkStatus();
 }
 
 absl::Status RunCpu(const UnaryBackwardArgs& op) {
   if (op.d_x == nullptr) return absl::OkStatus();
-  ParallelRanges(op.x.numel(), kCostOfScalarFunction, [&](int64_t begin, int64_t end) {
-    VisitFloat(op.x.dtype, [&]<class T>(T) {
-      Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+  return VisitFloat(op.x.dtype, [&]<class T>(T) {
+    return Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+      if constexpr (HasSlopeAtX<Kind> || HasSlopeAtY<Kind>) {
         const UnaryChain<Kind, T> chain(op);
-        for (int64_t i = begin; i < end; ++i) chain(i);
-      });
+        ParallelRanges(op.x.numel(), kCostOfScalarFunction, [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) chain(i);
+        });
+        return absl::OkStatus();
+      } else {
+        return MissingFunctor();
+      }
     });
   });
-  return absl::OkStatus();
 }
 
 absl::Status RunTuned(const UnaryBackwardArgs& op) {
@@ -82,9 +89,6 @@ absl::Status Infer(const PredicateArgs& op) {
   return absl::OkStatus();
 }
 
-absl::Status RunCpu(const PredicateArgs& op) {
-  MapElements(op);
-  return absl::OkStatus();
-}
+absl::Status RunCpu(const PredicateArgs& op) { return MapElements(op); }
 
 }  // namespace lode::kernels

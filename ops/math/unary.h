@@ -46,7 +46,7 @@ LODE_UNARY(kSigmoid) { return Logistic(x); }
 LODE_SLOPE_AT_Y(kSigmoid) { return y * (1 - y); }
 LODE_UNARY(kLogsigmoid) { return -LogOnePlusExp(-x); }
 LODE_SLOPE_AT_X(kLogsigmoid) { return Logistic(-x); }
-LODE_UNARY(kHardSigmoid) { return Clamp<T>(attrs.slope * x + attrs.offset, 0, 1); }
+LODE_UNARY(kHardSigmoid) { return Clamp<T>(Times<T>(attrs.slope, x) + attrs.offset, 0, 1); }
 LODE_SLOPE_AT_Y(kHardSigmoid) { return y > T{0} && y < T{1} ? attrs.slope : 0; }
 LODE_UNARY(kSwish) { return x * Logistic(attrs.beta * x); }
 LODE_SLOPE_AT_X(kSwish) { return GatedSlope<T>(x, attrs.beta * x, attrs.beta); }
@@ -193,7 +193,7 @@ struct UnaryChain {
   LODE_HOST_DEVICE void operator()(int64_t i) const {
     if constexpr (HasSlopeAtY<Kind>) {
       d_x[i] = Chain(d_out[i], SlopeAtY(Kind{}, at[i], attrs));
-    } else if constexpr (HasSlopeAtX<Kind>) {
+    } else {
       d_x[i] = Chain(d_out[i], SlopeAtX(Kind{}, at[i], attrs));
     }
   }

@@ -11,17 +11,21 @@
 
 namespace lode::kernels {
 
+enum class Scores { kLogits, kProbabilities, kLogProbabilities };
+
 // What they are given.
 struct Classification {
   template <class Args>
   static Classification OfProbabilities(const Args& op) {
-    return {op.x, op.label, -1, op.attrs.soft_label, op.attrs.ignore_index, /*logits=*/false};
+    return {op.x, op.label, -1, op.attrs.soft_label, op.attrs.ignore_index, Scores::kProbabilities};
   }
   template <class Args>
   static Classification OfLogits(const Args& op) {
     const SoftmaxWithCrossEntropyAttrs& attrs = op.attrs;
-    return {op.logits,        op.label,           attrs.axis,
-            attrs.soft_label, attrs.ignore_index, attrs.use_softmax};
+    const Scores kind = attrs.log_probabilities ? Scores::kLogProbabilities
+                        : attrs.use_softmax     ? Scores::kLogits
+                                                : Scores::kProbabilities;
+    return {op.logits, op.label, attrs.axis, attrs.soft_label, attrs.ignore_index, kind};
   }
 
   const Operand& scores;
@@ -29,7 +33,7 @@ struct Classification {
   int64_t axis;
   bool soft_label;
   int64_t ignore_index;
-  bool logits;  // Else the scores are probabilities.
+  Scores kind;
 };
 
 // Its form is that of cuda::DescribeFault.
@@ -46,7 +50,8 @@ struct ClassLines {
         labels(task.label.data),
         soft(task.soft_label),
         narrow(task.label.dtype == DType::kInt32),
-        logits(task.logits),
+        logits(task.kind == Scores::kLogits),
+        logarithms(task.kind != Scores::kProbabilities),
         ignore_index(task.ignore_index) {}
 
   int64_t count() const { return split.outer * split.inner; }
@@ -70,12 +75,12 @@ struct ClassLines {
   template <class Total>
   struct Line {
     LODE_HOST_DEVICE Total Probability(int64_t at) const {
-      return all.logits ? softmax(all.scores[at]) : all.scores[at];
+      return all.logarithms ? softmax(all.scores[at]) : all.scores[at];
     }
     // As in Paddle, a probability of 0 costs much but not infinitely much.
     LODE_HOST_DEVICE Total Cost(int64_t at) const {
       const Total score = all.scores[at];
-      return -(all.logits ? softmax.Log(score) : Maximum<Total>(std::log(score), -1e20));
+      return -(all.logarithms ? softmax.Log(score) : Maximum<Total>(std::log(score), -1e20));
     }
     LODE_HOST_DEVICE Total Weight(int64_t at) const {
       return all.soft ? static_cast<const T*>(all.labels)[at] : at == target;
@@ -98,6 +103,7 @@ struct ClassLines {
   bool soft;
   bool narrow;
   bool logits;
+  bool logarithms;  // Of probabilities, which as logits are not yet normalised.
   int64_t ignore_index;
 };
 
@@ -153,7 +159,7 @@ struct CrossEntropyChain {
       if (d_label != nullptr) d_label[at] = gradient * line.Cost(at);
       if (d_scores == nullptr) return;
       const Total probability = line.Probability(at);
-      if (lines.logits) {
+      if (lines.logarithms) {
         d_scores[at] = d_log(at) - probability * sum;
       } else if (probability != 0) {
         d_scores[at] = d_log(at) / probability;

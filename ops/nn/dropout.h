@@ -21,4 +21,11 @@ LODE_HOST_DEVICE inline bool DropoutKeeps(uint64_t seed, int64_t index, float pr
   return static_cast<float>(bits >> 40) * 0x1p-24F >= probability;
 }
 
+// The seed whose draws are those of `seed` from position `skipped` on.
+inline uint64_t DropoutSeedAfter(uint64_t seed, int64_t skipped) {
+  constexpr uint64_t kInverseStep = 0xF1DE83E19937733D;
+  static_assert(kInverseStep * kSplitMixStep == 1);
+  return seed + static_cast<uint64_t>(skipped) * kInverseStep;
+}
+
 }  // namespace lode::kernels

@@ -49,14 +49,21 @@ struct LayerNormChain {
   LODE_HOST_DEVICE int64_t rows() const { return by_row.outer; }
   LODE_HOST_DEVICE int64_t columns() const { return by_row.size; }
 
+  // Measuring from a row's first element keeps the differences of nearly equal ones exact.
+  template <class Total>
+  LODE_HOST_DEVICE Total FromFirst(int64_t row, int64_t at) const {
+    return Total{x[at]} - x[row * columns()];
+  }
+
   template <class Members, class Total = typename Members::Total>
   LODE_HOST_DEVICE void Row(int64_t row, const Members& team) const {
     const auto average = [&](const auto& term) {
       return SumOnLine(by_row, row, team, term) / columns();
     };
-    const Total mean = average([&](int64_t at) { return x[at]; });
+    const Total mean = average([&](int64_t at) { return FromFirst<Total>(row, at); });
+    const auto deviation = [&](int64_t at) { return FromFirst<Total>(row, at) - mean; };
     const Total factor =
-        1 / std::sqrt(average([&](int64_t at) { return Square(x[at] - mean); }) + epsilon);
+        1 / std::sqrt(average([&](int64_t at) { return Square(deviation(at)); }) + epsilon);
     if (team.member == 0) {
       means[row] = mean;
       factors[row] = factor;
@@ -68,11 +75,11 @@ struct LayerNormChain {
     // What the mean and the variance pass on to each element, and to each unit of its deviation.
     Total level = -average(d_deviation);
     Total tilt =
-        -factor * factor * average([&](int64_t at) { return d_deviation(at) * (x[at] - mean); });
+        -factor * factor * average([&](int64_t at) { return d_deviation(at) * deviation(at); });
     if (d_mean != nullptr) level += d_mean[row] / columns();
     if (d_variance != nullptr) tilt += 2 * d_variance[row] / columns();
     ForEachOnLine(by_row, row, team,
-                  [&](int64_t at) { d_x[at] = d_deviation(at) + level + tilt * (x[at] - mean); });
+                  [&](int64_t at) { d_x[at] = d_deviation(at) + level + tilt * deviation(at); });
   }
 
   template <class Members, class Total = typename Members::Total>
@@ -81,7 +88,7 @@ struct LayerNormChain {
     Total sum = 0;
     for (int64_t row = team.member; row < rows(); row += team.size) {
       const int64_t at = row * columns() + column;
-      weighted += d_y[at] * (x[at] - means[row]) * factors[row];
+      weighted += d_y[at] * (FromFirst<Total>(row, at) - means[row]) * factors[row];
       sum += d_y[at];
     }
     weighted = team.Sum(weighted);
@@ -100,7 +107,7 @@ struct LayerNormChain {
   T* d_x;
   T* d_scale;
   T* d_bias;
-  T* means;
+  T* means;  // From each row's first element.
   T* factors;
 };
 

@@ -44,9 +44,6 @@ HWY_NOINLINE HWY_FLATTEN void ActivateRange(const Activation& activation, const 
                                             float* out, int64_t count) {
   using Kind = Activation::Kind;
   const Activation f = activation;  // A copy, which stores to `out` cannot change.
-  const auto ramp = [&](Vec x) {
-    return Clip(hn::MulAdd(x, Splat(f.alpha), Splat(f.beta)), f.low, f.high);
-  };
   switch (f.kind) {
     case Kind::kIdentity:
       if (in != out) std::copy_n(in, count, out);
@@ -57,9 +54,10 @@ HWY_NOINLINE HWY_FLATTEN void ActivateRange(const Activation& activation, const 
       return Map(in, out, count,
                  [&](Vec x) { return hn::IfThenElse(x < Splat(0), x * Splat(f.alpha), x); });
     case Kind::kHardSigmoid:
-      return Map(in, out, count, ramp);
+      return Map(in, out, count,
+                 [&](Vec x) { return Clip(x * Splat(f.alpha) + Splat(f.beta), f.low, f.high); });
     case Kind::kHardSwish:
-      return Map(in, out, count, [&](Vec x) { return x * ramp(x); });
+      return Map(in, out, count, [&](Vec x) { return HardSwish(x, f); });
     case Kind::kSigmoid:
       return Map(in, out, count, [](Vec x) { return Quotient(Sigmoid(x)); });
     case Kind::kSwish:
@@ -148,7 +146,7 @@ HWY_FLATTEN void FinishTile(float* sums, int64_t rows, int64_t width, const Epil
   const bool add_last = residual != nullptr && epilogue.residual_last;
   ForEachVector(columns, [&](int64_t i, int64_t n) {
     for (int64_t r = 0; r < rows; ++r) {
-      Vec x = hn::MulAdd(Load(sums + r * width + i), scale, shift);
+      Vec x = Load(sums + r * width + i) * scale + shift;
       if (add_last) x = x + Load(residual + r * stride + i, n);
       Store(x, out + r * stride + i, n);
     }

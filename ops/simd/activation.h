@@ -14,7 +14,7 @@ struct Activation {
     kClip,         // min(max(x, low), high)
     kLeakyRelu,    // x < 0 ? alpha * x : x
     kHardSigmoid,  // clip(alpha * x + beta)
-    kHardSwish,    // x * clip(alpha * x + beta)
+    kHardSwish,    // x * (clip(x + beta) * alpha)
     kSigmoid,
     kSwish,  // x * sigmoid(alpha * x)
     kTanh,
@@ -37,7 +37,7 @@ struct Activation {
   }
   // x * min(max(x + offset, 0), threshold) / scale, for a positive scale.
   static constexpr Activation HardSwish(float threshold = 6, float scale = 6, float offset = 3) {
-    return {Kind::kHardSwish, 1 / scale, offset / scale, 0, threshold / scale};
+    return {Kind::kHardSwish, 1 / scale, offset, 0, threshold};
   }
   static constexpr Activation Sigmoid() { return {Kind::kSigmoid}; }
   static constexpr Activation Swish(float beta = 1) { return {Kind::kSwish, beta}; }
@@ -59,6 +59,8 @@ struct Activation {
 //
 //   x   = sum + bias[column] + (out, if accumulate) + (residual, unless residual_last)
 //   out = activation(x) * scale + shift + (residual, if residual_last)
+//
+// Each step is rounded, as it is in the ops that it stands for.
 struct Epilogue {
   const float* bias = nullptr;  // One for each column or output channel, or null.
   Activation activation = {};

@@ -53,15 +53,18 @@ HWY_INLINE Vec Affine(Vec x, const float* scale, const float* shift, int64_t i, 
   return shift != nullptr ? x + Load(shift + i, n) : x;
 }
 
-HWY_FLATTEN void ScalePixels(const float* in, const float* scale, const float* shift, float* out,
-                             int64_t pixels, int64_t channels) {
+HWY_FLATTEN void ScalePixels(const float* in, ChannelAffine affine, float* out, int64_t pixels,
+                             int64_t channels) {
   for (; pixels > 0; --pixels, in += channels, out += channels) {
     ForEachVector(channels, [&](int64_t i, int64_t n) {
-      Store(Affine(Load(in + i, n), scale, shift, i, n), out + i, n);
+      const Vec centred = Load(in + i, n) + Load(affine.offset + i, n);
+      Store(centred * Load(affine.scale + i, n) + Load(affine.shift + i, n), out + i, n);
     });
   }
 }
 
+// Elements are measured from the first of their row. Otherwise the rounding of a large mean would
+// be all that is left of a row whose elements are nearly equal.
 HWY_INLINE void NormalizeBand(const float* in, float* out, int64_t first, int64_t rows,
                               int64_t columns, const LayerNormOptions& options) {
   in += first * columns;
@@ -69,22 +72,27 @@ HWY_INLINE void NormalizeBand(const float* in, float* out, int64_t first, int64_
   const int64_t rest = columns % kLanes;
   const int64_t whole = columns - rest;
   Vec ends[kMaxBandRows];
+  float pivots[kMaxBandRows];
   float means[kMaxBandRows];
   float variances[kMaxBandRows];
   float factors[kMaxBandRows];
   for (int64_t r = 0; r < rows; ++r) {
     const float* x = in + r * columns;
-    Vec sum = rest > 0 ? Load(x + whole, rest) : Splat(0);
+    pivots[r] = columns > 0 ? x[0] : 0;
+    const Vec pivot = Splat(pivots[r]);
+    Vec sum =
+        rest > 0 ? hn::IfThenElseZero(FirstLanes(rest), Load(x + whole, rest) - pivot) : Splat(0);
     ends[r] = sum;
-    for (int64_t i = 0; i < whole; i += kLanes) sum = sum + Load(x + i);
+    for (int64_t i = 0; i < whole; i += kLanes) sum = sum + (Load(x + i) - pivot);
     means[r] = SumOfLanes(sum) / static_cast<float>(columns);
   }
   for (int64_t r = 0; r < rows; ++r) {
+    const Vec pivot = Splat(pivots[r]);
     const Vec mean = Splat(means[r]);
     ends[r] = hn::IfThenElseZero(FirstLanes(rest), ends[r] - mean);
     Vec squares = ends[r] * ends[r];
     for (int64_t i = 0; i < whole; i += kLanes) {
-      const Vec deviation = Load(in + r * columns + i) - mean;
+      const Vec deviation = Load(in + r * columns + i) - pivot - mean;
       AddProduct(squares, deviation, deviation);
     }
     variances[r] = SumOfLanes(squares) / static_cast<float>(columns);
@@ -93,10 +101,11 @@ HWY_INLINE void NormalizeBand(const float* in, float* out, int64_t first, int64_
   const float* scale = options.scale;
   const float* shift = options.shift;
   for (int64_t r = 0; r < rows; ++r) {
+    const Vec pivot = Splat(pivots[r]);
     const Vec mean = Splat(means[r]);
     const Vec factor = Splat(factors[r]);
     for (int64_t i = 0; i < whole; i += kLanes) {
-      const Vec normalized = (Load(in + r * columns + i) - mean) * factor;
+      const Vec normalized = (Load(in + r * columns + i) - pivot - mean) * factor;
       Store(Affine(normalized, scale, shift, i, kLanes), out + r * columns + i);
     }
   }
@@ -104,7 +113,9 @@ HWY_INLINE void NormalizeBand(const float* in, float* out, int64_t first, int64_
     Store(Affine(ends[r] * Splat(factors[r]), scale, shift, whole, rest), out + r * columns + whole,
           rest);
   }
-  if (options.means != nullptr) std::copy_n(means, rows, options.means + first);
+  for (int64_t r = 0; options.means != nullptr && r < rows; ++r) {
+    options.means[first + r] = pivots[r] + means[r];
+  }
   if (options.variances != nullptr) std::copy_n(variances, rows, options.variances + first);
 }
 
@@ -160,20 +171,14 @@ void Combine(Arithmetic op, Operand a, Operand b, float* out, int64_t count,
   });
 }
 
-void ScaleChannels(const float* in, const ChannelAffine& affine, float* out, int64_t images,
-                   int64_t pixels, int64_t channels, const Activation& activation) {
+void ScaleChannels(const float* in, const ChannelAffine& affine, float* out, int64_t pixels,
+                   int64_t channels, const Activation& activation) {
   if (channels == 0) return;
-  ParallelRanges(images * pixels, channels, [&](int64_t pixel, int64_t end) {
+  ParallelRanges(pixels, channels, [&](int64_t pixel, int64_t end) {
     while (pixel < end) {
-      const int64_t image = pixel / pixels;
-      const int64_t count =
-          std::min({kPiece / channels + 1, end - pixel, (image + 1) * pixels - pixel});
-      const auto own = [&](const float* values) {
-        return values != nullptr && affine.per_image ? values + image * channels : values;
-      };
+      const int64_t count = std::min(kPiece / channels + 1, end - pixel);
       float* to = out + pixel * channels;
-      LODE_DISPATCH(ScalePixels)
-      (in + pixel * channels, own(affine.scale), own(affine.shift), to, count, channels);
+      LODE_DISPATCH(ScalePixels)(in + pixel * channels, affine, to, count, channels);
       Activate(activation, to, to, count * channels);
       pixel += count;
     }

@@ -33,16 +33,16 @@ void Combine(Arithmetic op, Operand a, Operand b, float* out, int64_t count,
 void CombineRows(Arithmetic op, Operand a, Operand b, float* out, int64_t rows, int64_t columns,
                  const Activation& activation = {});
 
-// A factor and a term for each channel. Either may be null.
+// Each has one number for each channel.
 struct ChannelAffine {
-  const float* scale = nullptr;
-  const float* shift = nullptr;
-  bool per_image = false;  // Both are [images, channels], as in squeeze-and-excitation.
+  const float* offset;
+  const float* scale;
+  const float* shift;
 };
 
-// out = activation(in * scale + shift), on dense [images, pixels, channels] arrays.
-void ScaleChannels(const float* in, const ChannelAffine& affine, float* out, int64_t images,
-                   int64_t pixels, int64_t channels, const Activation& activation = {});
+// out = activation((in + offset) * scale + shift), on dense [pixels, channels] arrays.
+void ScaleChannels(const float* in, const ChannelAffine& affine, float* out, int64_t pixels,
+                   int64_t channels, const Activation& activation = {});
 
 struct LayerNormOptions {
   float epsilon = 1e-5F;

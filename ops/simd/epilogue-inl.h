@@ -23,6 +23,10 @@ struct TilePlace {
   int64_t columns;  // How many are left in the row; those of the tile beyond them are dropped.
 };
 
+HWY_INLINE Vec HardSwish(Vec x, const Activation& f) {
+  return x * (Clip(x + Splat(f.beta), f.low, f.high) * Splat(f.alpha));
+}
+
 // The general case, from memory. `sums` has `width` floats a row, in whole vectors, and is spoilt.
 void FinishTile(float* sums, int64_t rows, int64_t width, const Epilogue& epilogue,
                 const TilePlace& place);
@@ -72,12 +76,10 @@ HWY_INLINE void StoreTile(Vec (&tile)[kRows][kVectors], const Epilogue& e, const
   if (f.kind == Kind::kClip) {
     ForEachInTile(tile, [&](Vec& x) { x = Clip(x, f.low, f.high); });
   } else if (f.kind == Kind::kHardSwish) {
-    ForEachInTile(tile, [&](Vec& x) {
-      x = x * Clip(hn::MulAdd(x, Splat(f.alpha), Splat(f.beta)), f.low, f.high);
-    });
+    ForEachInTile(tile, [&](Vec& x) { x = HardSwish(x, f); });
   }
   if (e.scale != 1 || e.shift != 0) {
-    ForEachInTile(tile, [&](Vec& x) { x = hn::MulAdd(x, Splat(e.scale), Splat(e.shift)); });
+    ForEachInTile(tile, [&](Vec& x) { x = x * Splat(e.scale) + Splat(e.shift); });
   }
   if (e.residual != nullptr && e.residual_last) add(e.residual + place.offset, stride);
   ForEachInTile(tile, out, stride, last_lanes,

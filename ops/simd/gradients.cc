@@ -94,10 +94,14 @@ HWY_FLATTEN void ChainNormalizedRows(const float* x, const float* scale, const f
     return SumOfRow(columns, term) / static_cast<float>(columns);
   };
   for (int64_t row = 0; row < rows; ++row, x += columns, d_y += columns) {
-    const Vec mean = Splat(average([&](int64_t i, int64_t n) { return Load(x + i, n); }));
-    const auto deviation = [&](int64_t i, int64_t n) {
-      return hn::IfThenElseZero(FirstLanes(n), Load(x + i, n) - mean);
+    // As in LayerNorm, elements are measured from the first of their row.
+    const Vec pivot = Splat(columns > 0 ? x[0] : 0);
+    const auto less = [&](Vec centre) {
+      return [=](int64_t i, int64_t n) {
+        return hn::IfThenElseZero(FirstLanes(n), Load(x + i, n) - pivot - centre);
+      };
     };
+    const auto deviation = less(Splat(average(less(Splat(0)))));
     const auto scaled = [&](int64_t i, int64_t n) {
       return scale != nullptr ? Load(d_y + i, n) * Load(scale + i, n) : Load(d_y + i, n);
     };

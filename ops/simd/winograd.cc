@@ -1,5 +1,7 @@
 #include "ops/simd/winograd.h"
 
+#include <limits>
+
 #include "framework/base/parallel.h"
 #include "ops/simd/gemm.h"
 #include "ops/simd/targets.h"
@@ -112,7 +114,25 @@ HWY_NOINLINE HWY_FLATTEN void TransformPatch(const ConvCall& call, TileOrigin ti
   });
 }
 
-// Stores a vector of channels of a tile, unless a sum is not finite. Returns whether it did.
+// Every output of a tile carries the rounding error of the tile's largest terms. That is accepted
+// while those add up to at most this many times the smallest pixel of the output, or times 1.
+constexpr float kMaxContrast = 1024;
+
+// The size of the tile's smallest pixel, which is that of its largest channel.
+HWY_NOINLINE HWY_FLATTEN float SmallestPixel(const Vec (&half)[kTile][kPatch], int64_t height,
+                                             int64_t width) {
+  float smallest = std::numeric_limits<float>::max() / kMaxContrast;
+  for (int64_t i = 0; i < height; ++i) {
+    TransformSums([&](int j) { return half[i][j]; },
+                  [&](int j, Vec v) {
+                    const float size = hn::GetLane(hn::MaxOfLanes(kFloats, hn::Abs(v)));
+                    if (j < width) smallest = std::min(smallest, size);
+                  });
+  }
+  return smallest;
+}
+
+// Stores a vector of channels of a tile, unless it would be imprecise. Returns whether it did.
 HWY_NOINLINE HWY_FLATTEN bool FinishChannels(const ConvCall& call, TileOrigin tile, int64_t channel,
                                              const float* planes, int64_t plane_size) {
   Vec half[kTile][kPatch];
@@ -120,13 +140,17 @@ HWY_NOINLINE HWY_FLATTEN bool FinishChannels(const ConvCall& call, TileOrigin ti
   for (int j = 0; j < kPatch; ++j, planes += plane_size) {
     TransformSums([&](int i) { return Load(planes + i * (kPatch * plane_size)); },
                   [&](int i, Vec v) { half[i][j] = v; });
-    total = total + (half[0][j] + half[kTile - 1][j]);  // Between them these take in every plane.
+    total = total + ((hn::Abs(half[0][j]) + hn::Abs(half[1][j])) +
+                     (hn::Abs(half[2][j]) + hn::Abs(half[3][j])));
   }
-  if (!hn::AllFalse(kFloats, hn::IsNaN(total * Splat(0)))) return false;
   const ImageSizes& s = call.sizes;
   const int64_t stride = call.out.pixel_stride;
   const int64_t height = std::min<int64_t>(kTile, s.out_height - tile.y);
   const int64_t width = std::min<int64_t>(kTile, s.out_width - tile.x);
+  const auto suits = [&](float size) {  // False for a NaN or an infinity.
+    return hn::AllTrue(kFloats, total <= Splat(kMaxContrast * size));
+  };
+  if (!suits(1) && !suits(SmallestPixel(half, height, width))) return false;
   for (int64_t i = 0; i < height; ++i) {
     const int64_t pixel = (tile.image * s.out_height + tile.y + i) * s.out_width + tile.x;
     const TilePlace place{call.out.data, pixel * stride + channel, stride, channel,

@@ -2,8 +2,8 @@
 // this folder.
 //
 // Its rounding error is a few times the direct method's, and relative to the largest value in each
-// 6 x 6 patch. A patch with a NaN or an infinity is done again directly, so those spread no further
-// than they should.
+// 6 x 6 patch. A patch with a NaN, an infinity or a value far larger than its neighbours is done
+// again directly, so those reach only the outputs whose windows hold them.
 #pragma once
 
 #include <cstdint>

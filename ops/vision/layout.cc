@@ -46,9 +46,10 @@ absl::Status Infer(const ScaleChannelsArgs& op) {
 
 absl::Status RunCpu(const ScaleChannelsArgs& op) {
   if (op.out.numel() == 0) return absl::OkStatus();
-  simd::ScaleChannels(op.x.as<float>(), {op.scale.as<float>(), op.shift.as<float>()},
-                      op.out.as<float>(), 1, op.x.shape.Product(0, op.x.rank() - 1),
-                      op.x.shape.back(), op.attrs.activation);
+  simd::ScaleChannels(op.x.as<float>(),
+                      {op.offset.as<float>(), op.scale.as<float>(), op.shift.as<float>()},
+                      op.out.as<float>(), op.x.shape.Product(0, op.x.rank() - 1), op.x.shape.back(),
+                      op.attrs.activation);
   return absl::OkStatus();
 }
 

@@ -2,8 +2,10 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <sstream>
 
+#include "executor/compare.h"
 #include "executor/plan.h"
 #include "framework/base/status.h"
 #include "framework/io/program_desc.h"
@@ -58,18 +60,35 @@ absl::Status RunGradients(const Program& program, const TensorMap& inputs) {
   return RunCase(differentiated, inputs, /*optimize=*/true).status();
 }
 
-// Two runs of such a program can differ in size, as when it lists the nonzeros after a dropout.
-bool SizesMayBeRandom(const Program& program) {
-  bool random = false;
-  bool data_dependent = false;
-  for (const Block& block : program.blocks) {
-    for (const OpDesc& op : block.ops) {
+bool HasOpWith(const Program& program, bool OpTraits::*trait) {
+  return std::ranges::any_of(program.blocks, [&](const Block& block) {
+    return std::ranges::any_of(block.ops, [&](const OpDesc& op) {
       const OpDef* def = FindOp(op.type);
-      random |= def != nullptr && def->traits.random;
-      data_dependent |= def != nullptr && def->traits.data_dependent;
-    }
+      return def != nullptr && def->traits.*trait;
+    });
+  });
+}
+
+// The paths need different amounts of memory and time, so only one of them may reach a limit.
+bool ReachedLimit(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) || absl::IsDeadlineExceeded(status);
+}
+
+void CheckSameResult(const Program& program, const Tensor& got, const Tensor& expected) {
+  const bool no_sequences = !got.lod().empty() && got.lod().innermost().size() == 1;
+  CHECK((no_sequences || got.lod().Validate().ok()) && got.lod().CheckFits(got.shape()).ok())
+      << got;
+  if (!HasOpWith(program, &OpTraits::random)) {
+    // A mutated attribute can scale values far from 1, so errors are also held against their size.
+    const auto difference = Difference(got, expected, {.atol = 1e-4, .rtol = 1e-4, .rms = 1e-4});
+    CHECK(!difference) << difference.value_or("");
+    return;
   }
-  return random && data_dependent;
+  // Even sizes may then differ, as when a program lists the nonzeros after a dropout.
+  CHECK(got.dtype() == expected.dtype() &&
+        ((got.shape() == expected.shape() && got.lod() == expected.lod()) ||
+         HasOpWith(program, &OpTraits::data_dependent)))
+      << "a fetch is " << got << ", but the reference gives " << expected;
 }
 
 }  // namespace
@@ -78,16 +97,12 @@ bool Exercise(Program program) {
   const TensorMap inputs = TakeGivenOps(program);
   const auto reference = RunCase(program, inputs, /*optimize=*/false);
   const auto optimised = RunCase(program, inputs, /*optimize=*/true);
+  CHECK(reference.ok() == optimised.ok() || ReachedLimit(reference.status()) ||
+        ReachedLimit(optimised.status()) || HasOpWith(program, &OpTraits::random))
+      << "the optimised path gives " << optimised.status() << ", but the reference "
+      << reference.status();
   for (size_t i = 0; reference.ok() && optimised.ok() && i < reference->size(); ++i) {
-    const Tensor& expected = (*reference)[i];
-    const Tensor& got = (*optimised)[i];
-    CHECK(got.dtype() == expected.dtype() &&
-          ((got.shape() == expected.shape() && got.lod() == expected.lod()) ||
-           SizesMayBeRandom(program)))
-        << "fetch " << i << " is " << got << ", but the reference gives " << expected;
-    const bool no_sequences = !got.lod().empty() && got.lod().innermost().size() == 1;
-    CHECK((no_sequences || got.lod().Validate().ok()) && got.lod().CheckFits(got.shape()).ok())
-        << got;
+    CheckSameResult(program, (*optimised)[i], (*reference)[i]);
   }
   // The rest take longer than the runs, so only some cases get them.
   const absl::StatusOr<std::string> saved = SerializeProgram(program, ProgramFormat::kBinary);

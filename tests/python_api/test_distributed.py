@@ -176,20 +176,6 @@ def test_the_plan_shows_one_exchange_for_a_table_and_buckets_amid_the_backward_p
     assert "tanh_backward" in overlapped
 
 
-@pytest.mark.parametrize(
-    ("reduce", "cause"),
-    [
-        (lambda y: lode.mean(y - lode.max(y)), "reduce_max sees only one rank's share"),
-        (lambda y: lode.sum(y) / lode.cast(lode.shape(y)[0], "float32"), "shape sees only one"),
-    ],
-)
-def test_a_loss_that_would_depend_on_the_shares_is_refused(reduce, cause, tmp_path):
-    def build():
-        lode.optimizer.SGD(0.1).minimize(reduce(static.nn.fc(static.data("x", [-1, 3]), 1)))
-
-    assert cause in plan_of(build, tmp_path, fails=True)
-
-
 def test_a_sparse_table_that_cannot_be_sharded_is_named(tmp_path):
     def build():
         found = job.lookup(static.data("ids", [-1, 1], "int64"))

@@ -1,33 +1,9 @@
 #include "framework/distributed/empty_share.h"
+#include "tests/support/batch_rule_check.h"
 #include "tests/support/op_test.h"
 
 namespace lode::test {
 namespace {
-
-size_t RowBytes(const Tensor& tensor) {
-  return tensor.shape().Product(1, tensor.shape().rank()) * SizeOf(tensor.dtype());
-}
-
-Tensor RowsOf(const Tensor& tensor, int64_t begin, int64_t end) {
-  const auto* bytes = static_cast<const char*>(tensor.data()) + begin * RowBytes(tensor);
-  return Must(Tensor::FromBytes(tensor.dtype(), tensor.shape().With(0, end - begin), bytes,
-                                (end - begin) * RowBytes(tensor)));
-}
-
-// The outermost sequence `index`, with all that is nested in it.
-Tensor SequenceOf(const Tensor& batch, int64_t index) {
-  int64_t begin = index;
-  int64_t end = index + 1;
-  LoD::Levels levels;
-  for (int level = 0; level < batch.lod().levels(); ++level) {
-    const absl::Span<const int64_t> offsets = batch.lod()[level];
-    levels.emplace_back(offsets.begin() + begin, offsets.begin() + end + 1);
-    begin = offsets[begin];
-    end = offsets[end];
-    for (int64_t& offset : levels.back()) offset -= begin;
-  }
-  return WithLoD(RowsOf(batch, begin, end), levels);
-}
 
 Tensor Joined(const std::vector<Tensor>& parts) {
   std::string bytes;
@@ -64,8 +40,8 @@ void OpTest::ExpectBatchLaw(const std::function<OpTest(const Lengths&)>& make,
     for (int64_t i = 0; i < std::ssize(lengths); ++i) {
       OpTest alone = batch;
       for (auto& [slot, tensor, role] : alone.arguments_) {
-        if (role == Role::kPerSequence) tensor = RowsOf(tensor, i, i + 1);
-        if (role == Role::kFeed && !tensor.lod().empty()) tensor = SequenceOf(tensor, i);
+        if (role == Role::kPerSequence) tensor = Cut(tensor, 0, i, i + 1);
+        if (role == Role::kFeed && !tensor.lod().empty()) tensor = CutSequences(tensor, i, i + 1);
       }
       const std::vector<Tensor> results = Must(alone.RunWith(slots, {.optimize = false}));
       for (size_t slot = 0; slot < slots.size(); ++slot) parts[slot].push_back(results[slot]);

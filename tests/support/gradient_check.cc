@@ -6,7 +6,6 @@
 #include <numeric>
 #include <random>
 
-#include "absl/strings/match.h"
 #include "executor/plan.h"
 #include "framework/base/status.h"
 #include "ops/autodiff/backward.h"
@@ -30,16 +29,20 @@ class WeightedSum {
     if (in_float64) WidenDeclarations();
   }
 
-  // Fails for a case with no float64 form, or nothing to differentiate.
+  // False if there is nothing to differentiate.
   bool Prepare() {
-    const auto plan = Plan::Compile(test_.program, {.optimize = false});
-    if (variables.empty() || !plan.ok()) return false;
-    forward_ = *plan;
+    if (variables.empty()) return false;
+    forward_ = Must(Plan::Compile(test_.program, {.optimize = false}));
     results_ = Run(*forward_, test_.inputs);
     for (size_t i = 0; i < results_.size(); ++i) {
       const Tensor& result = results_[i];
       if (!IsWide(result.dtype())) continue;
-      const Tensor weights = Random(result.shape(), /*seed=*/static_cast<int>(i) + 91, 0.25, 1);
+      Tensor weights = Random(result.shape(), /*seed=*/static_cast<int>(i) + 91, 0.25, 1);
+      // A result that is infinite or NaN is left out, so that it does not hide the others' slopes.
+      const Tensor values = Converted(result, DType::kFloat64);
+      for (int64_t k = 0; k < result.numel(); ++k) {
+        if (!std::isfinite(values.values<double>()[k])) weights.mutable_values<float>()[k] = 0;
+      }
       weights_[i] = Converted(weights, result.dtype());
     }
     return !weights_.empty();
@@ -66,7 +69,10 @@ class WeightedSum {
       const auto from = before.values<double>();
       const auto to = after.values<double>();
       const auto weight = w.values<double>();
-      for (size_t k = 0; k < weight.size(); ++k) change += weight[k] * (to[k] - from[k]);
+      for (size_t k = 0; k < weight.size(); ++k) {
+        const bool stays = to[k] == from[k] || (std::isnan(to[k]) && std::isnan(from[k]));
+        if (!stays) change += weight[k] * (to[k] - from[k]);
+      }
     }
     return change;
   }
@@ -157,7 +163,8 @@ std::vector<int64_t> ElementsToTry(int64_t count) {
   return elements;
 }
 
-void ExpectSlope(const WeightedSum& sum, const std::string& name, int64_t element, double got) {
+// Returns whether the element has a slope to compare with.
+bool ExpectSlope(const WeightedSum& sum, const std::string& name, int64_t element, double got) {
   const double x = sum.input(name).values<double>()[element];
   // A result that stays in float32, as after a cast, needs a step that it can show.
   const double precision = sum.all_float64() ? 1e-6 : 1e-2;
@@ -169,14 +176,17 @@ void ExpectSlope(const WeightedSum& sum, const std::string& name, int64_t elemen
   const double doubt =
       3 * std::max(std::abs(slope(-step / 2) - left), std::abs(slope(step / 2) - right));
   const double size = 1 + std::max(std::abs(left), std::abs(right));
-  if (!std::isfinite(x + left + right + doubt) || doubt > 0.1 * size) return;
+  if (!std::isfinite(x + left + right + doubt) || doubt > 0.1 * size) return false;
   const double margin = doubt + precision * size;
   EXPECT_TRUE(got >= std::min(left, right) - margin && got <= std::max(left, right) + margin)
       << "the gradient of " << name << " at element " << element << " (" << x << ") is " << got
       << ", but the slope is " << left << " on the left and " << right << " on the right";
+  return true;
 }
 
-void ExpectFiniteDifferences(const WeightedSum& sum) {
+void ExpectFiniteDifferences(const WeightedSum& sum, bool may_have_no_slope) {
+  int tried = 0;
+  int compared = 0;
   SCOPED_TRACE("the gradients, in float64");
   const std::vector<Tensor> gradients =
       Must(sum.Gradients({.optimize = false}, /*sizes_known=*/true));
@@ -185,9 +195,13 @@ void ExpectFiniteDifferences(const WeightedSum& sum) {
     ASSERT_TRUE(gradients[i].shape() == input.shape() && gradients[i].dtype() == input.dtype())
         << "the gradient of " << input << " is " << gradients[i];
     for (const int64_t element : ElementsToTry(input.numel())) {
-      ExpectSlope(sum, sum.variables[i], element, gradients[i].values<double>()[element]);
+      ++tried;
+      compared +=
+          ExpectSlope(sum, sum.variables[i], element, gradients[i].values<double>()[element]);
     }
   }
+  EXPECT_TRUE(compared > 0 || tried == 0 || may_have_no_slope)
+      << "none of the " << tried << " elements has a slope, so no gradient was checked";
 }
 
 void ExpectPathsAgree(const WeightedSum& sum, Tolerance tolerance) {
@@ -212,13 +226,10 @@ void ExpectPathsAgree(const WeightedSum& sum, Tolerance tolerance) {
 void ExpectGradients(const GradientCase& test) {
   KeepAsSeed(test.program, test.inputs);
   WeightedSum plain(test, /*in_float64=*/false);
-  if (!plain.Prepare()) return;
-  // Another test knows which ops must have one.
-  const absl::Status built = plain.Gradients({.optimize = false}, /*sizes_known=*/true).status();
-  if (absl::StrContains(built.message(), "no gradient in Lode")) return;
+  ASSERT_TRUE(plain.Prepare()) << "the case has no floating-point input, or no such result";
   WeightedSum wide(test, /*in_float64=*/true);
   ASSERT_TRUE(wide.Prepare()) << "the case cannot run in float64";
-  ExpectFiniteDifferences(wide);
+  ExpectFiniteDifferences(wide, test.may_have_no_slope);
   ExpectPathsAgree(plain, test.tolerance);
 }
 

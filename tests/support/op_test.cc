@@ -1,11 +1,14 @@
 #include "tests/support/op_test.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <ranges>
 
 #include "executor/plan.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
+#include "tests/support/batch_rule_check.h"
 #include "tests/support/fuzz_case.h"
 #include "tests/support/gradient_check.h"
 
@@ -63,6 +66,11 @@ OpTest& OpTest::Within(Tolerance tolerance) {
   return *this;
 }
 
+OpTest& OpTest::WithNoSlope() {
+  has_no_slope_ = true;
+  return *this;
+}
+
 void OpTest::Expect(const Tensor& expected) const {
   ExpectOutputs({{FirstOutputSlot(), expected}});
 }
@@ -96,6 +104,8 @@ std::vector<Tensor> OpTest::Run(const std::vector<std::string>& slots) const {
   if (FindOp(type_) != nullptr) {
     CheckBuildTimeInference(slots, reference);
     CheckFloat64(slots, reference);
+    CheckRunsOnGpu(slots, reference);
+    ExpectBatchRule(MakeProgram(slots), Inputs(/*with_weights=*/true), reference, tolerance_);
   }
   CheckGradients(slots, reference);
   return reference;
@@ -137,16 +147,38 @@ Program OpTest::MakeProgram(const std::vector<std::string>& slots) const {
 
 absl::StatusOr<std::vector<Tensor>> OpTest::RunWith(const std::vector<std::string>& slots,
                                                     const CompileOptions& options) const {
-  TensorMap feeds;
-  TensorMap inputs;
-  for (size_t i = 0; i < arguments_.size(); ++i) {
-    inputs[ArgumentName(i)] = arguments_[i].tensor;
-    if (arguments_[i].role != Role::kWeight) feeds[ArgumentName(i)] = arguments_[i].tensor;
-  }
+  const TensorMap inputs = Inputs(/*with_weights=*/true);
   const Program program = MakeProgram(slots);
   KeepAsSeed(program, inputs);
   Scope scope(inputs);
-  return RunOnce(program, scope, feeds, options);
+  return RunOnce(program, scope, Inputs(/*with_weights=*/false), options);
+}
+
+TensorMap OpTest::Inputs(bool with_weights) const {
+  TensorMap inputs;
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    if (with_weights || arguments_[i].role != Role::kWeight)
+      inputs[ArgumentName(i)] = arguments_[i].tensor;
+  }
+  return inputs;
+}
+
+// An op that fell back to the host would agree with the reference path and prove nothing.
+void OpTest::CheckRunsOnGpu(const std::vector<std::string>& slots,
+                            const std::vector<Tensor>& results) const {
+  const OpDef& def = *FindOp(type_);
+  const auto first = std::ranges::find_if(arguments_, [&](const Argument& argument) {
+    return def.InputIndex(argument.slot) == 0 && !def.inputs[0].host && !def.inputs[0].shape_only;
+  });
+  const DType dtype = (first != arguments_.end() ? first->tensor : results[0]).dtype();
+  if (std::getenv("LODE_CUDA_PLUGIN") == nullptr || !def.cuda_dtypes.contains(dtype)) return;
+  const Plan plan =
+      Must(Plan::Compile(MakeProgram(slots), {.optimize = false, .place = CUDAPlace(0)}));
+  const PlanReport report = Must(plan.Report(Inputs(/*with_weights=*/false)));
+  const auto launch = std::ranges::find(report.steps, StepReport::Kind::kLaunch, &StepReport::kind);
+  ASSERT_NE(launch, report.steps.end());
+  EXPECT_TRUE(launch->place.is_gpu())
+      << "it has a CUDA kernel, but ran on the host: " << launch->reason;
 }
 
 std::vector<std::pair<std::string, CompileOptions>> OpTest::Paths() const {
@@ -220,7 +252,8 @@ void OpTest::CheckFloat64(const std::vector<std::string>& slots,
 void OpTest::CheckGradients(const std::vector<std::string>& slots,
                             const std::vector<Tensor>& results) const {
   const OpDef* def = FindOp(type_);
-  GradientCase test = {.program = MakeProgram(slots), .tolerance = tolerance_};
+  GradientCase test = {
+      .program = MakeProgram(slots), .tolerance = tolerance_, .may_have_no_slope = has_no_slope_};
   for (size_t i = 0; i < arguments_.size(); ++i) {
     const int index = def != nullptr ? def->InputIndex(arguments_[i].slot) : -1;
     const SlotDef slot = index >= 0 ? def->inputs[index] : SlotDef();
@@ -241,7 +274,17 @@ void OpTest::CheckGradients(const std::vector<std::string>& slots,
       test.program.fetches.erase(test.program.fetches.begin() + i);
     }
   }
-  if (!test.program.fetches.empty()) ExpectGradients(test);
+  const auto is_wide = [&](const std::string& name) {
+    const DType dtype = test.program.FindVar(name)->dtype;
+    return (dtype == DType::kFloat32 || dtype == DType::kFloat64) && !test.settings.contains(name);
+  };
+  // test_gradient_coverage.py lists the ops that may lack a gradient.
+  const bool has_gradient = def == nullptr || def->backward != nullptr ||
+                            def->differentiate != nullptr || def->traits.view || def->traits.flat;
+  if (has_gradient && std::ranges::any_of(std::views::keys(test.inputs), is_wide) &&
+      std::ranges::any_of(test.program.fetches, is_wide)) {
+    ExpectGradients(test);
+  }
 }
 
 }  // namespace lode::test

@@ -15,7 +15,8 @@ namespace lode::test {
 // A program of one op, which may be an alias. Each Expect runs it on the reference path, on the
 // optimised path, in float64 if the op takes that, and on the GPU if it has a kernel there. It also
 // checks what inference says while building, with sizes known and unknown, against what came,
-// and the gradients of those outputs against finite differences; see gradient_check.h.
+// and the gradients of those outputs against finite differences; see gradient_check.h. And it
+// holds the op's batch rule to what parts of the inputs give; see batch_rule_check.h.
 //
 //   OpTest("relu").Input("X", Vector({-1, 2})).Expect(Vector({0, 2}));
 class OpTest {
@@ -37,6 +38,8 @@ class OpTest {
   OpTest& Ints(const std::string& name, const std::vector<int32_t>& values);
   OpTest& Floats(const std::string& name, const std::vector<float>& values);
   OpTest& Within(Tolerance tolerance);
+  // For a case whose every input is at a jump or is not finite, so that no gradient can be checked.
+  OpTest& WithNoSlope();
 
   // The op's first output.
   void Expect(const Tensor& expected) const;
@@ -68,6 +71,9 @@ class OpTest {
                     const std::vector<Tensor>& results) const;
   void CheckGradients(const std::vector<std::string>& slots,
                       const std::vector<Tensor>& results) const;
+  void CheckRunsOnGpu(const std::vector<std::string>& slots,
+                      const std::vector<Tensor>& results) const;
+  TensorMap Inputs(bool with_weights) const;
   std::string FirstOutputSlot() const;
 
   std::string type_;
@@ -75,6 +81,7 @@ class OpTest {
   std::vector<Argument> arguments_;
   AttrMap attrs_;
   Tolerance tolerance_;
+  bool has_no_slope_ = false;
 };
 
 }  // namespace lode::test

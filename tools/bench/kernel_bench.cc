@@ -232,7 +232,7 @@ BENCHMARK_CAPTURE(ImagePass, upsample_and_add, [](const float* in, float* out) {
                 {out, kChannels}, out);
 });
 BENCHMARK_CAPTURE(ImagePass, scale_channels, [](const float* in, float* out) {
-  ScaleChannels(in, {in}, out, 1, kSide * kSide, kChannels);
+  ScaleChannels(in, {in, in, in}, out, kSide * kSide, kChannels);
 });
 BENCHMARK_CAPTURE(ImagePass, add, [](const float* in, float* out) {
   Combine(Arithmetic::kAdd, {in}, {out}, out, kSide * kSide * kChannels);

@@ -55,6 +55,9 @@ schema::Op Merge(schema::Op entry, schema::Op variant) {
 
 Group MakeGroup(schema::Op entry) {
   FillInNames(entry);
+  if (!entry.has_batch() && std::ranges::any_of(entry.input(), &schema::Slot::rows)) {
+    entry.set_batch("FollowRows");
+  }
   Group group{entry, {}, {}};
   if (!group.has_variants()) group.members.push_back(MakeMember(entry));
   for (const schema::Op& variant : entry.variant()) {

@@ -75,6 +75,7 @@ void WriteDeclarations(std::ostream& out, const Group& group) {
   } else if (!Has(group.entry, schema::VIEW)) {
     out << "absl::Status RunCpu" << args << ");\n";
   }
+  if (group.entry.has_batch()) out << "void " << group.entry.batch() << "(BatchCall& call);\n";
   if (group.AnyMemberHas(schema::TUNED)) out << "absl::Status RunTuned" << args << ");\n";
   if (group.has_cuda()) out << "absl::Status RunCuda" << args << ", cuda::Context& gpu);\n";
   out << '\n';

@@ -110,7 +110,8 @@ class DefsWriter {
                                        name + "Args::Of(call), control); }"
                                  : "nullptr",
         member.has_backward() ? "&kDefOf" + op.name() + "Backward" : "nullptr",
-        Has(op, schema::GRADIENT) ? "DifferentiateTyped<" + name + "Gradient>" : "nullptr"};
+        Has(op, schema::GRADIENT) ? "DifferentiateTyped<" + name + "Gradient>" : "nullptr",
+        op.has_batch() ? op.batch() : "nullptr"};
     if (member.has_backward()) out_ << "extern const OpDef kDefOf" << op.name() << "Backward;\n";
     out_ << "constexpr OpDef kDefOf" << op.name() << " = {\n    "
          << absl::StrJoin(fields, ",\n    ") << "};\n\n";
@@ -151,7 +152,7 @@ class DefsWriter {
                                                                     : "DType::kInt64";
     return absl::StrCat("{", Quote(slot.name()), ", ", SetOf(slot.dtypes()), ", ",
                         Booleans(slot.optional(), slot.list(), slot.host(), slot.shape_only(),
-                                 needs_lod, slot.has_lod()),
+                                 needs_lod, slot.has_lod(), slot.rows()),
                         ", ", attr, ", ", updates, ", ", saved_as, ", ",
                         Booleans(slot.saved_as_first()), "}");
   }

@@ -34,7 +34,7 @@ absl::Status PairOnGpu(const Args& op, cuda::Context& gpu) {
       if constexpr (HasBinaryFunctor<Kind, T>) {
         return LaunchPairs<Kind, T>(operands, gpu);
       } else {
-        return absl::InternalError("the schema allows a dtype that has no functor");
+        return MissingFunctor();
       }
     });
   });

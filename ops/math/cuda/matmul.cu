@@ -74,7 +74,7 @@ absl::Status RunCuda(const LinearArgs& op, cuda::Context& gpu) {
     const Broadcast::Offsets at = PairAt(layout, i);
     const float sum = sums[at.x] + (bias ? bias[cuda::Divide(at.x, columns).remainder] : 0);
     const float added = residual ? residual[at.y] : 0;
-    out[i] = Activate(activation, residual_last ? sum : sum + added) * scale + shift +
+    out[i] = Times(Activate(activation, residual_last ? sum : sum + added), scale) + shift +
              (residual_last ? added : 0);
   });
 }

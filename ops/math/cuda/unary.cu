@@ -18,7 +18,7 @@ absl::Status MapOnGpu(const Operand& x, Operand& out, const Attrs& attrs, cuda::
       if constexpr (HasUnaryFunctor<Kind, T, Attrs>) {
         return LaunchUnary<Kind, T>(x, out.as<decltype(Apply(Kind{}, T{}, attrs))>(), attrs, gpu);
       } else {
-        return absl::InternalError("the schema allows a dtype that has no functor");
+        return MissingFunctor();
       }
     });
   });
@@ -33,7 +33,11 @@ absl::Status RunCuda(const UnaryArgs& op, cuda::Context& gpu) {
 absl::Status RunCuda(const UnaryBackwardArgs& op, cuda::Context& gpu) {
   if (op.d_x == nullptr) return absl::OkStatus();
   return Visit(op.attrs.kind, [&]<class Kind>(Kind) {
-    return gpu.ForEach(op.x.numel(), UnaryChain<Kind, float>(op));
+    if constexpr (HasSlopeAtX<Kind> || HasSlopeAtY<Kind>) {
+      return gpu.ForEach(op.x.numel(), UnaryChain<Kind, float>(op));
+    } else {
+      return MissingFunctor();
+    }
   });
 }
 

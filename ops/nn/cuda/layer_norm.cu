@@ -18,19 +18,22 @@ absl::Status RunCuda(const LayerNormArgs& op, cuda::Context& gpu) {
   float* variances = ElementsOrNull<float>(op.variance);
   return ForEachRow(gpu, matrix.rows, columns, 1, [=] __device__(int64_t row, const Team& team) {
     const float* x = all + row * columns;
+    // Measuring from the first element keeps the differences of nearly equal ones exact.
+    const float pivot = columns > 0 ? x[0] : 0;
     float sum = 0;
-    for (int64_t i = team.member; i < columns; i += team.size) sum += x[i];
+    for (int64_t i = team.member; i < columns; i += team.size) sum += x[i] - pivot;
     const float mean = team.Sum(sum) / columns;
     float squares = 0;
     for (int64_t i = team.member; i < columns; i += team.size) {
-      squares += (x[i] - mean) * (x[i] - mean);
+      squares += Square(x[i] - pivot - mean);
     }
     const float variance = team.Sum(squares) / columns;
     const float factor = 1 / std::sqrt(variance + epsilon);
     for (int64_t i = team.member; i < columns; i += team.size) {
-      y[row * columns + i] = (x[i] - mean) * factor * (scale ? scale[i] : 1) + (bias ? bias[i] : 0);
+      y[row * columns + i] =
+          (x[i] - pivot - mean) * factor * (scale ? scale[i] : 1) + (bias ? bias[i] : 0);
     }
-    if (team.member == 0 && means != nullptr) means[row] = mean;
+    if (team.member == 0 && means != nullptr) means[row] = pivot + mean;
     if (team.member == 0 && variances != nullptr) variances[row] = variance;
   });
 }

@@ -17,7 +17,7 @@ struct ConvEnding {
   __device__ float Finished(float x, int64_t residual_index) const {
     if (residual != nullptr && !residual_last) x += residual[residual_index];
     x = Activate(activation, x);
-    if (scale != nullptr) x *= *scale;
+    if (scale != nullptr) x = Times(x, *scale);
     if (shift != nullptr) x += *shift;
     return residual != nullptr && residual_last ? x + residual[residual_index] : x;
   }

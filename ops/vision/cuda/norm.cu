@@ -171,6 +171,7 @@ absl::Status RunCuda(const InstanceNormArgs& op, cuda::Context& gpu) {
 
 absl::Status RunCuda(const ScaleChannelsArgs& op, cuda::Context& gpu) {
   const auto* x = op.x.as<float>();
+  const auto* offset = op.offset.as<float>();
   const auto* scale = op.scale.as<float>();
   const auto* shift = op.shift.as<float>();
   auto* out = op.out.as<float>();
@@ -178,7 +179,7 @@ absl::Status RunCuda(const ScaleChannelsArgs& op, cuda::Context& gpu) {
   const simd::Activation activation = op.attrs.activation;
   return gpu.ForEach(op.x.numel(), [=] __device__(int64_t i) {
     const int64_t c = cuda::Divide(i, channels).remainder;
-    out[i] = Activate(activation, x[i] * scale[c] + shift[c]);
+    out[i] = Activate(activation, Times(x[i] + offset[c], scale[c]) + shift[c]);
   });
 }
 

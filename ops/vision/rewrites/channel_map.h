@@ -1,4 +1,5 @@
-// Runs of ops that together give x * scale + shift, for weights that vary at most by channel.
+// Runs of ops that together give (x + offset) * scale + shift, for weights that vary at most by
+// channel.
 #pragma once
 
 #include <optional>
@@ -21,21 +22,25 @@ struct WeightArithmetic {
   Node& anchor;
 };
 
+// Each of these finds the longest such run of ops on images that have their channels last. The run
+// is empty if there is no such op.
 struct ChannelMap {
-  // The longest run that starts with `first` applied to `x`, which has its channels last. It is
-  // empty if `first` is null or no such op.
-  static ChannelMap From(Graph& graph, Node* first, Value* x);
-  // The same for what follows `node`.
-  static ChannelMap After(Graph& graph, const Node& node) {
-    return From(graph, Graph::SoleReader(node), node.output());
-  }
+  // What follows a convolution and can go into its filter and `bias`. The map has no offset, and
+  // its shift includes the bias.
+  static ChannelMap ToFold(Graph& graph, const Node& convolution, Value* bias);
+  // What follows `node` and is no more than a product and then a sum.
+  static ChannelMap ToEndWith(Graph& graph, const Node& node);
+  // What starts with `first` applied to `x`, and is no more than a sum, a product and a sum.
+  static ChannelMap ToApply(Graph& graph, Node& first, Value* x);
 
   bool empty() const { return nodes.empty(); }
-  bool uniform() const;  // The same for all channels.
+  // 1 if the map is the same for all channels, and kUnknown if its stages disagree.
+  int64_t channels() const;
 
+  Value* offset = nullptr;
   Value* scale = nullptr;
   Value* shift = nullptr;
-  std::vector<Node*> nodes;
+  std::vector<Node*> nodes = {};
 };
 
 }  // namespace lode::kernels

@@ -8,18 +8,6 @@
 namespace lode::kernels {
 namespace {
 
-// The convolution whose weights can take over `map`, which it reads. Padding would be left
-// unmapped.
-std::optional<Convolution> ConvolutionAbsorbing(const ChannelMap& map) {
-  const Value* mapped = map.nodes.back()->output();
-  const Node* reader = Graph::SoleReader(*map.nodes.back());
-  const std::optional<Convolution> conv = reader ? Convolution::Of(*reader) : std::nullopt;
-  const bool absorbs = conv && conv->input == mapped && conv->foldable() &&
-                       (map.shift == nullptr || conv->spec.unpadded()) &&
-                       (map.uniform() || mapped->type.shape[3] == conv->spec.in_channels);
-  return absorbs ? conv : std::nullopt;
-}
-
 // Takes in the ops that follow a convolution, in the order of its epilogue.
 class EpilogueFusion {
  public:
@@ -43,12 +31,11 @@ class EpilogueFusion {
   }
 
   void FoldIntoWeights() {
-    const ChannelMap map = ChannelMap::After(graph_, last());
+    const ChannelMap map = ChannelMap::ToFold(graph_, last(), conv_.bias);
     Extend(map);
     const WeightArithmetic w = {graph_, last()};
     conv_.filter = conv_.ScaledFilter(graph_, last(), map.scale, /*of_inputs=*/false);
-    conv_.bias = w.Plus(conv_.bias ? w.Times(conv_.bias, map.scale) : nullptr, map.shift);
-    if (conv_.bias != nullptr) conv_.bias = w.Spread(conv_.bias, conv_.spec.out_channels, 0);
+    if (map.shift != nullptr) conv_.bias = w.Spread(map.shift, conv_.spec.out_channels, 0);
   }
 
   // One that cannot be folded, as in training.
@@ -85,8 +72,8 @@ class EpilogueFusion {
   }
 
   void TakeUniformMap() {
-    const ChannelMap map = ChannelMap::After(graph_, last());
-    if (map.empty() || !map.uniform() || ConvolutionAbsorbing(map)) return;
+    const ChannelMap map = ChannelMap::ToEndWith(graph_, last());
+    if (map.channels() != 1) return;
     conv_.scale = map.scale;
     conv_.shift = map.shift;
     Extend(map);
@@ -97,18 +84,8 @@ class EpilogueFusion {
   std::vector<Node*> chain_;
 };
 
-void FoldIntoNextConvolution(Graph& graph, ChannelMap map, Value* x, Convolution conv) {
-  Node& reader = *Graph::SoleReader(*map.nodes.back());
-  conv.bias = conv.ShiftedBias(graph, reader, map.shift);
-  conv.filter = conv.ScaledFilter(graph, reader, map.scale, /*of_inputs=*/true);
-  conv.input = x;
-  map.nodes.push_back(&reader);
-  conv.Replace(graph, map.nodes);
-}
-
 void FuseIntoOnePass(Graph& graph, ChannelMap map, Value* x) {
-  const int64_t channels =
-      std::max(map.scale ? map.scale->type.numel() : 1, map.shift ? map.shift->type.numel() : 1);
+  const int64_t channels = map.channels();
   Node* next = Graph::SoleReader(*map.nodes.back());
   const std::optional<simd::Activation> activation = next ? ActivationOf(*next) : std::nullopt;
   if (activation) map.nodes.push_back(next);
@@ -116,6 +93,7 @@ void FuseIntoOnePass(Graph& graph, ChannelMap map, Value* x) {
   const WeightArithmetic w = {graph, *map.nodes.back()};
   graph.Fuse(map.nodes, "scale_channels",
              {{"X", {x}},
+              {"Offset", {w.Spread(map.offset, channels, 0)}},
               {"Scale", {w.Spread(map.scale, channels, 1)}},
               {"Shift", {w.Spread(map.shift, channels, 0)}}},
              {{"activation", Attribute::Opaque(activation.value_or(simd::Activation{}))}});
@@ -130,18 +108,13 @@ void FuseConvolutions(Graph& graph) {
   });
 }
 
-void FoldChannelMaps(Graph& graph) {
+void FuseChannelMaps(Graph& graph) {
   graph.ForEach([&](Node& node) {
     if (node.stable || node.inputs.empty() || node.inputs[0].empty()) return;
     Value* x = IsBinary(node) && node.input("X")->stable ? node.input("Y") : node.inputs[0][0];
     if (!IsImage(x)) return;
-    const ChannelMap map = ChannelMap::From(graph, &node, x);
-    if (map.empty()) return;
-    if (const std::optional<Convolution> conv = ConvolutionAbsorbing(map)) {
-      FoldIntoNextConvolution(graph, map, x, *conv);
-    } else if (!map.uniform()) {
-      FuseIntoOnePass(graph, map, x);
-    }
+    const ChannelMap map = ChannelMap::ToApply(graph, node, x);
+    if (map.channels() > 1) FuseIntoOnePass(graph, map, x);
   });
 }
 

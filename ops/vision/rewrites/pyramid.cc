@@ -43,6 +43,16 @@ int64_t UpsamplingFactor(const Node& node) {
   return 0;
 }
 
+// Convolving the terms of a sum apart rounds each before they can cancel. That adds little to the
+// error of a term which is a convolution's result, gated or not, but would spoil an exact one.
+bool IsConvolved(const Value* term) {
+  const Node* node = term->producer;
+  if (node != nullptr && node->Is("elementwise_mul")) {
+    node = node->input(IsGate(node->input("X")) ? "Y" : "X")->producer;
+  }
+  return node != nullptr && Convolution::Of(*node).has_value();
+}
+
 // Works back from the input of a convolution.
 class Pyramid {
  public:
@@ -126,7 +136,7 @@ class Pyramid {
     Node* node = ProducerOf(level.image);
     if (node != nullptr && node->Is("elementwise_add")) {
       for (const auto& [fine, coarse] : {std::pair("X", "Y"), std::pair("Y", "X")}) {
-        if (ChannelsOf(node->input(fine)) == level.channels &&
+        if (ChannelsOf(node->input(fine)) == level.channels && IsConvolved(node->input(fine)) &&
             CollectUpsampled(level, node->input(coarse))) {
           nodes_.push_back(node);
           level.image = node->input(fine);

@@ -60,13 +60,17 @@ TEST(RecognizeActivations, KeepsWhatIsFetched) {
   test.ExpectKernels({gate, x * gate}, {"sigmoid", "swish"});
 }
 
-TEST(MergeScales, JoinsChains) {
+TEST(MergeScales, JoinsOnlyWhatRoundsTheSame) {
   RewriteTest test;
   const Var x = test.Feed(RandomSequences({2, 0, 1}, {4}));
-  const Var half = (2 - x) / 4;
-  const Var whole = ops::Scale(half, {.scale = 3, .bias = 1, .bias_after_scale = false});
-  test.ExpectKernels({whole}, {"scale"});
-  test.ExpectKernels({half, whole}, {"scale", "scale"});
+  test.ExpectKernels({2 - x * 3}, {"scale"});
+  test.ExpectKernels({(x - 2) * 3}, {"scale"});
+  test.ExpectKernels({x / 4 + 1}, {"scale"});
+  test.ExpectKernels({x / 3 + 1}, {"elementwise_div", "elementwise_add"});
+  test.ExpectKernels({x + 2 + 1}, {"elementwise_add", "elementwise_add"});
+  test.ExpectKernels({x * 3 * 5}, {"elementwise_mul", "elementwise_mul"});
+  const Var shifted = x - 2;
+  test.ExpectKernels({shifted, shifted * 3}, {"elementwise_sub", "elementwise_mul"});
 }
 
 TEST(MergeScales, LeavesSizesExact) {
@@ -141,7 +145,7 @@ TEST(FoldIntoMatmul, TakesTheHeadsOfAttention) {
     const auto heads = [&](int seed) {
       return ops::Transpose(test.Feed(Random({batch, 7, 3, 5}, seed)), {0, 2, 1, 3});
     };
-    const Var scores = ops::Matmul(heads(1) * 0.5, heads(2), {.trans_y = true}) / 3;
+    const Var scores = ops::Matmul(heads(1), heads(2), {.trans_y = true}) * 0.3;
     test.ExpectKernels({ops::Transpose(ops::Matmul(ops::Sin(scores), heads(3)), {0, 2, 1, 3})},
                        {"strided_matmul", "sin", "strided_matmul"});
   }
@@ -169,7 +173,7 @@ TEST(FuseAttention, TakesMasksOfAnyShape) {
     const auto heads = [&](int seed) {
       return ops::Transpose(test.Feed(Random({2, length, 3, 9}, seed)), {0, 2, 1, 3});
     };
-    const Var scores = ops::Matmul(heads(1) * 0.5, heads(2), {.trans_y = true});
+    const Var scores = ops::Matmul(heads(1) * 0.5, heads(2), {.trans_y = true}) / 3;
     const auto mixed = [&](Var logits) {
       return ops::Transpose(ops::Matmul(ops::Softmax(logits) * 0.9, heads(3)), {0, 2, 1, 3});
     };

@@ -83,7 +83,7 @@ TEST(Unary, Functions) {
 TEST(Unary, PassesNaNOn) {
   for (const char* type : {"relu", "relu6", "leaky_relu", "hard_swish", "hard_sigmoid", "sigmoid",
                            "gelu", "tanh", "elu", "softplus", "abs"}) {
-    Unary(type, {kNaN}).Expect(Vector({kNaN}));
+    Unary(type, {kNaN}).WithNoSlope().Expect(Vector({kNaN}));
   }
 }
 

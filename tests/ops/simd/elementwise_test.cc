@@ -55,25 +55,22 @@ TEST_P(SimdElementwise, CombinesAColumnWithARow) {
 }
 
 TEST_P(SimdElementwise, ScalesChannels) {
-  constexpr int64_t kImages = 2;
   for (const int64_t channels : {0, 1, 3, 8, 15, 16, 17, 100}) {
     for (const int64_t pixels : {0, 1, 2, 5, 1001}) {
-      const bool per_image = Coin();
-      const FencedFloats in = Floats(kImages * pixels * channels);
-      const FencedFloats separate = Floats(kImages * pixels * channels);
+      const FencedFloats in = Floats(pixels * channels);
+      const FencedFloats separate = Floats(pixels * channels);
       const FencedFloats& out = Coin() ? in : separate;
-      const FencedFloats scale = Floats(per_image ? kImages * channels : channels);
-      const FencedFloats shift = Floats(per_image ? kImages * channels : channels);
-      const ChannelAffine affine{Coin() ? scale.data() : nullptr, Coin() ? shift.data() : nullptr,
-                                 per_image};
+      const FencedFloats offset = Floats(channels);
+      const FencedFloats scale = Floats(channels);
+      const FencedFloats shift = Floats(channels);
       const Activation f = Activations()[Between(0, 2)];
       std::vector<double> expected = in.Doubles();
       for (int64_t i = 0; i < std::ssize(expected); ++i) {
-        const int64_t c = i % channels + (per_image ? i / (pixels * channels) * channels : 0);
-        expected[i] = PlainActivation(
-            f, expected[i] * (affine.scale ? scale[c] : 1) + (affine.shift ? shift[c] : 0));
+        const int64_t c = i % channels;
+        expected[i] = PlainActivation(f, (expected[i] + offset[c]) * scale[c] + shift[c]);
       }
-      ScaleChannels(in.data(), affine, out.data(), kImages, pixels, channels, f);
+      ScaleChannels(in.data(), {offset.data(), scale.data(), shift.data()}, out.data(), pixels,
+                    channels, f);
       EXPECT_TRUE(out.Matches(expected, 1e-6)) << pixels << " x " << channels;
     }
   }

@@ -120,7 +120,7 @@ double PlainActivation(const Activation& f, double x) {
     case Kind::kHardSigmoid:
       return clip(f.alpha * x + f.beta);
     case Kind::kHardSwish:
-      return x * clip(f.alpha * x + f.beta);
+      return x * clip(x + f.beta) * f.alpha;
     case Kind::kSigmoid:
       return 1 / (1 + std::exp(-x));
     case Kind::kSwish:

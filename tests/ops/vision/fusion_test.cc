@@ -13,23 +13,18 @@ class ConvFusion : public testing::Test {
 
 TEST_F(ConvFusion, FoldsWhatFollows) {
   const Var biased = net_.Conv(x_, 6, 5, 3) + net_.Weights({5, 1, 1});
-  const Var mapped = (1 - net_.Norm(biased, 5)) / net_.Weights({1, 5, 1, 1}, 1, 2) * Scalar();
+  const Var mapped =
+      (Scalar() - net_.Norm(biased, 5)) / net_.Weights({1, 5, 1, 1}, 1, 2) * Scalar();
   net_.ExpectKernels({ops::HardSwish(mapped) * Scalar() + Scalar()}, Region({"packed_conv2d"}));
   const Var spread =
       ops::Conv2dTranspose(x_, net_.Weights({6, 2, 2, 2}), {.strides = {2, 2}, .groups = 2});
   net_.ExpectKernels({ops::Sigmoid(net_.Norm(spread, 4))}, Region({"packed_conv2d"}));
 }
 
-TEST_F(ConvFusion, FoldsWhatPrecedesUnlessPaddingWouldEscapeIt) {
-  const Var pooled = ops::Pool2d(x_, {.ksize = {2, 2}});
-  const Var first = net_.Conv(pooled, 6, 6) + pooled;  // Tells the channels.
-  const auto after_norm = [&](int64_t padding) {
-    return net_.Conv(net_.Norm(ops::Relu(first), 6), 6, 4, 3,
-                     {.paddings = {padding, padding}, .groups = 2});
-  };
-  net_.ExpectKernels({after_norm(0)}, Region({"pool2d", "packed_conv2d", "packed_conv2d"}));
-  net_.ExpectKernels({after_norm(1)},
-                     Region({"pool2d", "packed_conv2d", "scale_channels", "packed_conv2d"}));
+TEST_F(ConvFusion, GivesWhatPrecedesAPassOfItsOwn) {
+  const Var normalised = ops::Relu(net_.Norm(ops::Relu(net_.Conv(x_, 6, 6)), 6));
+  net_.ExpectKernels({net_.Conv(normalised, 6, 4)},
+                     Region({"packed_conv2d", "scale_channels", "packed_conv2d"}));
 }
 
 TEST_F(ConvFusion, AddsResidualsThatMayBroadcast) {
