@@ -156,7 +156,7 @@ void ExpectBatchRule(const Program& program, const TensorMap& inputs,
     const LoD& lod = tensor.lod();
     // An empty outer sequence could not stand alone, as a LoD needs a sequence at each level.
     return tensor.numel() > 500 ||
-           (lod.levels() > 1 && std::ranges::adjacent_find(lod[0]) != lod[0].end());
+           (lod.levels() > 1 && std::adjacent_find(lod[0].begin(), lod[0].end()) != lod[0].end());
   };
   if (inputs.size() > 12 || std::ranges::any_of(inputs, is_unsuitable)) return;
   for (size_t leader = 0; leader < program.feeds.size(); ++leader) {
