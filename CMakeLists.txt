@@ -41,6 +41,7 @@ target_link_options(lode PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-Bsymbolic-functions)
 
 add_subdirectory(ops/cuda)
+add_subdirectory(framework/distributed/plugin)
 add_subdirectory(tools/cli)
 add_subdirectory(examples)
 if(LODE_BUILD_PYTHON)

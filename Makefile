@@ -8,9 +8,11 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev libabsl-dev \
   libgoogle-glog-dev libhwy-dev libpthreadpool-dev libcli11-dev libsimdjson-dev zlib1g-dev \
-  libminizip-dev
+  libminizip-dev pkg-config
+# Only training on several ranks needs these.
+MPI_PACKAGES = openmpi-bin libopenmpi-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-dev python3-numpy \
-  graphviz openmpi-bin qemu-user
+  graphviz qemu-user $(MPI_PACKAGES) mpich libmpich-dev
 SANITIZE_PACKAGES = $(TEST_PACKAGES) clang libclang-rt-dev llvm
 LINT_PACKAGES = git clang-format clang-tidy
 
@@ -97,13 +99,13 @@ bench: .venv/ready
 docs: all
 	cp $(BUILD)/generated/ops/ops.md docs/ops.md
 
-# auditwheel gives the wheel private copies of the libraries that Lode links to. Naming the
-# compiler as CMake does lets ccache reuse the other builds.
+# auditwheel gives the wheel private copies of the libraries that Lode links to, but MPI must be
+# the launcher's own. Naming the compiler as CMake does lets ccache reuse the other builds.
 wheel: .venv/ready
-	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev
+	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev libopenmpi-dev libmpich-dev
 	rm -rf dist
 	CXX=$${CXX:-c++} CMAKE_ARGS='$(CMAKE_OPTIONS)' $(PYTHON) -m pip wheel --quiet --no-deps -w dist/plain .
-	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --wheel-dir dist dist/plain/*.whl
+	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude "libmpi*" --wheel-dir dist dist/plain/*.whl
 	rm -r dist/plain
 
 gpu-bundle: test-programs

@@ -12,11 +12,11 @@ endif()
 
 install(FILES include/lode/lode.h DESTINATION include/lode)
 install(FILES "${LODE_GENERATED_DIR}/ops/ops.h" DESTINATION include/lode/ops)
-install(FILES ops/autodiff/backward.h DESTINATION include/lode/ops/autodiff)
-install(FILES ops/distributed/distribute.h DESTINATION include/lode/ops/distributed)
-install(FILES ops/control/control_flow.h DESTINATION include/lode/ops/control)
-install(FILES ops/optimizer/optimizer.h ops/optimizer/schedules.h
-  DESTINATION include/lode/ops/optimizer)
+foreach(header application/op_library.h autodiff/backward.h optimizer/optimizer.h optimizer/schedules.h
+    transforms/distribution/distribute.h transforms/export/export.h)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ops/${header} DESTINATION include/lode/ops/${folder})
+endforeach()
 install(DIRECTORY framework executor DESTINATION include/lode FILES_MATCHING PATTERN "*.h"
   REGEX "executor/(compile|describe|run)|io/(checkpoint|pir)" EXCLUDE)
 install(DIRECTORY ops/layers DESTINATION include/lode/ops FILES_MATCHING PATTERN "*.h")

@@ -6,3 +6,8 @@ foreach(example IN LISTS examples)
   add_executable(${example} ${example}.cc)
   target_link_libraries(${example} PRIVATE lode::lode)
 endforeach()
+
+if(LODE_BUILD_TESTS)
+  add_library(snake_ops MODULE op_library/snake_ops.cc)
+  target_link_libraries(snake_ops PRIVATE lode::lode)
+endif()

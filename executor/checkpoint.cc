@@ -1,9 +1,9 @@
 #include "executor/checkpoint.h"
 
 #include "executor/run/scope_state.h"
+#include "framework/analysis/sharding.h"
 #include "framework/base/status.h"
 #include "framework/distributed/communicator.h"
-#include "framework/distributed/sharding.h"
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/checkpoint/writer.h"
 
@@ -102,7 +102,7 @@ absl::StatusOr<LoadedCheckpoint> LoadCheckpoint(const std::filesystem::path& pre
     if (!read.contains(name) && !reserved.contains(name)) loaded.skipped.push_back(name);
   }
   // No training step may run on a scope that is half loaded.
-  const std::lock_guard turn(scope.state().turn_to_write());
+  const std::lock_guard lock(scope.state().write_mutex());
   for (auto& [name, tensor] : reserved) {
     scope.Set(name, Tensor());
     LODE_RETURN_IF_ERROR(InContext(reader.Fill(name, share(name), &tensor),

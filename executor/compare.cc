@@ -7,8 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "executor/plan.h"
+#include "framework/analysis/dependencies.h"
 #include "framework/base/status.h"
-#include "framework/graph/block_usage.h"
+#include "framework/op/registry.h"
 
 namespace lode {
 namespace {
@@ -113,18 +114,18 @@ class DivergenceSearch {
         cuts.erase(cuts.begin(), middle + 1);
       }
     }
-    return Divergence{differs - 1, ops_[differs - 1].type, LastLaunch(differs), *difference};
+    const PlanReport report = ReportAfter(differs).value_or(PlanReport());
+    return Divergence{differs - 1, ops_[differs - 1].type, LastLaunch(report, differs), *difference,
+                      PassAtFault(report, differs)};
   }
 
  private:
-  using Names = std::set<std::string>;
-
-  static void AddNames(const SlotMap& slots, Names& to) {
+  static void AddNames(const SlotMap& slots, VariableNames& to) {
     for (const auto& [slot, names] : slots) to.insert(names.begin(), names.end());
   }
 
-  Names WrittenBy(int count) const {
-    Names written;
+  VariableNames WrittenBy(int count) const {
+    VariableNames written;
     for (int i = 0; i < count; ++i) AddNames(ops_[i].outputs, written);
     return written;
   }
@@ -135,9 +136,9 @@ class DivergenceSearch {
     const std::vector<std::string>& fetches =
         options_.fetch.empty() ? program_.fetches : options_.fetch;
     if (count == std::ssize(ops_)) return fetches;
-    Names live(fetches.begin(), fetches.end());
+    VariableNames live(fetches.begin(), fetches.end());
     for (int i = static_cast<int>(ops_.size()) - 1; i >= count; --i) {
-      Names writes;
+      VariableNames writes;
       AddNames(ops_[i].outputs, writes);
       const auto matters = [&](const std::string& name) {
         const VarDesc* var = program_.FindVar(name);
@@ -149,9 +150,9 @@ class DivergenceSearch {
         for (const std::string& name : writes) live.erase(name);
       }
       AddNames(ops_[i].inputs, live);
-      for (const auto& [name, times] : UsageOf(ops_[i], usage_).reads) live.insert(name);
+      UsageOf(ops_[i], usage_).AddReadsTo(live);
     }
-    const Names written = WrittenBy(count);
+    const VariableNames written = WrittenBy(count);
     std::vector<std::string> names;
     for (const std::string& name : live) {
       const VarDesc* var = program_.FindVar(name);
@@ -184,10 +185,13 @@ class DivergenceSearch {
     return RunOnce(cut, scope, feeds_, options);
   }
 
-  absl::StatusOr<std::optional<std::string>> CompareAfter(int count) const {
+  absl::StatusOr<std::optional<std::string>> CompareAfter(int count,
+                                                          const std::string& skipped = {}) const {
     const Program cut = CutAfter(count);
     LODE_ASSIGN_OR_RETURN(const auto expected, Run(cut, ReferenceOptions(OptionsForCuts())));
-    const absl::StatusOr<std::vector<Tensor>> got = Run(cut, OptionsForCuts());
+    CompileOptions options = OptionsForCuts();
+    if (!skipped.empty()) options.skip_passes.push_back(skipped);
+    const absl::StatusOr<std::vector<Tensor>> got = Run(cut, options);
     if (!got.ok()) return Cat("only this path fails: ", got.status().message());
     for (size_t i = 0; i < expected.size(); ++i) {
       const Tolerances allowed =
@@ -199,13 +203,29 @@ class DivergenceSearch {
     return std::nullopt;
   }
 
+  absl::StatusOr<PlanReport> ReportAfter(int count) const {
+    LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(CutAfter(count), OptionsForCuts()));
+    return plan.Report(feeds_);
+  }
+
+  // Leaving out a pass that only prepares for the faulty one mends the result too, so the last such
+  // pass is taken. One that others need takes them with it, and is tried after them.
+  std::string PassAtFault(const PlanReport& report, int count) const {
+    std::vector<std::string> suspects(report.passes.rbegin(), report.passes.rend());
+    std::ranges::stable_partition(suspects, [](const std::string& name) {
+      return std::ranges::count(Passes(), name, &PassDef::needs) == 0;
+    });
+    for (const std::string& pass : suspects) {
+      const absl::StatusOr<std::optional<std::string>> difference = CompareAfter(count, pass);
+      if (difference.ok() && !*difference) return pass;
+    }
+    return {};
+  }
+
   // That of the last of the first `count` ops.
-  std::optional<StepReport> LastLaunch(int count) const {
-    const absl::StatusOr<Plan> plan = Plan::Compile(CutAfter(count), OptionsForCuts());
-    const absl::StatusOr<PlanReport> report = plan.ok() ? plan->Report(feeds_) : plan.status();
-    if (!report.ok()) return std::nullopt;
+  std::optional<StepReport> LastLaunch(const PlanReport& report, int count) const {
     std::optional<StepReport> last;
-    for (const StepReport& step : report->steps) {
+    for (const StepReport& step : report.steps) {
       if (std::count(step.ops.begin(), step.ops.end(), ops_[count - 1].type) > 0) last = step;
     }
     return last;
@@ -269,7 +289,10 @@ std::ostream& operator<<(std::ostream& out, const Divergence& divergence) {
     if (step->ops.size() > 1) out << ", which fuses " << absl::StrJoin(step->ops, " + ");
     out << ')';
   }
-  return out << ": " << divergence.difference;
+  out << ": " << divergence.difference;
+  if (divergence.pass.empty()) return out;
+  return out << ". The pass at fault is " << divergence.pass << "; --skip-pass " << divergence.pass
+             << " leaves it out";
 }
 
 }  // namespace lode

@@ -36,6 +36,8 @@ struct Divergence {
   std::string op_type;
   std::optional<StepReport> step;  // The launch that carries out the op, unless it was folded.
   std::string difference;          // Names the variable; or the error that only this path gives.
+  // The pass without which the paths agree there. Empty if the fault is in a kernel or a place.
+  std::string pass;
 };
 
 // Runs `program` as `options` say and on the reference path. If the fetches differ, finds an op

@@ -6,11 +6,10 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "framework/device/place.h"
+#include "framework/op/precision.h"
 
 namespace lode {
 
@@ -35,17 +34,6 @@ struct RunLimits {
   std::optional<double> timeout = std::nullopt;
 };
 
-// Of the optimised path's float32 products on the CPU. Values between ops keep their dtypes.
-enum class Precision : uint8_t {
-  kFp32,
-  // Where it is faster, products with weights that the program does not write round their operands
-  // to bfloat16, and sum in float32. A processor with no such instructions warns and uses kFp32.
-  kBf16,
-};
-
-// Reads "fp32" or "bf16".
-absl::StatusOr<Precision> ParsePrecision(std::string_view text);
-
 struct CompileOptions {
   // The variables to return, in place of the program's own fetches.
   std::vector<std::string> fetch = {};
@@ -67,6 +55,8 @@ struct CompileOptions {
 
   RunLimits limits = {};
   Precision precision = Precision::kFp32;
+  // Passes for the optimised path to leave out. docs/ops.md lists them.
+  std::vector<std::string> skip_passes = {};
 };
 
 // A run that has begun to update the scope is no longer stopped.

@@ -6,16 +6,18 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "executor/compile/passes.h"
 #include "executor/compile/placement.h"
 #include "executor/compile/routine.h"
 #include "executor/describe/describe.h"
-#include "executor/run/call.h"
+#include "executor/run/execution.h"
 #include "executor/run/feeds.h"
 #include "framework/base/parallel.h"
 #include "framework/base/status.h"
 #include "framework/graph/communication.h"
 #include "framework/graph/import.h"
 #include "framework/graph/paired_rows.h"
+#include "framework/op/registry.h"
 
 namespace lode {
 namespace internal {
@@ -36,37 +38,37 @@ absl::Status OutOfMemoryCompiling() {
 class Runtime {
  public:
   Runtime(const Program& program, std::shared_ptr<Graph> placed, const CompileOptions& options)
-      : routine(std::move(placed), options.optimize),
+      : routine(std::move(placed), options),
         binder(program, routine),
         threads(UsableThreads(options.threads)),
         limits(options.limits) {}
 
   // The one that was used last, whose memory is the most likely to be in a cache.
-  std::unique_ptr<Call> TakeCall() {
+  std::unique_ptr<Execution> TakeExecution() {
     std::unique_lock lock(mutex_);
     if (idle_.empty()) {
       lock.unlock();
-      return std::make_unique<Call>(routine);
+      return std::make_unique<Execution>(routine);
     }
-    std::unique_ptr<Call> call = std::move(idle_.back());
+    std::unique_ptr<Execution> execution = std::move(idle_.back());
     idle_.pop_back();
-    return call;
+    return execution;
   }
 
   // One that ran out of memory is dropped, since it remembers the sizes that it could not have.
-  void ReturnCall(std::unique_ptr<Call> call, const absl::Status& outcome) try {
-    call->Reset();
+  void ReturnExecution(std::unique_ptr<Execution> execution, const absl::Status& outcome) try {
+    execution->Reset();
     if (absl::IsResourceExhausted(outcome)) return;
     const std::lock_guard lock(mutex_);
-    idle_.push_back(std::move(call));
+    idle_.push_back(std::move(execution));
   } catch (const std::bad_alloc&) {
     return;  // There is no room to keep it either.
   }
 
   // Does part of a run, on the plan's threads and within its limit on memory.
-  absl::Status Work(Call& call, absl::FunctionRef<absl::Status()> part) const try {
+  absl::Status Work(Execution& execution, absl::FunctionRef<absl::Status()> part) const try {
     const ScopedThreads scoped_threads(threads);
-    const ScopedBudget budget(&call.context().budget);
+    const ScopedBudget budget(&execution.context().budget);
     return part();
   } catch (const std::bad_alloc&) {
     return OutOfMemory();
@@ -75,36 +77,37 @@ class Runtime {
   bool writes_scope() const { return !routine.graph().scope_writes().empty(); }
 
   // Holds nothing unless the program writes to the scope.
-  std::unique_lock<std::recursive_mutex> TakeTurn(Scope& scope) const {
+  std::unique_lock<std::recursive_mutex> LockForWriting(Scope& scope) const {
     if (!writes_scope()) return {};
-    return std::unique_lock(scope.state().turn_to_write());
+    return std::unique_lock(scope.state().write_mutex());
   }
 
-  absl::Status Start(Call& call, Scope& scope, const TensorMap& feeds, RunOptions options) const {
-    call.context() = {scope.state().Read(), std::move(options), limits};
+  absl::Status Start(Execution& execution, Scope& scope, const TensorMap& feeds,
+                     RunOptions options) const {
+    execution.context() = {scope.state().Read(), std::move(options), limits};
     LODE_RETURN_IF_ERROR(binder.Bind(feeds, /*allow_missing=*/false,
-                                     [&](int i, const Tensor& feed) { call.Feed(i, feed); }));
-    return call.Start();
+                                     [&](int i, const Tensor& feed) { execution.Feed(i, feed); }));
+    return execution.Start();
   }
 
-  absl::Status Finish(Call& call, Scope& scope, std::vector<Tensor>& results) const {
+  absl::Status Finish(Execution& execution, Scope& scope, std::vector<Tensor>& results) const {
     results.resize(routine.schedule().results.size());
-    LODE_RETURN_IF_ERROR(call.Finish(absl::MakeSpan(results)));
-    return writes_scope() ? call.WriteScope(scope.state(), absl::MakeSpan(results))
+    LODE_RETURN_IF_ERROR(execution.Finish(absl::MakeSpan(results)));
+    return writes_scope() ? execution.WriteScope(scope.state(), absl::MakeSpan(results))
                           : absl::OkStatus();
   }
 
   // Runs a step again after another write overtook it. Nothing can overtake it this time: other
   // steps wait for their turn, Set waits too, and should_stop, which may do either, is not asked.
-  absl::Status Repeat(Call& call, Scope& scope, const TensorMap& feeds,
+  absl::Status Repeat(Execution& execution, Scope& scope, const TensorMap& feeds,
                       std::vector<Tensor>& results) const {
-    const RunOptions options = {.deadline = call.context().options.deadline,
-                                .profile = call.context().options.profile};
+    const RunOptions options = {.deadline = execution.context().options.deadline,
+                                .profile = execution.context().options.profile};
     results.clear();
-    call.Reset();
-    const std::lock_guard undisturbed(scope.state().turn_to_set());
-    LODE_RETURN_IF_ERROR(Start(call, scope, feeds, options));
-    return Finish(call, scope, results);
+    execution.Reset();
+    const std::lock_guard undisturbed(scope.state().set_mutex());
+    LODE_RETURN_IF_ERROR(Start(execution, scope, feeds, options));
+    return Finish(execution, scope, results);
   }
 
   // The ranks of a job take each step together, so one of them cannot repeat a step alone.
@@ -124,7 +127,7 @@ class Runtime {
 
  private:
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Call>> idle_;
+  std::vector<std::unique_ptr<Execution>> idle_;
 };
 
 }  // namespace internal
@@ -133,17 +136,20 @@ absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions&
   LODE_REQUIRE(options.threads >= 0, "threads is ", options.threads,
                ", but must be a count, or 0 for one on each core");
   LODE_RETURN_IF_ERROR(internal::CheckLimits(options.limits));
+  LODE_RETURN_IF_ERROR(internal::CheckPassNames(options.skip_passes));
   const std::vector<std::string>& fetches = options.fetch.empty() ? program.fetches : options.fetch;
   LODE_ASSIGN_OR_RETURN(std::shared_ptr<Graph> graph,
                         ImportProgram(program, fetches, /*fold=*/options.optimize));
   if (internal::WasBuilt(program)) internal::RequirePairedOffsets(*graph);
   LODE_ASSIGN_OR_RETURN(std::vector<std::string> warnings, internal::PlaceNodes(*graph, options));
   if (!warnings.empty()) WarnOnce(absl::StrJoin(warnings, "; "));
-  graph->AllowBf16(options.precision == Precision::kBf16);
-  auto runtime = std::make_shared<internal::Runtime>(program, std::move(graph), options);
-  for (const std::string& warning : runtime->routine.graph().warnings()) {
-    WarnOnce(warnings.emplace_back(warning));
+  CompileOptions met = options;
+  if (const absl::Status has = CheckProcessorHas(options.precision);
+      options.optimize && !has.ok()) {
+    met.precision = Precision::kFp32;
+    WarnOnce(warnings.emplace_back(Cat(has.message(), ", so the model runs in fp32")));
   }
+  auto runtime = std::make_shared<internal::Runtime>(program, std::move(graph), met);
   runtime->fetches = fetches;
   runtime->warnings = std::move(warnings);
   return Plan(std::move(runtime));
@@ -176,14 +182,14 @@ void Plan::Trim() const {
 
 absl::StatusOr<std::vector<Tensor>> Plan::Run(Scope& scope, const TensorMap& feeds,
                                               RunOptions options) const {
-  const auto turn = runtime_->TakeTurn(scope);
+  const auto lock = runtime_->LockForWriting(scope);
   return PendingRun(runtime_, scope, feeds, std::move(options)).FinishWith(feeds);
 }
 
 PendingRun Plan::Start(Scope& scope, const TensorMap& feeds, RunOptions options) const {
   PendingRun run(runtime_, scope, feeds, std::move(options));
   if (run.status_.ok() && runtime_->writes_scope()) {
-    run.status_ = runtime_->Work(*run.call_, [&] {
+    run.status_ = runtime_->Work(*run.execution_, [&] {
       run.feeds_ = feeds;
       return absl::OkStatus();
     });
@@ -199,6 +205,7 @@ absl::StatusOr<PlanReport> Plan::Report(const TensorMap& feeds) const try {
   LODE_RETURN_IF_ERROR(runtime_->binder.Bind(feeds, /*allow_missing=*/true,
                                              [&](int i, const Tensor& feed) { given[i] = feed; }));
   PlanReport report = internal::Describe(runtime_->routine, this->feeds(), given);
+  report.passes = runtime_->routine.EffectivePasses();
   report.warnings = runtime_->warnings;
   return report;
 } catch (const std::bad_alloc&) {
@@ -209,9 +216,10 @@ PendingRun::PendingRun(std::shared_ptr<internal::Runtime> runtime, Scope& scope,
                        const TensorMap& feeds, RunOptions options)
     : runtime_(std::move(runtime)), scope_(&scope) {
   try {
-    call_ = runtime_->TakeCall();
-    status_ = runtime_->Work(
-        *call_, [&] { return runtime_->Start(*call_, scope, feeds, std::move(options)); });
+    execution_ = runtime_->TakeExecution();
+    status_ = runtime_->Work(*execution_, [&] {
+      return runtime_->Start(*execution_, scope, feeds, std::move(options));
+    });
   } catch (const std::bad_alloc&) {
     status_ = internal::OutOfMemory();
   }
@@ -222,14 +230,14 @@ PendingRun::PendingRun(PendingRun&&) noexcept = default;
 PendingRun& PendingRun::operator=(PendingRun&& other) noexcept {
   std::swap(runtime_, other.runtime_);
   std::swap(scope_, other.scope_);
-  std::swap(call_, other.call_);
+  std::swap(execution_, other.execution_);
   std::swap(status_, other.status_);
   std::swap(feeds_, other.feeds_);
   return *this;
 }
 
 PendingRun::~PendingRun() {
-  if (call_ != nullptr) runtime_->ReturnCall(std::move(call_), status_);
+  if (execution_ != nullptr) runtime_->ReturnExecution(std::move(execution_), status_);
 }
 
 absl::StatusOr<std::vector<Tensor>> PendingRun::Finish() {
@@ -237,19 +245,19 @@ absl::StatusOr<std::vector<Tensor>> PendingRun::Finish() {
 }
 
 absl::StatusOr<std::vector<Tensor>> PendingRun::FinishWith(const TensorMap& feeds) {
-  if (call_ == nullptr) {
+  if (execution_ == nullptr) {
     return status_.ok() ? absl::FailedPreconditionError("this run has finished already") : status_;
   }
-  const auto turn = runtime_->TakeTurn(*scope_);
+  const auto lock = runtime_->LockForWriting(*scope_);
   std::vector<Tensor> results;
   if (status_.ok()) {
-    status_ = runtime_->Work(*call_, [&] {
-      const absl::Status status = runtime_->Finish(*call_, *scope_, results);
+    status_ = runtime_->Work(*execution_, [&] {
+      const absl::Status status = runtime_->Finish(*execution_, *scope_, results);
       const bool repeats = absl::IsAborted(status) && runtime_->CanRepeat();
-      return repeats ? runtime_->Repeat(*call_, *scope_, feeds, results) : status;
+      return repeats ? runtime_->Repeat(*execution_, *scope_, feeds, results) : status;
     });
   }
-  runtime_->ReturnCall(std::move(call_), status_);
+  runtime_->ReturnExecution(std::move(execution_), status_);
   LODE_RETURN_IF_ERROR(status_);
   results.resize(runtime_->fetches.size());
   return results;

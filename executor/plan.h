@@ -16,7 +16,7 @@ namespace lode {
 
 class PendingRun;
 namespace internal {
-class Call;
+class Execution;
 class Runtime;
 }  // namespace internal
 
@@ -81,7 +81,7 @@ class [[nodiscard]] PendingRun {
 
   std::shared_ptr<internal::Runtime> runtime_;
   Scope* scope_;
-  std::unique_ptr<internal::Call> call_;
+  std::unique_ptr<internal::Execution> execution_;
   absl::Status status_;
   TensorMap feeds_;  // Kept by a run that writes to the scope, since it may have to be repeated.
 };

@@ -17,8 +17,7 @@ double SecondsBetween(TaskWatcher::Time start, TaskWatcher::Time end) {
 
 }  // namespace
 
-Profile::Profile(CountWork count_work, size_t max_spans)
-    : count_work_(count_work), max_spans_(max_spans), threads_{std::this_thread::get_id()} {
+Profile::Profile(size_t max_spans) : max_spans_(max_spans), threads_{std::this_thread::get_id()} {
   // OnTask must not allocate.
   spans_.reserve(max_spans);
   threads_.reserve(kMaxProfiledThreads);
@@ -53,7 +52,7 @@ void Profile::CountKernel(int entry, const OpDef& def, const OpCall& call) {
     counted.shape = outputs[0]->shape;
   }
   if (def.traits.control) return;
-  const Work work = count_work_(def, call);
+  const OpCost work = CostOf(def, call);
   counted.work.flops += work.flops;
   counted.work.bytes += work.bytes;
 }

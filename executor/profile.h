@@ -12,18 +12,13 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "framework/base/task_watcher.h"
+#include "framework/op/cost.h"
 #include "framework/op/op_def.h"
 
 namespace lode {
 
 class Profile final : private TaskWatcher {
  public:
-  struct Work {
-    double flops = 0;
-    double bytes = 0;  // Read and written.
-  };
-  using CountWork = Work (*)(const OpDef&, const OpCall&);
-
   // A step of a plan, over all the runs.
   struct Entry {
     std::string name;  // Of a kernel, or such as "upload".
@@ -33,7 +28,7 @@ class Profile final : private TaskWatcher {
     Shape shape = {};                   // And its shape in the latest run.
     int64_t calls = 0;
     double seconds = 0;  // Of a loop or a branch, without those of the steps in its body.
-    Work work = {};
+    OpCost work = {};
   };
 
   // One call of an entry, or one thread's share of that. Seconds count from the profile's making.
@@ -46,7 +41,7 @@ class Profile final : private TaskWatcher {
   };
 
   // Keeps the first `max_spans` spans.
-  Profile(CountWork count_work, size_t max_spans);
+  explicit Profile(size_t max_spans);
 
   const std::vector<Entry>& entries() const { return entries_; }
   const std::vector<Span>& spans() const { return spans_; }
@@ -64,7 +59,6 @@ class Profile final : private TaskWatcher {
   void OnTask(Time start, Time end) override;
   void AddSpan(bool is_task, Time start, Time end);
 
-  CountWork count_work_;
   size_t max_spans_;
   Time origin_ = Time::clock::now();
   std::unordered_map<const void*, int> entry_of_;

@@ -75,6 +75,8 @@ const char* StepKindName(StepReport::Kind kind) {
 }
 
 std::ostream& operator<<(std::ostream& out, const PlanReport& report) {
+  if (!report.passes.empty())
+    out << "Passes that changed the program: " << absl::StrJoin(report.passes, ", ") << '\n';
   if (!report.prepare.empty()) {
     out << "Once, and when a weight changes:\n";
     PrintSteps(out, report.prepare, "  ");

@@ -75,6 +75,7 @@ struct PlanReport {
   std::vector<StepReport> prepare;
   std::vector<StepReport> steps;
   std::vector<VariableReport> variables;
+  std::vector<std::string> passes;    // Those that changed the program, in the order they ran.
   std::vector<std::string> warnings;  // Guards, or a precision, that were not met.
 
   std::map<Place, size_t> peak_bytes;    // One call's arena and results, without kernels' scratch.

@@ -21,12 +21,12 @@ Scope::Scope(TensorMap tensors) : state_(std::make_unique<internal::ScopeState>(
 Scope::~Scope() = default;
 
 void Scope::Set(const std::string& name, Tensor tensor) {
-  const std::lock_guard turn(state_->turn_to_set());
+  const std::lock_guard lock(state_->set_mutex());
   internal::ScopeState::Writer(*state_).Set(name, std::move(tensor));
 }
 
 void Scope::SetAll(TensorMap tensors) {
-  const std::lock_guard turn(state_->turn_to_set());
+  const std::lock_guard lock(state_->set_mutex());
   internal::ScopeState::Writer writer(*state_);
   for (auto& [name, tensor] : tensors) writer.Set(name, std::move(tensor));
 }

@@ -1,5 +1,5 @@
 lode_layer(framework)
-lode_sources_by_folder(lode_framework */*.cc */*/*.cc)
+lode_sources_by_folder(lode_framework */*.cc io/*/*.cc)
 target_link_libraries(lode_framework
   PUBLIC absl::status absl::statusor absl::str_format absl::strings glog::glog
   PRIVATE lode_proto simdjson::simdjson ${PTHREADPOOL_LIBRARY} Threads::Threads ZLIB::ZLIB

@@ -9,22 +9,25 @@ set(out "${LODE_GENERATED_DIR}/ops")
 list(TRANSFORM families REPLACE "^.*/([^/]*)$" "${out}/\\1/args.h" OUTPUT_VARIABLE generated)
 list(TRANSFORM generated REPLACE "args.h$" "gradients.h" OUTPUT_VARIABLE gradients)
 list(APPEND generated ${gradients} "${out}/defs.cc" "${out}/ops.cc" "${out}/ops.h" "${out}/cuda_kernels.h"
-  "${out}/attr_table.h" "${out}/schema_hash.cc")
+  "${out}/passes.h" "${out}/passes.cc" "${out}/pir_rules.cc" "${out}/schema_hash.cc")
 # The CUDA plug-in can include any of these, so it loads only beside a library built from the same.
 file(GLOB_RECURSE shared_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/framework/*.h *.h)
 add_custom_command(
-  OUTPUT ${generated} "${out}/ops.md"
-  COMMAND opgen "${out}" ${families} ${shared_headers}
-  DEPENDS opgen ${schemas} ${shared_headers}
+  OUTPUT ${generated} "${out}/ops.md" "${out}/_schema_tensor.py" "${out}/_schema_functional.py"
+  COMMAND opgen "${out}" "${CMAKE_CURRENT_SOURCE_DIR}/passes.textproto" ${families} ${shared_headers}
+  DEPENDS opgen passes.textproto ${schemas} ${shared_headers}
   COMMENT "Generating code from the op schemas")
 target_sources(lode_ops PRIVATE ${generated})
 set_source_files_properties("${out}/ops.cc" PROPERTIES COMPILE_OPTIONS -Os)
 
-list(TRANSFORM families APPEND "/*.cc" OUTPUT_VARIABLE family_sources)
-lode_sources_by_folder(lode_ops ${family_sources} */rewrites/*.cc */gradients/*.cc layers/*.cc)
+foreach(family IN LISTS families)
+  file(GLOB sources CONFIGURE_DEPENDS "${family}/*/*.cc")
+  lode_sources_as_unit(lode_ops "${family}" ${sources})
+endforeach()
+lode_sources_by_folder(lode_ops application/*.cc layers/*.cc transforms/*/*.cc)
 
 # Highway compiles each of these once for every instruction set, by having the file include itself.
-file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)
+file(GLOB simd_sources CONFIGURE_DEPENDS simd/*/*.cc)
 target_sources(lode_ops PRIVATE ${simd_sources})
 
 # A product that the compiler fuses with a sum is not rounded, so `1 - x * 0.1` would be negative at
@@ -32,4 +35,4 @@ target_sources(lode_ops PRIVATE ${simd_sources})
 target_compile_options(lode_ops PRIVATE -ffp-contract=off)
 
 target_include_directories(lode_ops PUBLIC "${LODE_GENERATED_DIR}")
-target_link_libraries(lode_ops PUBLIC lode_framework PRIVATE hwy::hwy)
+target_link_libraries(lode_ops PUBLIC lode_framework PRIVATE hwy::hwy ${CMAKE_DL_LIBS})

@@ -13,19 +13,32 @@ set_target_properties(lode_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
 file(MAKE_DIRECTORY "${package}")
 file(GLOB entries RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/lode" CONFIGURE_DEPENDS lode/*)
-list(FILTER entries EXCLUDE REGEX "_core.pyi|__pycache__")
+list(FILTER entries EXCLUDE REGEX "\\.pyi$|^_schema_|__pycache__")  # `make lint` copies those here.
 foreach(entry IN LISTS entries)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/lode/${entry}" "${package}/${entry}" SYMBOLIC)
+endforeach()
+set(generated _schema_tensor.py _schema_functional.py)
+foreach(entry IN LISTS generated)
+  file(CREATE_LINK "${LODE_GENERATED_DIR}/ops/${entry}" "${package}/${entry}" SYMBOLIC)
 endforeach()
 file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
 # As pip would. Where Python may not write bytecode, each import would compile the sources again.
 add_custom_target(lode_python_bytecode ALL "${Python_EXECUTABLE}" -m compileall -q "${package}")
+add_dependencies(lode_python_bytecode lode_ops)
 
 if(NOT LODE_SANITIZE)  # Plain Python could not import the module.
   nanobind_add_stub(lode_python_stub MODULE _core OUTPUT "${package}/_core.pyi"
     PYTHON_PATH "${package}" DEPENDS lode_python)
+  file(GLOB tensor_sources CONFIGURE_DEPENDS lode/tensor/*.py)
+  add_custom_command(OUTPUT "${package}/_methods.pyi"
+    COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${PROJECT_BINARY_DIR}/python"
+      "${Python_EXECUTABLE}" -BP "${CMAKE_CURRENT_SOURCE_DIR}/write_method_stub.py" "${package}/_methods.pyi"
+    DEPENDS lode_python write_method_stub.py ${tensor_sources} "${LODE_GENERATED_DIR}/ops/_schema_tensor.py")
+  add_custom_target(lode_python_method_stub ALL DEPENDS "${package}/_methods.pyi")
 endif()
 
 # A wheel installs the runtime component under lode/, beside these.
 install(TARGETS lode_python LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES "${package}/_core.pyi" DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+list(TRANSFORM generated PREPEND "${LODE_GENERATED_DIR}/ops/")
+install(FILES "${package}/_core.pyi" "${package}/_methods.pyi" ${generated}
+  DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

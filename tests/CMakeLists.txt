@@ -22,7 +22,7 @@ if(TARGET lode_cuda_emulated)
   target_compile_definitions(lode_test_support PRIVATE LODE_TEST_EMULATED_GPU)
 endif()
 
-# One test program for a folder, such as ops_math_test for ops/math.
+# One test program for a folder, such as ops_shape_test for ops/shape.
 function(lode_test folder)
   string(MAKE_C_IDENTIFIER "${folder}_test" target)
   add_executable(${target})

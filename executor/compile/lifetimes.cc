@@ -9,54 +9,55 @@ namespace {
 
 void LeaveArena(Buffer& buffer) {
   if (buffer.storage != Buffer::Storage::kArena) return;
-  buffer.storage = buffer.place.is_gpu() ? Buffer::Storage::kBlock : Buffer::Storage::kFresh;
+  buffer.storage = buffer.place.is_gpu() ? Buffer::Storage::kDedicated : Buffer::Storage::kFresh;
 }
 
 void FindLifetimes(Schedule& schedule) {
   int now = 0;
   int segment = 0;
-  const auto use = [&](int slot) -> Buffer& {
-    Buffer& buffer = schedule.buffers[schedule.slots[slot].buffer];
+  const auto use = [&](PlacedId placed) -> Buffer& {
+    Buffer& buffer = schedule.buffers[schedule.values[placed].buffer];
     buffer.last_step = std::max(buffer.last_step, now);
     if (buffer.segment != segment) LeaveArena(buffer);
     return buffer;
   };
   for (; now < std::ssize(schedule.steps); ++now) {
     const Step& step = schedule.steps[now];
-    if (step.kind == Step::Kind::kBegin) segment = step.index;
-    if (step.kind == Step::Kind::kDownload) LeaveArena(use(schedule.slots[step.index].home));
+    if (step.kind == Step::Kind::kBegin) segment = step.segment();
+    if (step.kind == Step::Kind::kDownload) LeaveArena(use(schedule.values[step.download()].home));
     if (step.kind == Step::Kind::kStage) {
-      for (const Pack::Member& member : schedule.packs[step.index].members) use(member.from);
+      for (const Transfer::Member& member : schedule.transfers[step.transfer()].members)
+        use(member.from);
     }
     if (step.kind != Step::Kind::kLaunch) continue;
-    const Launch& launch = schedule.launches[step.index];
+    const Launch& launch = schedule.launches[step.launch()];
     const OpDef& def = *launch.node->def;
     for (size_t i = 0; i < launch.inputs.size(); ++i) {
       if (UseOf(def.inputs[i]) == Use::kShape) continue;
-      for (const int slot : launch.inputs[i]) {
-        Buffer& input = use(slot);
+      for (const PlacedId placed : launch.inputs[i]) {
+        Buffer& input = use(placed);
         if (def.traits.control) LeaveArena(input);
       }
     }
-    for (const std::vector<int>& slots : launch.outputs) {
-      for (const int slot : slots) {
-        if (Buffer& output = use(slot); output.slot == slot) output.first_step = now;
+    for (const std::vector<PlacedId>& ids : launch.outputs) {
+      for (const PlacedId placed : ids) {
+        if (Buffer& output = use(placed); output.owner == placed) output.first_step = now;
       }
     }
   }
   now = Buffer::kForever;
-  for (const int slot : schedule.results) LeaveArena(use(slot));
+  for (const PlacedId placed : schedule.results) LeaveArena(use(placed));
 }
 
 void OverwriteDeadInput(Schedule& schedule, const Launch& launch) {
   if (!launch.node->def->traits.in_place || launch.node->def->traits.view) return;
   if (launch.inputs[0].empty() || launch.outputs[0].empty()) return;
-  const int over = schedule.slots[launch.inputs[0][0]].buffer;
+  const BufferId over = schedule.values[launch.inputs[0][0]].buffer;
   const Buffer& input = schedule.buffers[over];
-  Buffer& output = schedule.buffers[schedule.slots[launch.outputs[0][0]].buffer];
+  Buffer& output = schedule.buffers[schedule.values[launch.outputs[0][0]].buffer];
   int uses = 0;
-  for (const std::vector<int>& slots : launch.inputs) {
-    for (const int slot : slots) uses += schedule.slots[slot].buffer == over;
+  for (const std::vector<PlacedId>& ids : launch.inputs) {
+    for (const PlacedId placed : ids) uses += schedule.values[placed].buffer == over;
   }
   if (input.storage == Buffer::Storage::kArena && output.storage == Buffer::Storage::kArena &&
       input.place == output.place && input.last_step == output.first_step && uses == 1) {
@@ -71,9 +72,9 @@ void AssignStorage(Schedule& schedule, bool share_memory) {
   std::vector<bool> early(schedule.steps.size());
   for (size_t i = 0; i < early.size(); ++i) {
     const Step& step = schedule.steps[i];
-    early[i] = step.kind == Step::Kind::kLaunch && schedule.launches[step.index].early;
+    early[i] = step.kind == Step::Kind::kLaunch && schedule.launches[step.launch()].early;
   }
-  for (int i = 0; i < std::ssize(schedule.buffers); ++i) {
+  for (const BufferId i : schedule.buffers.ids()) {
     Buffer& buffer = schedule.buffers[i];
     if (!share_memory) LeaveArena(buffer);
     Segment& segment = schedule.segments[buffer.segment];
@@ -81,8 +82,8 @@ void AssignStorage(Schedule& schedule, bool share_memory) {
       case Buffer::Storage::kArena:
         segment.arena_buffers.push_back(i);
         break;
-      case Buffer::Storage::kBlock:
-        if (!early[buffer.first_step]) segment.blocks.push_back(i);
+      case Buffer::Storage::kDedicated:
+        if (!early[buffer.first_step]) segment.dedicated_buffers.push_back(i);
         break;
       case Buffer::Storage::kGiven:
       case Buffer::Storage::kFresh:
@@ -91,7 +92,7 @@ void AssignStorage(Schedule& schedule, bool share_memory) {
           buffer.recycled = share_memory && buffer.storage == Buffer::Storage::kFresh;
         }
         break;
-      case Buffer::Storage::kPacked:
+      case Buffer::Storage::kInTransfer:
         break;
     }
   }

@@ -25,14 +25,14 @@ class Orderer {
         updates.push_back(&node);
       } else if (!node.stable) {
         ReachSegmentOf(node);
-        Add(node, segments_.back().turns, Communicates(node) ? last_communication_ : 0);
+        Add(node, segments_.back().phases, Communicates(node) ? last_communication_ : 0);
       }
     }
     // In one segment, so that inference has passed them all before the first runs. The GPUs go
     // first, to work while the host does.
     for (const Node* node : updates) ReachSegmentOf(*node);
-    for (Availability& value : available_) value.turn = 0;
-    for (const Node* node : updates) Add(*node, segments_.back().updates, /*turn=*/1);
+    for (Availability& value : available_) value.phase = 0;
+    for (const Node* node : updates) Add(*node, segments_.back().updates, /*phase=*/1);
     return std::move(segments_);
   }
 
@@ -40,7 +40,7 @@ class Orderer {
   struct Availability {
     int shape_from = 0;  // The first segment whose inference knows the value's shape,
     int data_from = 0;   // and the first whose inference can read its elements.
-    int turn = 0;        // In which it is written.
+    int phase = 0;       // The phase in which it is written.
   };
 
   void ReachSegmentOf(const Node& node) {
@@ -52,24 +52,24 @@ class Orderer {
     });
   }
 
-  // To the last segment, in `turn` or a later one.
-  void Add(const Node& node, Turns& turns, int turn) {
+  // Adds the node to the last segment, in `phase` or in a later one if its inputs come later.
+  void Add(const Node& node, Phases& phases, int phase) {
     const int segment = std::ssize(segments_) - 1;
     bool early = node.place.is_host() && arithmetic_.contains(&node);
     ForEachInput(node, [&](const Value& input, Use use) {
       if (use != Use::kData || available_[input.id].data_from <= segment) return;
       early = false;
-      turn = std::max(turn, available_[input.id].turn + (input.producer->place != node.place));
+      phase = std::max(phase, available_[input.id].phase + (input.producer->place != node.place));
     });
-    // The host has the even turns.
-    if (turn % 2 != static_cast<int>(node.place.is_gpu())) ++turn;
-    if (Communicates(node)) last_communication_ = turn;
+    // The host has the even phases.
+    if (phase % 2 != static_cast<int>(node.place.is_gpu())) ++phase;
+    if (Communicates(node)) last_communication_ = phase;
 
     segments_.back().nodes.push_back(&node);
-    (early ? segments_.back().early : turns[{turn, node.place}]).push_back(&node);
+    (early ? segments_.back().early : phases[{phase, node.place}]).push_back(&node);
     const bool shape_follows_data = node.def->traits.data_dependent || node.def->traits.control;
     ForEachOutput(node, [&](const Value& output) {
-      available_[output.id] = {segment + shape_follows_data, segment + !early, turn};
+      available_[output.id] = {segment + shape_follows_data, segment + !early, phase};
     });
   }
 
@@ -77,7 +77,7 @@ class Orderer {
   const std::unordered_set<const Node*> arithmetic_;
   std::vector<Availability> available_;  // By value.
   std::vector<OrderedSegment> segments_ = {{}};
-  int last_communication_ = 0;  // Its turn, if it is in the last segment.
+  int last_communication_ = 0;  // Its phase, if it is in the last segment.
 };
 
 }  // namespace

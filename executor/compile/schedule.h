@@ -1,5 +1,4 @@
-// What to do in a call, as data. Sizes and addresses are left to each call. Things refer to one
-// another by their positions in the Schedule's lists.
+// What to do in a run, as data. Sizes and addresses are left to each run.
 #pragma once
 
 #include <limits>
@@ -7,63 +6,82 @@
 #include <utility>
 #include <vector>
 
+#include "executor/compile/id.h"
 #include "framework/base/status.h"
 #include "framework/graph/graph.h"
 
 namespace lode::internal {
 
-// A value on one place. A call has an Operand for each.
-struct Slot {
+using PlacedId = Id<struct PlacedValue>;
+using BufferId = Id<struct Buffer>;
+using LaunchId = Id<struct Launch>;
+using TransferId = Id<struct Transfer>;
+using LoDId = Id<struct UploadedLoD>;
+using EventId = Id<struct GpuEvent>;
+
+// A value on one place. A run has an Operand for each.
+struct PlacedValue {
   const Value* value;
-  int buffer;
-  int home;                 // The slot that this is a copy of, and takes its shape from; or itself.
-  bool shape_only = false;  // Of a prepared value whose elements are not read on this place.
-  bool late = false;        // Written after the scope is locked.
-  int overwrites = -1;  // The old value whose bytes an update takes, if nothing else holds them.
+  BufferId buffer;
+  PlacedId home;            // The one that this is a copy of, and takes its shape from; or itself.
+  bool shape_only = false;  // Set for a prepared value whose elements are not read on this place.
+  bool late = false;        // It is written after the scope is locked.
+  PlacedId overwrites =
+      {};  // The old value whose bytes an update takes, if nothing else holds them.
 };
 
-// The bytes of a slot and of its views.
+// The bytes of a placed value and of its views.
 struct Buffer {
   enum class Storage {
-    kGiven,   // A tensor that exists already: a feed, a weight, the result of a control op.
-    kArena,   // Shares its place's arena with other buffers of its segment.
-    kBlock,   // Memory of its own, kept from call to call. All that a copy touches is in one.
-    kFresh,   // Allocated just before it is written, so that it can be given away.
-    kPacked,  // Part of a pack's block.
+    kGiven,       // A tensor that exists already: a feed, a weight, the result of a control op.
+    kArena,       // Shares its place's arena with other buffers of its segment.
+    kDedicated,   // Memory of its own, kept from run to run. Whatever a copy touches has such
+                  // memory.
+    kFresh,       // Allocated just before it is written, so that it can be given away.
+    kInTransfer,  // Part of one of a transfer's two buffers.
   };
   static constexpr int kForever = std::numeric_limits<int>::max();
 
   Storage storage;
   Place place;
-  int slot = -1;  // None for the blocks of a pack.
+  PlacedId owner = {};  // The two buffers of a transfer have none.
   int segment = 0;
   int first_step = 0;
   int last_step = 0;
-  int over = -1;          // The buffer that this one overwrites in place, if their sizes agree.
+  BufferId over = {};     // The buffer that this one overwrites in place, if their sizes agree.
   bool recycled = false;  // Fresh, and kept for other values afterwards if nothing else holds it.
 };
 
 struct Launch {
   const Node* node;
   bool early = false;
-  std::vector<std::vector<int>> inputs;  // Slots, arranged as the node's values are.
-  std::vector<std::vector<int>> outputs;
-  std::vector<int> copied_inputs;         // Those that are not at home.
-  std::vector<std::pair<int, int>> lods;  // A slot, and which of the uploaded LoDs is its.
+  std::vector<std::vector<PlacedId>> inputs;  // Arranged by slot, as the node's values are.
+  std::vector<std::vector<PlacedId>> outputs;
+  std::vector<PlacedId> copied_inputs;           // Those that are not at home.
+  std::vector<std::pair<PlacedId, LoDId>> lods;  // The operands whose offsets the kernel reads.
 };
 
-// What travels to a GPU in one transfer, laid out alike in a pinned block and a device block.
-struct Pack {
+// What travels to a GPU in one copy, laid out alike in a pinned buffer and a device buffer.
+struct Transfer {
   struct Member {
-    int from;  // A host slot.
-    int to;
-    bool written_in_place;  // By a CPU kernel. Else it is staged by a copy.
+    PlacedId from;  // On the host.
+    PlacedId to;
+    bool
+        written_in_place;  // A CPU kernel writes it into the pinned buffer, so it needs no staging.
   };
 
-  int host_block;
-  int device_block;
+  BufferId host_buffer;
+  BufferId device_buffer;
   std::vector<Member> members;
-  std::vector<int> lods;
+  std::vector<LoDId> lods;
+};
+
+struct UploadedLoD {
+  PlacedId home;  // The value whose offsets these are.
+};
+
+struct GpuEvent {
+  int gpu;
 };
 
 enum class Lane { kHost, kCompute, kUpload, kDownload };
@@ -83,48 +101,54 @@ inline std::string StreamName(StreamId stream) {
 
 struct Step {
   enum class Kind {
-    kBegin,     // Infers the shapes of segment `index` and lays out its memory.
-    kLaunch,    // Launch `index`.
-    kStage,     // Fills the pinned block of pack `index`.
-    kUpload,    // Pack `index`.
-    kDownload,  // Into slot `index` from its home.
-    kRecord,    // Event `index`.
-    kWait,
-    kLock,  // Of the scope. All before it has finished, and only final updates follow.
+    kBegin,     // Infers the shapes of segment() and lays out its memory.
+    kLaunch,    // Runs launch().
+    kStage,     // Fills the pinned buffer of transfer().
+    kUpload,    // Copies transfer() to its GPU.
+    kDownload,  // Fills download() from its home.
+    kRecord,    // Records event() on the stream.
+    kWait,      // Makes the stream wait for event().
+    kLock,      // Locks the scope. All before it has finished, and only final updates follow.
   };
+
+  int segment() const { return subject; }
+  LaunchId launch() const { return LaunchId(subject); }
+  TransferId transfer() const { return TransferId(subject); }
+  PlacedId download() const { return PlacedId(subject); }
+  EventId event() const { return EventId(subject); }
 
   Kind kind;
   StreamId stream;
-  int index;
-  std::vector<int> releases;  // Given and fresh buffers that are of no use after it.
+  int subject;                     // Read it through the function that suits `kind`.
+  std::vector<BufferId> releases;  // Given and fresh buffers that are of no use after this step.
 };
 
 struct Segment {
-  std::vector<int> launches;  // In the order to infer them.
-  std::vector<int> packs;
-  std::vector<int> arena_buffers;
-  std::vector<int> blocks;  // Without those of early launches.
+  std::vector<LaunchId> launches;  // In the order to infer them.
+  std::vector<TransferId> transfers;
+  std::vector<BufferId> arena_buffers;
+  std::vector<BufferId> dedicated_buffers;  // Without those of early launches.
 };
 
 struct Schedule {
-  std::vector<Slot> slots;
-  std::vector<Buffer> buffers;
-  std::vector<Launch> launches;
-  std::vector<Pack> packs;
-  std::vector<int> lods;    // The home slot of each LoD that is uploaded.
-  std::vector<int> events;  // The GPU of each.
+  Table<PlacedValue> values;
+  Table<Buffer> buffers;
+  Table<Launch> launches;
+  Table<Transfer> transfers;
+  Table<UploadedLoD> lods;
+  Table<GpuEvent> events;
   std::vector<Segment> segments;
   std::vector<Step> steps;
   // The steps from here to the lock give no GPU any more work.
   int first_closing_step = 0;
-  int lock_step = 0;  // Or the number of steps, if there is none.
+  int lock_step = 0;  // If nothing is locked, this is the number of steps.
 
-  std::vector<int> feeds;     // A slot for each of the graph's feeds, or -1 if it is not needed.
-  std::vector<int> prepared;  // The slots of weights, constants and what is made of them.
-  // The fetches, and then the writes to the scope. Host slots, but for what a GPU updates.
-  std::vector<int> results;
+  std::vector<PlacedId> feeds;     // One for each of the graph's feeds; none if it is not needed.
+  std::vector<PlacedId> prepared;  // Weights, constants and what is made of them.
+  // The fetches, and then the writes to the scope. They are on the host, unless a GPU updates them.
+  std::vector<PlacedId> results;
 
-  const Buffer& BufferOf(int slot) const { return buffers[slots[slot].buffer]; }
+  const Buffer& BufferOf(PlacedId value) const { return buffers[values[value].buffer]; }
 };
 
 }  // namespace lode::internal

@@ -1,7 +1,7 @@
 #include "executor/describe/describe.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <set>
 #include <utility>
 
 #include "executor/compile/uses.h"
@@ -22,6 +22,8 @@ StepReport DescribeNode(const Node& node) {
                      .view = node.def->traits.view,
                      .place = node.place,
                      .reason = node.reason};
+  if (node.precision != Precision::kFp32)
+    step.reason += Cat(", in ", PrecisionName(node.precision));
   if (node.def->traits.collective) step.kind = Kind::kCommunicate;
   for (const Origin& origin : node.origins) step.ops.push_back(origin.type);
   ForEachInput(node, [&](const Value& input, Use) { step.inputs.push_back(input.name); });
@@ -41,14 +43,14 @@ class Describer {
         run_(std::move(run)),
         layout_(schedule_, run_.operands),
         starts_(schedule_.buffers.size()) {
-    std::vector<bool> pinned(schedule_.buffers.size());
+    Table<Buffer, bool> pinned(schedule_.buffers.size());
     for (size_t i = 0; i < given.size(); ++i) {
       const std::optional<Tensor>& feed = given[i];
-      if (schedule_.feeds[i] < 0 || !feed) continue;
-      pinned[schedule_.slots[schedule_.feeds[i]].buffer] = feed->is_pinned();
+      if (!schedule_.feeds[i] || !feed) continue;
+      pinned[schedule_.values[schedule_.feeds[i]].buffer] = feed->is_pinned();
     }
     for (int segment = 0; segment < std::ssize(schedule_.segments); ++segment) {
-      layout_.Update(segment, [&](int buffer) { return pinned[buffer]; });
+      layout_.Update(segment, [&](BufferId buffer) { return pinned[buffer]; });
     }
   }
 
@@ -63,7 +65,7 @@ class Describer {
   }
 
  private:
-  // Each place's blocks are given addresses after its arena.
+  // Each place's buffers are given addresses after its arena.
   void AddUpMemory() {
     std::map<Place, size_t>& peak = report_.peak_bytes;
     for (int segment = 0; segment < std::ssize(schedule_.segments); ++segment) {
@@ -73,13 +75,12 @@ class Describer {
     }
     std::map<int, int64_t> fresh_changes;  // By step.
     std::map<Place, size_t> new_state;
-    for (int i = 0; i < std::ssize(schedule_.buffers); ++i) {
+    for (const BufferId i : schedule_.buffers.ids()) {
       const Buffer& buffer = schedule_.buffers[i];
-      const size_t bytes = buffer.slot < 0 ? layout_.buffer(i).bytes : layout_.BytesOf(buffer.slot);
-      if (buffer.storage == Storage::kBlock) {
+      const size_t bytes = !buffer.owner ? layout_.buffer(i).bytes : layout_.BytesOf(buffer.owner);
+      if (buffer.storage == Storage::kDedicated) {
         starts_[i] = std::exchange(peak[buffer.place], peak[buffer.place] + bytes);
-      } else if (buffer.storage != Storage::kFresh ||
-                 schedule_.slots[buffer.slot].overwrites >= 0) {
+      } else if (buffer.storage != Storage::kFresh || schedule_.values[buffer.owner].overwrites) {
         continue;
       } else if (buffer.place.is_gpu()) {
         new_state[buffer.place] += bytes;
@@ -98,15 +99,15 @@ class Describer {
   // State that is updated in place is given addresses after those.
   void AddressState() {
     std::map<Place, size_t> ends = report_.peak_bytes;
-    for (const Slot& slot : schedule_.slots) {
-      if (slot.overwrites < 0) continue;
-      const int old = schedule_.slots[slot.overwrites].buffer;
+    for (const PlacedValue& placed : schedule_.values) {
+      if (!placed.overwrites) continue;
+      const BufferId old = schedule_.values[placed.overwrites].buffer;
       if (state_.insert(old).second) {
         size_t& end = ends[schedule_.buffers[old].place];
-        starts_[old] = std::exchange(end, end + layout_.BytesOf(slot.overwrites));
+        starts_[old] = std::exchange(end, end + layout_.BytesOf(placed.overwrites));
       }
-      state_.insert(slot.buffer);
-      starts_[slot.buffer] = starts_[old];
+      state_.insert(placed.buffer);
+      starts_[placed.buffer] = starts_[old];
     }
   }
 
@@ -114,12 +115,12 @@ class Describer {
     for (const Node& node : routine_.graph().nodes()) {
       if (node.stable) report_.prepare.push_back(DescribeNode(node));
     }
-    for (const int slot : schedule_.prepared) {
-      const Place place = schedule_.BufferOf(slot).place;
-      if (schedule_.slots[slot].shape_only) continue;
-      report_.weight_bytes[place] += layout_.BytesOf(slot);
+    for (const PlacedId placed : schedule_.prepared) {
+      const Place place = schedule_.BufferOf(placed).place;
+      if (schedule_.values[placed].shape_only) continue;
+      report_.weight_bytes[place] += layout_.BytesOf(placed);
       if (place.is_host()) continue;
-      Carry(report_.prepare.emplace_back(CopyStep(CPUPlace(), place)), slot);
+      Carry(report_.prepare.emplace_back(CopyStep(CPUPlace(), place)), placed);
     }
   }
 
@@ -127,33 +128,33 @@ class Describer {
     StepReport described;
     switch (step.kind) {
       case Step::Kind::kBegin:
-        return NoteSegment(step.index);
+        return NoteSegment(step.segment());
       case Step::Kind::kLaunch:
-        described = DescribeLaunch(schedule_.launches[step.index]);
+        described = DescribeLaunch(schedule_.launches[step.launch()]);
         break;
       case Step::Kind::kStage:
-        described = DescribeStaging(schedule_.packs[step.index]);
+        described = DescribeStaging(schedule_.transfers[step.transfer()]);
         if (described.values.empty()) return;
         break;
       case Step::Kind::kUpload:
-        described = DescribeUpload(schedule_.packs[step.index]);
+        described = DescribeUpload(schedule_.transfers[step.transfer()]);
         break;
       case Step::Kind::kDownload:
         described = CopyStep(CUDAPlace(step.stream.gpu), CUDAPinnedPlace());
-        Carry(described, step.index);
-        AddRange(described.reads, schedule_.slots[step.index].home);
-        AddRange(described.writes, step.index);
+        Carry(described, step.download());
+        AddRange(described.reads, schedule_.values[step.download()].home);
+        AddRange(described.writes, step.download());
         break;
       case Step::Kind::kLock:
         described.kind = Kind::kLock;
-        for (const Slot& slot : schedule_.slots) {
-          if (slot.overwrites >= 0) described.values.push_back(slot.value->name);
+        for (const PlacedValue& placed : schedule_.values) {
+          if (placed.overwrites) described.values.push_back(placed.value->name);
         }
         break;
       case Step::Kind::kRecord:
       case Step::Kind::kWait:
         described.kind = step.kind == Step::Kind::kRecord ? Kind::kRecord : Kind::kWait;
-        described.event = step.index;
+        described.event = step.event().index();
     }
     described.stream = StreamName(step.stream);
     described.segment = segment_;
@@ -163,7 +164,7 @@ class Describer {
 
   void NoteSegment(int segment) {
     segment_ = segment;
-    for (const int index : schedule_.segments[segment].launches) {
+    for (const LaunchId index : schedule_.segments[segment].launches) {
       const Launch& launch = schedule_.launches[index];
       AddInputRanges(inference_reads_, launch, Use::kHost);
       if (launch.early) AddInputRanges(inference_reads_, launch, Use::kData);
@@ -174,14 +175,15 @@ class Describer {
     const Node& node = *launch.node;
     StepReport step = DescribeNode(node);
     AddInputRanges(step.reads, launch, Use::kData);
-    for (const auto& [slot, lod] : launch.lods) AddRange(step.reads, layout_.lod(lod));
-    for (const std::vector<int>& slots : launch.outputs) {
-      for (const int slot : slots) {
-        if (!step.view) AddRange(step.writes, slot);
+    for (const auto& [placed, lod] : launch.lods) AddRange(step.reads, layout_.lod(lod));
+    for (const std::vector<PlacedId>& ids : launch.outputs) {
+      for (const PlacedId placed : ids) {
+        if (!step.view) AddRange(step.writes, placed);
       }
     }
     if (step.kind == Kind::kCommunicate) {
-      ForEachInputSlot(launch, Use::kData, [&](int slot) { step.bytes += layout_.BytesOf(slot); });
+      ForEachPlacedInput(launch, Use::kData,
+                         [&](PlacedId placed) { step.bytes += layout_.BytesOf(placed); });
     }
     if (node.body == nullptr) return step;
     PlanReport body = Describe(routine_.BodyOf(node), {}, {});
@@ -193,31 +195,32 @@ class Describer {
     return step;
   }
 
-  StepReport DescribeStaging(const Pack& pack) const {
+  StepReport DescribeStaging(const Transfer& transfer) const {
     StepReport step = CopyStep(CPUPlace(), CUDAPinnedPlace());
     const auto write = [&](const Layout::Site& site) {
-      AddRange(step.writes, {pack.host_block, site.offset, site.bytes});
+      AddRange(step.writes, {transfer.host_buffer, site.offset, site.bytes});
     };
-    for (const Pack::Member& member : pack.members) {
-      const Layout::Site& site = layout_.buffer(schedule_.slots[member.to].buffer);
+    for (const Transfer::Member& member : transfer.members) {
+      const Layout::Site& site = layout_.buffer(schedule_.values[member.to].buffer);
       if (member.written_in_place || site.skipped) continue;
       Carry(step, member.from);
       AddRange(step.reads, member.from);
       write(site);
     }
-    CarryLoDs(step, pack);
-    for (const int lod : pack.lods) {
+    CarryLoDs(step, transfer);
+    for (const LoDId lod : transfer.lods) {
       if (!layout_.lod(lod).skipped) write(layout_.lod(lod));
     }
     return step;
   }
 
-  StepReport DescribeUpload(const Pack& pack) const {
-    StepReport step = CopyStep(CUDAPinnedPlace(), schedule_.buffers[pack.device_block].place);
-    for (const Pack::Member& member : pack.members) Carry(step, member.to);
-    CarryLoDs(step, pack);
-    AddRange(step.reads, {pack.host_block, 0, layout_.transfer_bytes(pack)});
-    AddRange(step.writes, {pack.device_block, 0, layout_.buffer(pack.device_block).bytes});
+  StepReport DescribeUpload(const Transfer& transfer) const {
+    StepReport step = CopyStep(CUDAPinnedPlace(), schedule_.buffers[transfer.device_buffer].place);
+    for (const Transfer::Member& member : transfer.members) Carry(step, member.to);
+    CarryLoDs(step, transfer);
+    AddRange(step.reads, {transfer.host_buffer, 0, layout_.transfer_bytes(transfer)});
+    AddRange(step.writes,
+             {transfer.device_buffer, 0, layout_.buffer(transfer.device_buffer).bytes});
     return step;
   }
 
@@ -225,91 +228,92 @@ class Describer {
   void AddCollection() {
     StepReport step = CopyStep(CUDAPinnedPlace(), CPUPlace());
     step.segment = segment_;
-    for (const int slot : schedule_.results) {
-      if (schedule_.BufferOf(slot).place != CUDAPinnedPlace()) continue;
-      Carry(step, slot);
-      AddRange(step.reads, slot);
+    for (const PlacedId placed : schedule_.results) {
+      if (schedule_.BufferOf(placed).place != CUDAPinnedPlace()) continue;
+      Carry(step, placed);
+      AddRange(step.reads, placed);
     }
     report_.peak_bytes[CPUPlace()] += step.bytes;
     if (!step.values.empty()) report_.steps.push_back(std::move(step));
   }
 
   void AddVariables() {
-    for (int slot = 0; slot < std::ssize(schedule_.slots); ++slot) {
-      const Value& value = *schedule_.slots[slot].value;
-      const Operand& type = run_.operands[slot];
+    for (const PlacedId placed : schedule_.values.ids()) {
+      const Value& value = *schedule_.values[placed].value;
+      const Operand& type = run_.operands[placed];
       report_.sizes_complete &= type.shape.known();
       report_.variables.push_back({{.name = value.name,
                                     .dtype = type.dtype,
                                     .shape = type.shape,
                                     .lod_level = type.lod.levels(),
                                     .persistable = IsPrepared(value)},
-                                   schedule_.BufferOf(slot).place,
-                                   WhyThere(slot),
-                                   layout_.BytesOf(slot)});
+                                   schedule_.BufferOf(placed).place,
+                                   WhyThere(placed),
+                                   layout_.BytesOf(placed)});
     }
   }
 
-  std::string WhyThere(int slot) const {
-    const Value& value = *schedule_.slots[slot].value;
-    const Place place = schedule_.BufferOf(slot).place;
-    if (schedule_.slots[slot].shape_only) return "only its shape is read";
-    if (state_.contains(schedule_.slots[slot].buffer)) return "updated there, in place";
+  std::string WhyThere(PlacedId placed) const {
+    const Value& value = *schedule_.values[placed].value;
+    const Place place = schedule_.BufferOf(placed).place;
+    if (schedule_.values[placed].shape_only) return "only its shape is read";
+    if (state_.contains(schedule_.values[placed].buffer)) return "updated there, in place";
     if (IsPrepared(value)) return place.is_gpu() ? "read there; uploaded once" : "read there";
-    if (schedule_.slots[slot].home != slot) return place.is_gpu() ? "uploaded" : "downloaded";
+    if (schedule_.values[placed].home != placed) return place.is_gpu() ? "uploaded" : "downloaded";
     if (!IsComputed(value)) return "fed";
     return Cat("written by ", value.producer->def->type,
-               schedule_.BufferOf(slot).storage == Storage::kPacked && place.is_host()
+               schedule_.BufferOf(placed).storage == Storage::kInTransfer && place.is_host()
                    ? ", ready for upload"
                    : "");
   }
 
-  void Carry(StepReport& step, int slot) const {
-    step.values.push_back(schedule_.slots[slot].value->name);
-    step.bytes += layout_.BytesOf(slot);
+  void Carry(StepReport& step, PlacedId placed) const {
+    step.values.push_back(schedule_.values[placed].value->name);
+    step.bytes += layout_.BytesOf(placed);
   }
 
-  void CarryLoDs(StepReport& step, const Pack& pack) const {
-    for (const int index : pack.lods) {
-      const int slot = schedule_.lods[index];
-      if (layout_.lod(index).skipped && run_.operands[slot].lod.known()) continue;
-      step.values.push_back(Cat("lod(", schedule_.slots[slot].value->name, ")"));
+  void CarryLoDs(StepReport& step, const Transfer& transfer) const {
+    for (const LoDId index : transfer.lods) {
+      const PlacedId placed = schedule_.lods[index].home;
+      if (layout_.lod(index).skipped && run_.operands[placed].lod.known()) continue;
+      step.values.push_back(Cat("lod(", schedule_.values[placed].value->name, ")"));
       step.bytes += layout_.lod(index).bytes;
     }
   }
 
-  static void ForEachInputSlot(const Launch& launch, Use use, absl::FunctionRef<void(int)> visit) {
+  static void ForEachPlacedInput(const Launch& launch, Use use,
+                                 absl::FunctionRef<void(PlacedId)> visit) {
     for (size_t i = 0; i < launch.inputs.size(); ++i) {
       if (UseOf(launch.node->def->inputs[i]) != use) continue;
-      for (const int slot : launch.inputs[i]) visit(slot);
+      for (const PlacedId placed : launch.inputs[i]) visit(placed);
     }
   }
 
   void AddInputRanges(Ranges& ranges, const Launch& launch, Use use) const {
-    ForEachInputSlot(launch, use, [&](int slot) { AddRange(ranges, slot); });
+    ForEachPlacedInput(launch, use, [&](PlacedId placed) { AddRange(ranges, placed); });
   }
 
-  void AddRange(Ranges& ranges, int slot) const {
-    const int index = schedule_.slots[slot].buffer;
+  void AddRange(Ranges& ranges, PlacedId placed) const {
+    const BufferId index = schedule_.values[placed].buffer;
     const Storage storage = schedule_.buffers[index].storage;
-    if (storage == Storage::kPacked) return AddRange(ranges, layout_.buffer(index));
+    if (storage == Storage::kInTransfer) return AddRange(ranges, layout_.buffer(index));
     if ((storage == Storage::kGiven || storage == Storage::kFresh) && !state_.contains(index))
       return;
-    AddRange(ranges, {index, layout_.buffer(index).offset, layout_.BytesOf(slot)});
+    AddRange(ranges, {index, layout_.buffer(index).offset, layout_.BytesOf(placed)});
   }
 
   void AddRange(Ranges& ranges, const Layout::Site& site) const {
-    if (site.block < 0 || site.bytes == 0) return;
-    const size_t begin = starts_[site.block] + site.offset;
-    ranges.push_back({schedule_.buffers[site.block].place, begin, begin + site.bytes});
+    if (!site.within || site.bytes == 0) return;
+    const size_t begin = starts_[site.within] + site.offset;
+    ranges.push_back({schedule_.buffers[site.within].place, begin, begin + site.bytes});
   }
 
   const Routine& routine_;
   const Schedule& schedule_;
   DryRun run_;
   Layout layout_;
-  std::vector<size_t> starts_;     // Of blocks and state, by buffer.
-  std::unordered_set<int> state_;  // The buffers that are updated in place.
+  Table<Buffer, size_t> starts_;  // Of dedicated buffers and of state.
+  std::set<BufferId> state_;      // The buffers that are updated in place.
   PlanReport report_;
   int segment_ = 0;
   Ranges inference_reads_;

@@ -104,8 +104,8 @@ DryRun InferWithoutRunning(const Routine& routine, absl::Span<const VarDesc> dec
   }
 
   DryRun run;
-  for (const Slot& slot : routine.schedule().slots) {
-    run.operands.push_back(known.types[slot.value->id]);
+  for (const PlacedValue& placed : routine.schedule().values) {
+    run.operands.Add(known.types[placed.value->id]);
   }
   run.tensors = std::move(known.tensors);
   return run;

@@ -11,8 +11,8 @@
 namespace lode::internal {
 
 struct DryRun {
-  std::vector<Operand> operands;  // By slot. What could not be foreseen has unknown sizes.
-  std::vector<Tensor> tensors;    // What they point to, where their values are known.
+  Table<PlacedValue, Operand> operands;  // What could not be foreseen has unknown sizes.
+  std::vector<Tensor> tensors;           // What they point to, where their values are known.
 };
 
 // `given` has an entry for each of the graph's feeds. An empty one gets the sizes in `declared`,

@@ -94,7 +94,7 @@ size_t PackByTime(absl::Span<Tenant*> tenants, size_t start) {
 
 }  // namespace
 
-size_t PackArena(absl::Span<Tenant> tenants) {
+size_t AssignOffsets(absl::Span<Tenant> tenants) {
   std::vector<Tenant*> by_size;
   for (Tenant& tenant : tenants) by_size.push_back(&tenant);
   std::ranges::stable_sort(by_size, std::greater(), &Tenant::bytes);

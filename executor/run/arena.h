@@ -16,6 +16,6 @@ struct Tenant {
 
 // Sets the offsets so that tenants that live at the same time do not overlap, and returns the size
 // of the arena. The largest go first, each into the tightest gap. None may be of no bytes.
-size_t PackArena(absl::Span<Tenant> tenants);
+size_t AssignOffsets(absl::Span<Tenant> tenants);
 
 }  // namespace lode::internal

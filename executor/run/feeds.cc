@@ -38,7 +38,7 @@ FeedBinder::FeedBinder(const Program& program, const Routine& routine)
   for (const std::string& name : names) indices[name] = -1;
   const std::vector<Value*>& feeds = routine.graph().feeds();
   for (int i = 0; i < std::ssize(feeds); ++i) {
-    if (routine.schedule().feeds[i] < 0) continue;
+    if (!routine.schedule().feeds[i]) continue;
     if (indices.insert_or_assign(feeds[i]->name, i).second) names.push_back(feeds[i]->name);
   }
   for (const auto& [name, index] : indices) {

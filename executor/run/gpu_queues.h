@@ -1,10 +1,9 @@
-// The streams and events of one call, kept for the next.
+// The streams and events of one run, kept for the next.
 #pragma once
 
 #include <array>
 #include <map>
 #include <memory>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "executor/compile/schedule.h"
@@ -25,10 +24,10 @@ class GpuQueues {
   absl::Status Wait(const Step& step);
   absl::Status Synchronize(StreamId stream) { return StreamOf(stream).Synchronize(); }
 
-  // Waits for all the work of a call that is given up, and forgets its faults.
+  // Waits for all the work of a run that is given up, and forgets its faults.
   void Drain();
   // No stream may still be working.
-  void EndCall();
+  void EndRun();
 
  private:
   struct Gpu {
@@ -42,8 +41,8 @@ class GpuQueues {
   Stream& StreamOf(StreamId id) { return *gpus_.at(id.gpu).streams[static_cast<int>(id.lane)]; }
 
   const Schedule& schedule_;
-  std::vector<std::unique_ptr<Event>> events_;
-  std::vector<const GpuKernel*> kernels_;  // By launch.
+  Table<GpuEvent, std::unique_ptr<Event>> events_;
+  Table<internal::Launch, const GpuKernel*> kernels_;
   std::map<int, Gpu> gpus_;
 };
 

@@ -8,7 +8,7 @@
 namespace lode::internal {
 namespace {
 
-// Below this, one more transfer costs more than copying the bytes into the pack.
+// Below this, one more transfer costs more than copying the bytes into the transfer.
 constexpr size_t kMinOwnTransferBytes = 256 << 10;
 
 size_t Aligned(size_t bytes, Place place) {
@@ -16,12 +16,12 @@ size_t Aligned(size_t bytes, Place place) {
 }
 
 // A small buffer that has grown once gets room to spare. Otherwise, of hundreds of ragged inputs,
-// one or another would outgrow its room in every call.
+// one or another would outgrow its room in every run.
 size_t WithHeadroom(size_t bytes) { return bytes < (64 << 10) ? std::bit_ceil(bytes) : bytes; }
 
 }  // namespace
 
-Layout::Layout(const Schedule& schedule, absl::Span<const Operand> operands)
+Layout::Layout(const Schedule& schedule, const Table<PlacedValue, Operand>& operands)
     : schedule_(schedule),
       operands_(operands),
       buffers_(schedule.buffers.size()),
@@ -29,30 +29,31 @@ Layout::Layout(const Schedule& schedule, absl::Span<const Operand> operands)
       arenas_(schedule.segments.size()),
       room_(schedule.buffers.size()),
       tenant_of_(schedule.buffers.size()) {
-  for (const Buffer& buffer : schedule.buffers) in_place_.push_back(buffer.over >= 0);
+  for (const Buffer& buffer : schedule.buffers) in_place_.Add(static_cast<bool>(buffer.over));
 }
 
-size_t Layout::BytesOf(int slot) const {
-  const Operand& operand = operands_[schedule_.slots[slot].home];
+size_t Layout::BytesOf(PlacedId placed) const {
+  const Operand& operand = operands_[schedule_.values[placed].home];
   return std::max<int64_t>(operand.numel(), 0) * SizeOf(operand.dtype);
 }
 
-void Layout::Update(int segment, absl::FunctionRef<bool(int buffer)> is_pinned_feed) {
+void Layout::Update(int segment, absl::FunctionRef<bool(BufferId buffer)> is_pinned_feed) {
   const Segment& members = schedule_.segments[segment];
   bool fits = true;
-  for (const int buffer : members.arena_buffers) fits &= StillFits(buffer);
+  for (const BufferId buffer : members.arena_buffers) fits &= StillFits(buffer);
   if (!fits) LayOutArenas(segment);
-  for (const int block : members.blocks) {
-    const int slot = schedule_.buffers[block].slot;
-    if (slot >= 0) buffers_[block].bytes = BytesOf(slot);
+  for (const BufferId dedicated : members.dedicated_buffers) {
+    const PlacedId placed = schedule_.buffers[dedicated].owner;
+    if (placed) buffers_[dedicated].bytes = BytesOf(placed);
   }
   if (segment == 0) uploaded_lods_.clear();
-  for (const int pack : members.packs) LayOutPack(schedule_.packs[pack], is_pinned_feed);
+  for (const TransferId transfer : members.transfers)
+    LayOutTransfer(schedule_.transfers[transfer], is_pinned_feed);
 }
 
-bool Layout::StillFits(int index) {
+bool Layout::StillFits(BufferId index) {
   const Buffer& buffer = schedule_.buffers[index];
-  const size_t bytes = buffers_[index].bytes = BytesOf(buffer.slot);
+  const size_t bytes = buffers_[index].bytes = BytesOf(buffer.owner);
   size_t& room = room_[index];
   bool fits = room > 0 && bytes <= room;
   if (!fits)
@@ -62,9 +63,9 @@ bool Layout::StillFits(int index) {
 }
 
 void Layout::LayOutArenas(int segment) {
-  const std::vector<int>& members = schedule_.segments[segment].arena_buffers;
+  const std::vector<BufferId>& members = schedule_.segments[segment].arena_buffers;
   std::map<Place, std::vector<Tenant>> tenants;
-  for (const int index : members) {
+  for (const BufferId index : members) {
     const Buffer& buffer = schedule_.buffers[index];
     std::vector<Tenant>& neighbours = tenants[buffer.place];
     if (in_place_[index]) {
@@ -76,27 +77,28 @@ void Layout::LayOutArenas(int segment) {
       neighbours.push_back({room_[index], buffer.first_step, buffer.last_step});
     }
   }
-  for (auto& [place, list] : tenants) arenas_[segment][place] = PackArena(absl::MakeSpan(list));
-  for (const int index : members) {
+  for (auto& [place, list] : tenants) arenas_[segment][place] = AssignOffsets(absl::MakeSpan(list));
+  for (const BufferId index : members) {
     buffers_[index].offset = tenants[schedule_.buffers[index].place][tenant_of_[index]].offset;
   }
 }
 
-void Layout::LayOutPack(const Pack& pack, absl::FunctionRef<bool(int buffer)> is_pinned_feed) {
-  const Place gpu = schedule_.buffers[pack.device_block].place;
+void Layout::LayOutTransfer(const Transfer& transfer,
+                            absl::FunctionRef<bool(BufferId buffer)> is_pinned_feed) {
+  const Place gpu = schedule_.buffers[transfer.device_buffer].place;
   size_t end = 0;
   const auto append = [&](size_t bytes, bool skipped) {
-    const Site site = {pack.device_block, bytes > 0 ? RoundUp(end, kMemoryAlignment) : 0, bytes,
-                       skipped};
+    const Site site = {transfer.device_buffer, bytes > 0 ? RoundUp(end, kMemoryAlignment) : 0,
+                       bytes, skipped};
     end = std::max(end, site.offset + bytes);
     return site;
   };
-  for (const int index : pack.lods) {
-    const LoD& lod = operands_[schedule_.lods[index]].lod;
+  for (const LoDId index : transfer.lods) {
+    const LoD& lod = operands_[schedule_.lods[index].home].lod;
     if (lod.empty() || !lod.known()) {
       lods_[index] = {.skipped = true};
     } else if (const Site* same = FindUploaded(lod, gpu)) {
-      lods_[index] = {same->block, same->offset, same->bytes, /*skipped=*/true};
+      lods_[index] = {same->within, same->offset, same->bytes, /*skipped=*/true};
     } else {
       size_t offsets = 0;
       for (int level = 0; level < lod.levels(); ++level) offsets += lod[level].size();
@@ -105,14 +107,14 @@ void Layout::LayOutPack(const Pack& pack, absl::FunctionRef<bool(int buffer)> is
     }
   }
   for (const bool skipped : {false, true}) {
-    for (const Pack::Member& member : pack.members) {
-      const int source = schedule_.slots[member.from].buffer;
+    for (const Transfer::Member& member : transfer.members) {
+      const BufferId source = schedule_.values[member.from].buffer;
       const size_t bytes = BytesOf(member.from);
       if (skipped != (bytes >= kMinOwnTransferBytes && is_pinned_feed(source))) continue;
-      const Site& site = buffers_[schedule_.slots[member.to].buffer] = append(bytes, skipped);
-      if (member.written_in_place) buffers_[source] = {pack.host_block, site.offset, bytes};
+      const Site& site = buffers_[schedule_.values[member.to].buffer] = append(bytes, skipped);
+      if (member.written_in_place) buffers_[source] = {transfer.host_buffer, site.offset, bytes};
     }
-    buffers_[skipped ? pack.device_block : pack.host_block].bytes = end;
+    buffers_[skipped ? transfer.device_buffer : transfer.host_buffer].bytes = end;
   }
 }
 
@@ -121,9 +123,9 @@ const Layout::Site* Layout::FindUploaded(const LoD& lod, Place gpu) const {
   constexpr size_t kSearched = 8;
   const size_t count = uploaded_lods_.size();
   for (size_t i = count - std::min(count, kSearched); i < count; ++i) {
-    const int index = uploaded_lods_[i];
-    if (schedule_.buffers[lods_[index].block].place == gpu &&
-        operands_[schedule_.lods[index]].lod == lod) {
+    const LoDId index = uploaded_lods_[i];
+    if (schedule_.buffers[lods_[index].within].place == gpu &&
+        operands_[schedule_.lods[index].home].lod == lod) {
       return &lods_[index];
     }
   }

@@ -46,10 +46,10 @@ absl::Status RunContext::CheckDeadline() const {
   return absl::OkStatus();
 }
 
-absl::Status RunContext::CountTrip() {
-  if (trips++ < max_trips) return absl::OkStatus();
+absl::Status RunContext::CountIteration() {
+  if (iterations++ < max_trips) return absl::OkStatus();
   return Error(absl::StatusCode::kOutOfRange, "the run's loops have made ", max_trips,
-               " trips, which is their limit; check that they end, or raise max_trips");
+               " iterations, which is their limit; check that they end, or raise max_trips");
 }
 
 }  // namespace lode::internal

@@ -21,12 +21,12 @@ struct RunContext {
   // Fails if the run has been stopped, or is past its deadline.
   absl::Status CheckGoesOn() const;
   absl::Status CheckDeadline() const;  // Unlike should_stop, it is safe while a lock is held.
-  absl::Status CountTrip();
+  absl::Status CountIteration();
 
   std::shared_ptr<const Snapshot> scope;
   RunOptions options;
   MemoryBudget budget;
-  int64_t trips = 0;
+  int64_t iterations = 0;
   int64_t max_trips = 0;
 };
 

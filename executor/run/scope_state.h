@@ -49,15 +49,15 @@ class ScopeState {
 
   // Held for the whole of a run that writes, so that no run's writes are lost to another's.
   // Recursive, since a signal handler may start a run from inside should_stop.
-  std::recursive_mutex& turn_to_write() { return turn_to_write_; }
-  // Held by Scope::Set, and by a step that is being repeated. It is taken after `turn_to_write`.
-  std::mutex& turn_to_set() { return turn_to_set_; }
+  std::recursive_mutex& write_mutex() { return write_mutex_; }
+  // Held by Scope::Set, and by a step that is being repeated. It is taken after `write_mutex`.
+  std::mutex& set_mutex() { return set_mutex_; }
 
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<Snapshot> latest_;
-  std::recursive_mutex turn_to_write_;
-  std::mutex turn_to_set_;
+  std::recursive_mutex write_mutex_;
+  std::mutex set_mutex_;
 };
 
 // Whether `pointer` has just so many holders. If so, all that its earlier holders did is visible.

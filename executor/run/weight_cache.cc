@@ -177,8 +177,8 @@ absl::StatusOr<std::unique_ptr<WeightCache::Preparation>> WeightCache::Begin(
   std::vector<bool> stale = FindStale(versions);
 
   std::vector<int> uses(stale.size());
-  for (const int slot : schedule_.prepared) {
-    const int id = schedule_.slots[slot].value->id;
+  for (const PlacedId placed : schedule_.prepared) {
+    const int id = schedule_.values[placed].value->id;
     uses[id] = stale[id];
   }
   auto preparation = std::make_unique<Preparation>(scope.version, std::move(variables),
@@ -195,13 +195,13 @@ absl::StatusOr<std::shared_ptr<const PreparedWeights>> WeightCache::Collect(
     const Preparation& preparation) const {
   PreparedWeights next = {preparation.scope_version, frozen_.has_value(), preparation.versions};
   next.weights.reserve(schedule_.prepared.size());
-  for (const int slot : schedule_.prepared) {
-    const Value& value = *schedule_.slots[slot].value;
-    const Place place = schedule_.BufferOf(slot).place;
+  for (const PlacedId placed : schedule_.prepared) {
+    const Value& value = *schedule_.values[placed].value;
+    const Place place = schedule_.BufferOf(placed).place;
     absl::StatusOr<Tensor> tensor = preparation.stale[value.id]
                                         ? preparation.Get(value)
                                         : latest_->weights[next.weights.size()].tensor;
-    if ((place.is_gpu() || tensor->place().is_gpu()) && !schedule_.slots[slot].shape_only) {
+    if ((place.is_gpu() || tensor->place().is_gpu()) && !schedule_.values[placed].shape_only) {
       tensor = tensor->To(place);
     }
     LODE_RETURN_IF_ERROR(InContext(tensor.status(),

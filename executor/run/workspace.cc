@@ -26,141 +26,141 @@ void CopyInParallel(std::byte* to, const void* from, size_t bytes) {
 
 Workspace::Workspace(const Schedule& schedule)
     : schedule_(schedule),
-      operands_(schedule.slots.size()),
+      operands_(schedule.values.size()),
       layout_(schedule, operands_),
-      blocks_(schedule.buffers.size()),
+      allocations_(schedule.buffers.size()),
       borrowed_(schedule.buffers.size()) {
-  std::vector<bool> prepared(operands_.size());
-  for (const int slot : schedule.prepared) prepared[slot] = true;
-  for (int slot = 0; slot < std::ssize(operands_); ++slot) {
-    if (!prepared[slot]) per_call_slots_.push_back(slot);
+  Table<PlacedValue, bool> prepared(operands_.size());
+  for (const PlacedId placed : schedule.prepared) prepared[placed] = true;
+  for (const PlacedId placed : schedule.values.ids()) {
+    if (!prepared[placed]) per_run_values_.push_back(placed);
   }
 }
 
-void Workspace::Give(int slot, const Tensor& tensor) {
-  blocks_[schedule_.slots[slot].buffer].memory = tensor.memory();
-  operands_[slot].View(tensor);
+void Workspace::Give(PlacedId placed, const Tensor& tensor) {
+  allocations_[schedule_.values[placed].buffer].memory = tensor.memory();
+  operands_[placed].View(tensor);
 }
 
-void Workspace::Give(int slot, const PreparedWeights::Weight& weight) {
-  Give(slot, weight.tensor);
-  borrowed_[schedule_.slots[slot].buffer] = weight.borrowed;
+void Workspace::Give(PlacedId placed, const PreparedWeights::Weight& weight) {
+  Give(placed, weight.tensor);
+  borrowed_[schedule_.values[placed].buffer] = weight.borrowed;
 }
 
-absl::StatusOr<Tensor> Workspace::Hold(int slot) const {
-  const Operand& type = operands_[schedule_.slots[slot].home];
-  const Storage storage = schedule_.BufferOf(slot).storage;
+absl::StatusOr<Tensor> Workspace::Hold(PlacedId placed) const {
+  const Operand& type = operands_[schedule_.values[placed].home];
+  const Storage storage = schedule_.BufferOf(placed).storage;
   if (storage == Storage::kGiven || storage == Storage::kFresh) {
-    const int buffer = schedule_.slots[slot].buffer;
+    const BufferId buffer = schedule_.values[placed].buffer;
     return Tensor::FromMemory(
         type.dtype, type.shape,
-        borrowed_[buffer] != nullptr ? *borrowed_[buffer] : blocks_[buffer].memory, type.lod);
+        borrowed_[buffer] != nullptr ? *borrowed_[buffer] : allocations_[buffer].memory, type.lod);
   }
-  return Tensor::FromBytes(type.dtype, type.shape, operands_[slot].data, type.byte_size(),
+  return Tensor::FromBytes(type.dtype, type.shape, operands_[placed].data, type.byte_size(),
                            type.lod);
 }
 
 absl::Status Workspace::LayOut(int index) {
-  layout_.Update(index, [&](int buffer) {
+  layout_.Update(index, [&](BufferId buffer) {
     const Buffer& source = schedule_.buffers[buffer];
     return source.storage == Storage::kGiven && source.last_step == Buffer::kForever &&
-           blocks_[buffer].memory.place == CUDAPinnedPlace();
+           allocations_[buffer].memory.place == CUDAPinnedPlace();
   });
   const Segment& segment = schedule_.segments[index];
   for (const auto& [place, bytes] : layout_.arenas(index)) {
-    Block& arena = arenas_[place];
+    Allocation& arena = arenas_[place];
     if (place.is_gpu() && bytes > arena.capacity && index > 0) outgrown_.push_back(arena.memory);
     LODE_RETURN_IF_ERROR(Reserve(arena, place, bytes, /*is_arena=*/true));
-    for (const int member : segment.arena_buffers) {
+    for (const BufferId member : segment.arena_buffers) {
       const Buffer& buffer = schedule_.buffers[member];
       if (buffer.place != place) continue;
-      operands_[buffer.slot].data = arena.memory.bytes.get() + layout_.buffer(member).offset;
+      operands_[buffer.owner].data = arena.memory.bytes.get() + layout_.buffer(member).offset;
     }
   }
-  for (const int block : segment.blocks) {
-    const Buffer& buffer = schedule_.buffers[block];
-    LODE_RETURN_IF_ERROR(Reserve(blocks_[block], buffer.place, layout_.buffer(block).bytes));
-    if (buffer.slot >= 0) operands_[buffer.slot].data = BlockData(block);
+  for (const BufferId id : segment.dedicated_buffers) {
+    const Buffer& buffer = schedule_.buffers[id];
+    LODE_RETURN_IF_ERROR(Reserve(allocations_[id], buffer.place, layout_.buffer(id).bytes));
+    if (buffer.owner) operands_[buffer.owner].data = DataOf(id);
   }
-  const auto point_into_pack = [&](int slot) {
-    const int packed = schedule_.slots[slot].buffer;
-    const Layout::Site& site = layout_.buffer(packed);
-    operands_[schedule_.buffers[packed].slot].data = BlockData(site.block) + site.offset;
+  const auto point_into_transfer = [&](PlacedId placed) {
+    const BufferId buffer = schedule_.values[placed].buffer;
+    const Layout::Site& site = layout_.buffer(buffer);
+    operands_[schedule_.buffers[buffer].owner].data = DataOf(site.within) + site.offset;
   };
-  for (const int pack : segment.packs) {
-    for (const Pack::Member& member : schedule_.packs[pack].members) {
-      point_into_pack(member.to);
-      if (member.written_in_place) point_into_pack(member.from);
+  for (const TransferId transfer : segment.transfers) {
+    for (const Transfer::Member& member : schedule_.transfers[transfer].members) {
+      point_into_transfer(member.to);
+      if (member.written_in_place) point_into_transfer(member.from);
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Workspace::Allocate(int slot) {
-  const Buffer& buffer = schedule_.BufferOf(slot);
-  Block& block = blocks_[schedule_.slots[slot].buffer];
-  if (buffer.recycled && block.memory.bytes == nullptr) {
-    LODE_ASSIGN_OR_RETURN(block, spares_.Take(operands_[slot].byte_size()));
+absl::Status Workspace::Allocate(PlacedId placed) {
+  const Buffer& buffer = schedule_.BufferOf(placed);
+  Allocation& allocation = allocations_[schedule_.values[placed].buffer];
+  if (buffer.recycled && allocation.memory.bytes == nullptr) {
+    LODE_ASSIGN_OR_RETURN(allocation, spares_.Take(operands_[placed].byte_size()));
   }
-  LODE_RETURN_IF_ERROR(Reserve(block, buffer.place, operands_[slot].byte_size()));
-  operands_[slot].data = block.memory.bytes.get();
+  LODE_RETURN_IF_ERROR(Reserve(allocation, buffer.place, operands_[placed].byte_size()));
+  operands_[placed].data = allocation.memory.bytes.get();
   return absl::OkStatus();
 }
 
-void Workspace::TryToOverwrite(int old_slot, int new_slot, bool scope_is_free) {
-  const size_t bytes = operands_[new_slot].byte_size();
-  if (bytes != operands_[old_slot].byte_size()) return;
-  const int old = schedule_.slots[old_slot].buffer;
-  Block& block = blocks_[schedule_.slots[new_slot].buffer];
+void Workspace::TryToOverwrite(PlacedId old_value, PlacedId new_value, bool scope_is_free) {
+  const size_t bytes = operands_[new_value].byte_size();
+  if (bytes != operands_[old_value].byte_size()) return;
+  const BufferId old = schedule_.values[old_value].buffer;
+  Allocation& allocation = allocations_[schedule_.values[new_value].buffer];
   if (schedule_.buffers[old].storage == Storage::kFresh) {
-    block = blocks_[old];
+    allocation = allocations_[old];
   } else if (const Memory* variable = borrowed_[old]; variable != nullptr && scope_is_free &&
                                                       HasHolders(variable->bytes, 1) &&
                                                       IsOwnMemory(*variable)) {
-    block = {*variable, bytes};
+    allocation = {*variable, bytes};
   }
 }
 
-void Workspace::Release(int buffer) {
-  Block block = std::exchange(blocks_[buffer], {});
-  if (schedule_.buffers[buffer].recycled && HasHolders(block.memory.bytes, 1)) {
-    spares_.Keep(std::move(block));
+void Workspace::Release(BufferId buffer) {
+  Allocation allocation = std::exchange(allocations_[buffer], {});
+  if (schedule_.buffers[buffer].recycled && HasHolders(allocation.memory.bytes, 1)) {
+    spares_.Keep(std::move(allocation));
   }
 }
 
-absl::Status Workspace::Reserve(Block& block, Place place, size_t bytes, bool is_arena) {
-  if (block.memory.bytes != nullptr && bytes <= block.capacity) return absl::OkStatus();
+absl::Status Workspace::Reserve(Allocation& allocation, Place place, size_t bytes, bool is_arena) {
+  if (allocation.memory.bytes != nullptr && bytes <= allocation.capacity) return absl::OkStatus();
   // Pinned and device memory are slow to get, so sizes that creep up should not ask every time.
-  if (place != CPUPlace() && block.capacity > 0) bytes += bytes / 8;
-  block = {};
-  LODE_ASSIGN_OR_RETURN(block.memory, place == CUDAPinnedPlace()
-                                          ? AllocatePinnedOrPlain(bytes, WhenPoolIsFull::kFallBack)
-                                      : place == CPUPlace() && is_arena
-                                          ? AllocateWorkingMemory(bytes)
-                                          : lode::Allocate(place, bytes));
-  block.capacity = bytes;
+  if (place != CPUPlace() && allocation.capacity > 0) bytes += bytes / 8;
+  allocation = {};
+  LODE_ASSIGN_OR_RETURN(allocation.memory,
+                        place == CUDAPinnedPlace()
+                            ? AllocatePinnedOrPlain(bytes, WhenPoolIsFull::kFallBack)
+                        : place == CPUPlace() && is_arena ? AllocateWorkingMemory(bytes)
+                                                          : lode::Allocate(place, bytes));
+  allocation.capacity = bytes;
   return absl::OkStatus();
 }
 
-void Workspace::Stage(const Pack& pack) const {
-  std::byte* block = BlockData(pack.host_block);
-  for (const int index : pack.lods) {
+void Workspace::Stage(const Transfer& transfer) const {
+  std::byte* pinned = DataOf(transfer.host_buffer);
+  for (const LoDId index : transfer.lods) {
     if (layout_.lod(index).skipped) continue;
-    const LoD& lod = operands_[schedule_.lods[index]].lod;
-    auto* offsets = reinterpret_cast<int64_t*>(block + layout_.lod(index).offset);
+    const LoD& lod = operands_[schedule_.lods[index].home].lod;
+    auto* offsets = reinterpret_cast<int64_t*>(pinned + layout_.lod(index).offset);
     for (int level = 0; level < lod.levels(); ++level) {
       offsets = std::copy(lod[level].begin(), lod[level].end(), offsets);
     }
   }
-  for (const Pack::Member& member : pack.members) {
-    const Layout::Site& site = layout_.buffer(schedule_.slots[member.to].buffer);
+  for (const Transfer::Member& member : transfer.members) {
+    const Layout::Site& site = layout_.buffer(schedule_.values[member.to].buffer);
     if (member.written_in_place || site.skipped) continue;
-    CopyInParallel(block + site.offset, operands_[member.from].data, site.bytes);
+    CopyInParallel(pinned + site.offset, operands_[member.from].data, site.bytes);
   }
 }
 
 void Workspace::PoisonAllBut(const OpDef& def, const OpCall& call) {
-  const Block& arena = arenas_[CPUPlace()];
+  const Allocation& arena = arenas_[CPUPlace()];
   const std::byte* start = arena.memory.bytes.get();
   Poison(start, arena.capacity);
   for (const Operand* operand :
@@ -173,19 +173,19 @@ void Workspace::PoisonAllBut(const OpDef& def, const OpCall& call) {
 }
 
 void Workspace::UnpoisonArena() {
-  const Block& arena = arenas_[CPUPlace()];
+  const Allocation& arena = arenas_[CPUPlace()];
   Unpoison(arena.memory.bytes.get(), arena.capacity);
 }
 
-void Workspace::EndCall() {
-  for (const int slot : per_call_slots_) {
+void Workspace::EndRun() {
+  for (const PlacedId placed : per_run_values_) {
     // An op may reuse the storage of its offsets only if nothing else holds them.
-    if (!operands_[slot].lod.empty()) operands_[slot].lod = {};
-    const int buffer = schedule_.slots[slot].buffer;
+    if (!operands_[placed].lod.empty()) operands_[placed].lod = {};
+    const BufferId buffer = schedule_.values[placed].buffer;
     const Buffer& owner = schedule_.buffers[buffer];
-    if (owner.slot == slot &&
+    if (owner.owner == placed &&
         (owner.storage == Storage::kGiven || owner.storage == Storage::kFresh)) {
-      blocks_[buffer] = {};
+      allocations_[buffer] = {};
     }
   }
   outgrown_.clear();

@@ -10,6 +10,7 @@
 #include <chrono>
 #include <utility>
 
+#include <exception>
 #include "framework/base/control_group.h"
 #include "framework/base/sanitizers.h"
 #include "framework/base/task_watcher.h"
@@ -113,8 +114,18 @@ void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
   Pool& pool = pools[threads];
   const ScopedThreads no_nesting(1);
   if (threads > 1 && count > 1 && !pool.busy.exchange(true, std::memory_order_acquire)) {
-    const bool shared = TryToShareOut(pool, threads, count, task);
+    // An exception cannot pass through the pool's C code, so the first is kept and thrown here.
+    std::exception_ptr thrown;
+    std::atomic_flag has_thrown;
+    const bool shared = TryToShareOut(pool, threads, count, [&](int64_t i) {
+      try {
+        task(i);
+      } catch (...) {
+        if (!has_thrown.test_and_set()) thrown = std::current_exception();
+      }
+    });
     pool.busy.store(false, std::memory_order_release);
+    if (thrown) std::rethrow_exception(thrown);
     if (shared) return;
   }
   for (int64_t i = 0; i < count; ++i) task(i);

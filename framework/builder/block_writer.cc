@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "framework/graph/block_usage.h"
+#include "framework/analysis/dependencies.h"
 
 namespace lode::internal {
 
@@ -43,8 +43,8 @@ void BlockWriter::KeepTestModeUntilTrained(const Var& result) {
 void BlockWriter::BeginTraining(const Var& loss) {
   const std::vector<std::string>& undecided = builder_.in_test_mode_until_trained_;
   if (undecided.empty()) return;
-  const std::set<std::string> needed = UpstreamOf(builder_.main_, {loss.name()});
-  std::set<std::string> trained(undecided.begin(), undecided.end());
+  const VariableNames needed = DependencyGraph(builder_.main_).UpstreamOf({loss.name()});
+  VariableNames trained(undecided.begin(), undecided.end());
   std::erase_if(trained, [&](const std::string& name) { return !needed.contains(name); });
   const auto is_trained = [&](const std::string& name) { return trained.contains(name); };
   for (Block& block : builder_.main_.blocks) {
@@ -79,7 +79,7 @@ void BlockWriter::Reopen(int block, absl::FunctionRef<void()> build) {
 
 void ListOuterVariables(const Block& body, const std::string& input_slot, OpDesc& op) {
   const auto outer_names = [&](SlotMap OpDesc::*slots) {
-    std::set<std::string> outer;
+    VariableNames outer;
     for (const OpDesc& inner : body.ops) {
       for (const auto& [slot, names] : inner.*slots) outer.insert(names.begin(), names.end());
     }

@@ -25,27 +25,6 @@ std::string ListInputs(const ProgramBuilder::Inputs& inputs) {
   return text;
 }
 
-absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, int block,
-                                            const TensorMap& constants, const OpDef& def,
-                                            const OpDesc& op, int list_size) {
-  LODE_ASSIGN_OR_RETURN(const auto input_names, InputNames(def, op));
-  Signature signature;
-  for (const std::vector<std::string>& names : input_names) {
-    std::vector<Operand>& slot = signature.inputs.emplace_back();
-    for (const std::string& name : names) {
-      const VarDesc* var = program.FindVar(name, block);
-      LODE_REQUIRE(var != nullptr, "there is no variable '", name, "'");
-      slot.push_back(TypeOf(*var));
-      if (const auto known = constants.find(name); known != constants.end())
-        slot.back().View(known->second);
-    }
-  }
-  LODE_REQUIRE(list_size > 0, "asked for ", list_size, " outputs, but an op gives at least one");
-  for (const SlotDef& slot : def.outputs) signature.outputs.emplace_back(slot.list ? list_size : 1);
-  LODE_RETURN_IF_ERROR(signature.Infer(def, op.attrs));
-  return std::move(signature.outputs);
-}
-
 // Paddle 2.6 refuses a double where an op takes a float, as the fills do. A double is kept only for
 // an integer that saving it as a float would change.
 Attribute AsPaddleReads(const Attribute& value) {
@@ -192,6 +171,8 @@ absl::StatusOr<ProgramBuilder::Outputs> ProgramBuilder::TryAppendOp(std::string_
                                                                     const Inputs& inputs,
                                                                     AttrMap attrs, int list_size) {
   const OpDef* def = FindOp(type);
+  if (const AliasDef* composite = def == nullptr ? FindComposite(type) : nullptr)
+    return Expand(*composite, inputs, std::move(attrs));
   LODE_REQUIRE(def != nullptr && !def->traits.internal,
                "the builder has no such op; docs/ops.md lists them");
   KeepDigitsAsText(*def, attrs);
@@ -356,7 +337,9 @@ ProgramBuilder::Outputs internal::AppendOp(
     if (!outputs.empty()) return outputs;
     failed = builder->Fail(builder->status());
   }
-  return {FindOp(type)->outputs.size(), std::vector<Var>(std::max(list_size, 1), failed)};
+  const OpDef* def = FindOp(type);
+  return {(def != nullptr ? def->outputs : FindComposite(type)->outputs).size(),
+          std::vector<Var>(std::max(list_size, 1), failed)};
 }
 
 }  // namespace lode

@@ -17,6 +17,7 @@
 namespace lode {
 
 class ProgramBuilder;
+struct AliasDef;
 struct OpDef;
 namespace internal {
 class BlockWriter;
@@ -120,9 +121,11 @@ class ProgramBuilder {
  private:
   friend class DeviceGuard;
   friend class internal::BlockWriter;
+  class Expansion;
 
   absl::StatusOr<Outputs> TryAppendOp(std::string_view type, const Inputs& inputs, AttrMap attrs,
                                       int list_size);
+  absl::StatusOr<Outputs> Expand(const AliasDef& composite, const Inputs& inputs, AttrMap attrs);
   absl::StatusOr<Var> TryParameter(const Shape& shape, DType dtype, const ParameterOptions& options,
                                    bool is_parameter);
   absl::Status CheckOwn(const Var& var) const;

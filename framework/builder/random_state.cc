@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "framework/graph/block_usage.h"
+#include "framework/analysis/dependencies.h"
 
 namespace lode::internal {
 

@@ -1,7 +1,7 @@
 // The one variable from which a built program's random ops take their seeds.
 //
 // The op next_seed advances it before each of them, so it is all that a checkpoint needs, and every
-// call and every trip of a loop draws anew.
+// call and every iteration of a loop draws anew.
 #pragma once
 
 #include "framework/op/op_def.h"

@@ -74,7 +74,7 @@ class PinnedPool {
 
  private:
   absl::StatusOr<void*> ReuseOrReserve(size_t size) {
-    if (auto spare = spare_blocks_.extract(size)) {
+    if (auto spare = spare_allocations_.extract(size)) {
       ++stats_.reuses;
       return spare.mapped();
     }
@@ -91,14 +91,14 @@ class PinnedPool {
     const std::lock_guard lock(mutex_);
     stats_.requested_bytes -= bytes;
     stats_.in_use_bytes -= size;
-    spare_blocks_.emplace(size, block);
+    spare_allocations_.emplace(size, block);
     ShrinkTo(options_.cap_bytes);
     room_made_.notify_all();
   }
 
   void ShrinkTo(size_t reserved_bytes) {
-    while (stats_.reserved_bytes > reserved_bytes && !spare_blocks_.empty()) {
-      const auto largest = spare_blocks_.extract(std::prev(spare_blocks_.end()));
+    while (stats_.reserved_bytes > reserved_bytes && !spare_allocations_.empty()) {
+      const auto largest = spare_allocations_.extract(std::prev(spare_allocations_.end()));
       backend_->FreePinned(largest.mapped());
       stats_.reserved_bytes -= largest.key();
     }
@@ -109,7 +109,7 @@ class PinnedPool {
   Backend* backend_ = nullptr;
   PinnedPoolOptions options_;
   PinnedPoolStats stats_;
-  std::multimap<size_t, void*> spare_blocks_;
+  std::multimap<size_t, void*> spare_allocations_;
 };
 
 }  // namespace

@@ -26,34 +26,19 @@ struct Shares {
     return shares;
   }
 
+  Mpi::Shares view() const { return {sizes.data(), starts.data()}; }
+
   std::vector<int> sizes;
   std::vector<int> starts;
 };
 
-void SumInPlace(const OpenMpi& mpi, void* values, int count, DType dtype) {
-  OpenMpi::Handle type = dtype == DType::kFloat32   ? mpi.float32
-                         : dtype == DType::kFloat64 ? mpi.float64
-                                                    : mpi.int64;
-  mpi.allreduce(OpenMpi::InPlace(), values, count, type, mpi.sum, mpi.world);
-}
-
 }  // namespace
-
-Communicator::Communicator(const OpenMpi& mpi, bool may_use_thread)
-    : mpi_(mpi), may_use_thread_(may_use_thread) {
-  // A communicator of its own keeps Lode's messages apart from the application's. Nothing here
-  // reads what a call returns, so errors must end the job whatever the application has asked for.
-  mpi.comm_dup(mpi.world, &mpi_.world);
-  mpi.comm_set_errhandler(mpi_.world, mpi.errors_are_fatal);
-  mpi.comm_rank(mpi.world, &rank_.index);
-  mpi.comm_size(mpi.world, &rank_.count);
-}
 
 absl::Status Communicator::AllReduce(void* values, int64_t count, DType dtype) {
   LODE_ASSIGN_OR_RETURN(const int items, MessageCount(count));
   AwaitBuckets();
   if (rank_.count > 1) bytes_sent_ += count * static_cast<int64_t>(SizeOf(dtype));
-  SumInPlace(mpi_, values, items, dtype);
+  mpi_.SumInPlace(values, items, dtype);
   return absl::OkStatus();
 }
 
@@ -61,7 +46,7 @@ absl::Status Communicator::Broadcast(void* bytes, int64_t size) {
   LODE_ASSIGN_OR_RETURN(const int items, MessageCount(size));
   AwaitBuckets();
   if (rank_.count > 1 && rank_.index == 0) bytes_sent_ += size;
-  mpi_.bcast(bytes, items, mpi_.byte, /*root=*/0, mpi_.world);
+  mpi_.BroadcastFromFirst(bytes, items);
   return absl::OkStatus();
 }
 
@@ -71,8 +56,7 @@ absl::Status Communicator::AllToAll(const void* from, absl::Span<const int64_t> 
   LODE_ASSIGN_OR_RETURN(const Shares in, Shares::Of(received, row_bytes));
   AwaitBuckets();
   bytes_sent_ += std::reduce(out.sizes.begin(), out.sizes.end()) - out.sizes[rank_.index];
-  mpi_.alltoallv(from, out.sizes.data(), out.starts.data(), mpi_.byte, to, in.sizes.data(),
-                 in.starts.data(), mpi_.byte, mpi_.world);
+  mpi_.AllToAll(from, out.view(), to, in.view());
   return absl::OkStatus();
 }
 
@@ -81,8 +65,7 @@ absl::Status Communicator::AllGather(const void* own, void* to, absl::Span<const
   LODE_ASSIGN_OR_RETURN(const Shares in, Shares::Of(rows, row_bytes));
   AwaitBuckets();
   if (rank_.count > 1) bytes_sent_ += in.sizes[rank_.index];
-  mpi_.allgatherv(own, in.sizes[rank_.index], mpi_.byte, to, in.sizes.data(), in.starts.data(),
-                  mpi_.byte, mpi_.world);
+  mpi_.AllGather(own, in.sizes[rank_.index], to, in.view());
   return absl::OkStatus();
 }
 
@@ -129,7 +112,7 @@ absl::Status Communicator::StartAllReduce(int bucket, DType dtype) {
   const auto sum = [this, &bytes, items, dtype](std::shared_future<void> earlier) {
     if (earlier.valid())
       std::exchange(earlier, {}).wait();  // Or each sum would keep all before it.
-    SumInPlace(mpi_, bytes.data(), items, dtype);
+    mpi_.SumInPlace(bytes.data(), items, dtype);
   };
   buckets_[bucket].summed = last_bucket_ = std::async(std::launch::async, sum, last_bucket_);
   return absl::OkStatus();

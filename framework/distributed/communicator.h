@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "framework/distributed/job.h"
-#include "framework/distributed/open_mpi.h"
+#include "framework/distributed/mpi.h"
 #include "framework/tensor/dtype.h"
 
 namespace lode {
@@ -22,8 +22,8 @@ class Communicator {
   // Fails unless JoinJob has succeeded.
   static absl::StatusOr<Communicator*> Get();
 
-  // Without `may_use_thread`, all calls of MPI stay on the caller's thread.
-  Communicator(const OpenMpi& mpi, bool may_use_thread);
+  explicit Communicator(Mpi& mpi)
+      : mpi_(mpi), may_use_thread_(mpi.AllowsOtherThreads()), rank_(mpi.Join()) {}
 
   Rank rank() const { return rank_; }
   // What this rank has handed over for others, once for each call.
@@ -46,7 +46,7 @@ class Communicator {
   // The error of the first rank that has one.
   absl::Status Agree(const absl::Status& own);
 
-  // A bucket is summed on another thread, since Open MPI makes no progress by itself. Bucket waits
+  // A bucket is summed on another thread, since MPI may make no progress by itself. Bucket waits
   // until the last sum in it is there.
   std::vector<std::byte>& Bucket(int index);
   absl::Status StartAllReduce(int bucket, DType dtype);
@@ -59,8 +59,8 @@ class Communicator {
     std::shared_future<void> summed;
   };
 
-  OpenMpi mpi_;
-  bool may_use_thread_;
+  Mpi& mpi_;
+  bool may_use_thread_;  // If not, all calls of MPI stay on the caller's thread.
   Rank rank_;
   int64_t bytes_sent_ = 0;
   std::map<int, Pending> buckets_;

@@ -13,7 +13,7 @@ struct Rank {
   friend bool operator==(const Rank&, const Rank&) = default;
 };
 
-// Loads Open MPI, on the first call, and meets the other ranks. Without `mpirun` the job has one.
+// Loads MPI, on the first call, and meets the other ranks. Without `mpirun` the job has one.
 // MPI may already have been initialised, and is then left for the application to finalise.
 // A rank that later exits with a status other than 0 ends the whole job.
 absl::StatusOr<Rank> JoinJob();

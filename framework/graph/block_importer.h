@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "framework/graph/block_usage.h"
+#include "framework/analysis/dependencies.h"
+#include "framework/analysis/softmax_losses.h"
 #include "framework/graph/graph.h"
-#include "framework/graph/softmax_losses.h"
 
 namespace lode::internal {
 

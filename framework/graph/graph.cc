@@ -91,6 +91,8 @@ const Value& BehindViews(const Value& value) {
   return *viewed;
 }
 
+bool Node::IsVariantOf(std::string_view type) const { return def->entry == FindOp(type)->entry; }
+
 Value* Node::input(std::string_view slot) const {
   const int index = def->InputIndex(slot);
   CHECK_GE(index, 0) << def->type << " has no input " << slot;
@@ -216,6 +218,7 @@ Value* Graph::Fuse(const std::vector<Node*>& chain, std::string_view type,
   if (Node* node = fused->producer) {
     for (const Node* link : chain) {
       node->origins.insert(node->origins.end(), link->origins.begin(), link->origins.end());
+      node->precision = std::max(node->precision, link->precision);
     }
     std::sort(node->origins.begin(), node->origins.end());
     node->origins.erase(std::unique(node->origins.begin(), node->origins.end()),
@@ -227,6 +230,7 @@ Value* Graph::Fuse(const std::vector<Node*>& chain, std::string_view type,
 }
 
 void Graph::Replace(Value* old_value, Value* new_value) {
+  ++revision_;
   for (Node* reader : std::exchange(old_value->readers, {})) {
     for (std::vector<Value*>& slot : reader->inputs) {
       std::replace(slot.begin(), slot.end(), old_value, new_value);

@@ -14,6 +14,7 @@
 #include "framework/device/place.h"
 #include "framework/op/attrs.h"
 #include "framework/op/op_def.h"
+#include "framework/op/precision.h"
 #include "framework/program/program.h"
 #include "framework/tensor/tensor.h"
 
@@ -72,13 +73,16 @@ struct Node {
   std::vector<Origin> origins;  // What it carries out, alone or with other nodes.
   std::shared_ptr<Graph> body;  // The sub-block of a control op; see framework/op/control.h.
 
-  std::string guard;   // The place asked for.
-  Place place;         // The place given,
-  std::string reason;  // and why.
+  std::string guard;                       // The place asked for.
+  Place place;                             // The place given,
+  std::string reason;                      // and why.
+  Precision precision = Precision::kFp32;  // The lowest that its products use.
   bool stable = false;
   bool dead = false;
 
   bool Is(std::string_view type) const { return def->type == type; }
+  // Whether it shares a schema entry, and so its slots and Attrs struct, with the op `type`.
+  bool IsVariantOf(std::string_view type) const;
   // The first value in a slot, or null.
   Value* input(std::string_view slot) const;
   Value* output() const { return outputs[0].empty() ? nullptr : outputs[0][0]; }
@@ -114,14 +118,13 @@ class Graph {
   const std::vector<Value*>& fetches() const { return fetches_; }
   const std::vector<std::pair<std::string, Value*>>& scope_writes() const { return scope_writes_; }
 
-  // For rewrites.
+  // For passes.
 
-  // Whether products with prepared weights may round their operands to bfloat16.
-  bool allows_bf16() const { return allows_bf16_; }
-  void AllowBf16(bool allow) { allows_bf16_ = allow; }
-  // Tells the user of an option that could not be met.
-  void Warn(std::string warning) { warnings_.push_back(std::move(warning)); }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  // What products with prepared weights may use, where that is faster.
+  Precision precision() const { return precision_; }
+  void set_precision(Precision precision) { precision_ = precision; }
+  // Grows with each Replace, which is how a pass changes what is computed.
+  int64_t revision() const { return revision_; }
 
   // Visits the live nodes in order. The visitor may change the graph.
   void ForEach(absl::FunctionRef<void(Node&)> visit);
@@ -140,7 +143,7 @@ class Graph {
   // Makes all uses of `old_value` use `new_value`, and kills the nodes that are then of no use.
   void Replace(Value* old_value, Value* new_value);
 
-  // For the importer and the passes.
+  // For the importer and the compiler.
 
   Value* NewValue(std::string name, Value::Source source = Value::Source::kComputed);
   // Adds a node whose `def`, slots and `attrs` are set, before `anchor` or else at the end. Infers
@@ -155,8 +158,8 @@ class Graph {
   void KillIfUnused(Node* node);
 
   bool fold_;
-  bool allows_bf16_ = false;
-  std::vector<std::string> warnings_;
+  Precision precision_ = Precision::kFp32;
+  int64_t revision_ = 0;
   std::list<Node> nodes_;
   std::deque<Value> values_;
   std::vector<Value*> feeds_;

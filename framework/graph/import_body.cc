@@ -46,7 +46,7 @@ struct Knowledge {
 
 }  // namespace
 
-// Those that the block writes and whose values matter outside it, or in its next trip.
+// Those that the block writes and whose values matter outside it, or in its next iteration.
 std::vector<std::string> BlockImporter::CarriedVariables(int block) const {
   const auto reads = [&](int in_block, const std::string& name) {
     const auto found = source_.usage[in_block].reads.find(name);
@@ -97,7 +97,7 @@ absl::Status BlockImporter::AddNodeWithBody(const OpDef& def, const OpDesc& op, 
     known.emplace_back(*initial);
   }
 
-  // A loop's body must hold for every trip, so import it until its results widen no type.
+  // A loop's body must hold for every iteration, so import it until its results widen no type.
   for (bool widened = true; widened;) {
     LODE_REQUIRE(++source_.imports[block] <= kMaxImports, "the sizes of the variables in block ",
                  block, " did not settle in ", kMaxImports,

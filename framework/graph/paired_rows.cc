@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "framework/graph/training.h"
+#include "framework/analysis/roles.h"
 #include "framework/op/kernel.h"
 #include "framework/op/signature.h"
 

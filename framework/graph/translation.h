@@ -13,6 +13,11 @@ namespace lode {
 
 struct AliasDef;
 
+// The inputs of a binary op.
+inline SlotMap XAndY(const std::string& x, const std::string& y) {
+  return {{"X", {x}}, {"Y", {y}}};
+}
+
 // Keeps its first error, which the importer reports, so that a translation needs few checks.
 class Translation {
  public:

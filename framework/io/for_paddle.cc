@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "framework/analysis/roles.h"
 #include "framework/base/status.h"
-#include "framework/graph/training.h"
 #include "framework/op/registry.h"
 
 namespace lode {

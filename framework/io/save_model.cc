@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "framework/analysis/roles.h"
 #include "framework/base/status.h"
 #include "framework/builder/random_state.h"
-#include "framework/graph/training.h"
 #include "framework/io/content.h"
 #include "framework/io/file.h"
 #include "framework/io/folder.h"

@@ -108,7 +108,7 @@ absl::Status SetField(const AttrDef& attr, const Attribute& value, void* attrs) 
 }  // namespace
 
 absl::StatusOr<BoundAttrs> BindAttrs(const OpDef& def, const AttrMap& attrs) {
-  BoundAttrs bound(def.new_attrs(), def.delete_attrs);
+  BoundAttrs bound(def.new_attrs(def), def.delete_attrs);
   for (const AttrDef& attr : def.attrs) {
     const auto given = attrs.find(attr.name);
     if (given == attrs.end()) {
@@ -121,6 +121,19 @@ absl::StatusOr<BoundAttrs> BindAttrs(const OpDef& def, const AttrMap& attrs) {
     }
   }
   return bound;
+}
+
+AttrMap WithFileTypes(const OpDef& def, AttrMap attrs) {
+  for (auto& [name, value] : attrs) {
+    const AttrDef* attr = def.FindAttr(name);
+    if (attr == nullptr || attr->type == FieldType::kAttribute || !value.strings.empty()) continue;
+    value.type = attr->file_type;
+    if (attr->type == FieldType::kFloat || attr->type == FieldType::kDouble) {
+      value.floats.insert(value.floats.end(), value.ints.begin(), value.ints.end());
+      value.ints.clear();
+    }
+  }
+  return attrs;
 }
 
 absl::Status SetAttrFromOperands(const AttrDef& attr, InputList operands, void* attrs,

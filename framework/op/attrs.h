@@ -21,4 +21,7 @@ absl::StatusOr<BoundAttrs> BindAttrs(const OpDef& def, const AttrMap& attrs);
 absl::Status SetAttrFromOperands(const AttrDef& attr, InputList operands, void* attrs,
                                  int64_t (*unknown)(int64_t position));
 
+// The same numbers with the types that files give the op's attributes, as Paddle insists on them.
+AttrMap WithFileTypes(const OpDef& def, AttrMap attrs);
+
 }  // namespace lode

@@ -144,6 +144,17 @@ void FollowReduction(BatchCall& call, absl::Span<const int64_t> axes, bool keep,
   }
 }
 
+std::optional<int> CountingEntry(const std::vector<SizeEntry>& entries) {
+  if (std::ranges::count_if(entries, &SizeEntry::counts) != 1) return std::nullopt;
+  return std::ranges::find_if(entries, &SizeEntry::counts) - entries.begin();
+}
+
+void FollowNothing(BatchCall& call) {
+  for (std::vector<BatchOperand>& slot : call.inputs) {
+    for (BatchOperand& operand : slot) operand.followed = false;
+  }
+}
+
 bool HasAxis(absl::Span<const int64_t> axes, int axis, int rank) {
   return std::ranges::any_of(axes, [&](int64_t each) { return WrapAxis(each, rank) == axis; });
 }

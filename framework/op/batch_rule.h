@@ -117,6 +117,11 @@ void FollowAcross(BatchCall& call, absl::Span<const int64_t> axes);
 void FollowReduction(BatchCall& call, absl::Span<const int64_t> axes, bool keep,
                      Mixing over_examples = Mixing::kOther);
 
+// Takes back what FollowSizes followed, for an op that needs the sizes of the whole batch.
+void FollowNothing(BatchCall& call);
+
+// The position of the one entry that counts the examples, if there is just one.
+std::optional<int> CountingEntry(const std::vector<SizeEntry>& entries);
 // Whether `axis` is among `axes`, of which the negative ones count back from `rank`.
 bool HasAxis(absl::Span<const int64_t> axes, int axis, int rank);
 // Where `axis` is once `dropped` are gone.

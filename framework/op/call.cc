@@ -50,7 +50,7 @@ absl::Status InferFromStart(const OpDef& def, const OpCall& call, DType first_dt
     output->dtype = first_dtype;
     if (!output->lod.empty()) output->lod = {};
   }
-  return def.infer(call);
+  return CatchRefusal([&] { return def.infer(call); });
 }
 
 // While building, when an attribute's value comes from a tensor. Made-up values still give the
@@ -115,10 +115,10 @@ absl::Status InferOp(const OpDef& def, const OpCall& call) {
 }
 
 absl::Status RunOnCpu(const OpDef& def, const OpCall& call, bool tuned) {
-  if (tuned && def.run_tuned != nullptr && call.operands[0]->dtype == DType::kFloat32) {
-    return def.run_tuned(call);
+  tuned = tuned && def.run_tuned != nullptr && call.operands[0]->dtype == DType::kFloat32;
+  if (tuned || !def.traits.view) {
+    return CatchRefusal([&] { return (tuned ? def.run_tuned : def.run_cpu)(call); });
   }
-  if (!def.traits.view) return def.run_cpu(call);
   Operand& out = call.required(call.first_output);
   std::memcpy(out.data, call.required(0).data, out.byte_size());
   return absl::OkStatus();

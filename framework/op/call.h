@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include <stdexcept>
 #include "absl/status/status.h"
 #include "framework/op/op_def.h"
 
@@ -50,6 +51,14 @@ absl::Status InferBackward(const OpDef& forward, const OpCall& call);
 inline OutputList AllOutputs(const OpDef& def, const OpCall& call) {
   const int* starts = call.slot_starts + call.first_output;
   return absl::MakeSpan(call.operands + starts[0], call.operands + starts[def.outputs.size()]);
+}
+
+// Calls an op's function, and gives what RefuseDType throws as an error.
+template <class Function>
+absl::Status CatchRefusal(Function&& function) try {
+  return function();
+} catch (const std::domain_error& refusal) {
+  return absl::UnimplementedError(refusal.what());
 }
 
 // Runs the tuned kernel if that is allowed and fits, else the plain one. For a view, copies.

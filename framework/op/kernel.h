@@ -16,8 +16,13 @@ namespace lode {
 
 struct BatchCall;
 class Control;
-class Graph;
+struct CostCall;
+struct Node;
 class Translation;
+namespace pir {
+struct Op;
+class Translator;
+}  // namespace pir
 namespace cuda {
 class Context;
 }
@@ -27,16 +32,20 @@ class Context;
 template <auto kValue>
 using Is = std::integral_constant<decltype(kValue), kValue>;
 
-// These call visit(T{}) with the C++ type of a dtype that the schema has limited to the set of the
-// same name.
+// These call visit(T{}) with the C++ type of a dtype in the schema's set of the same name, and
+// refuse any other.
 template <class Visitor>
 decltype(auto) VisitFloat(DType dtype, Visitor&& visit) {
-  return dtype == DType::kFloat32 ? visit(float{}) : visit(double{});
+  if (dtype == DType::kFloat32) return visit(float{});
+  if (dtype != DType::kFloat64) RefuseDType(dtype);
+  return visit(double{});
 }
 
 template <class Visitor>
 decltype(auto) VisitIndex(DType dtype, Visitor&& visit) {
-  return dtype == DType::kInt32 ? visit(int32_t{}) : visit(int64_t{});
+  if (dtype == DType::kInt32) return visit(int32_t{});
+  if (dtype != DType::kInt64) RefuseDType(dtype);
+  return visit(int64_t{});
 }
 
 template <class Visitor>

@@ -9,12 +9,15 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "framework/op/operand.h"
+#include "framework/program/attribute.h"
 
 namespace lode {
 
 class Control;
 struct BatchCall;
+struct CostCall;
 struct GradientCall;
+struct Node;
 
 // A set of dtypes.
 struct DTypeSet {
@@ -65,6 +68,7 @@ enum class FieldType {
 struct AttrDef {
   std::string_view name;
   FieldType type;
+  AttrType file_type;
   size_t offset;  // In the Attrs struct.
   size_t size;
   bool required = false;
@@ -92,10 +96,23 @@ struct OpTraits {
   bool collective = false;
 };
 
+struct CostRule {
+  double (*multiply_adds)(const CostCall&) = nullptr;
+  double (*touched)(const CostCall&) = nullptr;
+};
+
+struct LayoutRule {
+  // The attributes to change so that the op takes channels last, or nothing if this node cannot.
+  std::optional<AttrMap> (*channels_last)(const Node&) = nullptr;
+  bool broadcasts = false;
+  bool preferred = false;
+};
+
 struct OpDef {
   using Function = absl::Status (*)(const OpCall&);
 
   std::string_view type;
+  std::string_view entry;  // The name of its schema entry, which variants share.
   absl::Span<const std::string_view> other_names;
   absl::Span<const SlotDef> inputs;
   absl::Span<const SlotDef> outputs;
@@ -105,16 +122,20 @@ struct OpDef {
   OpTraits traits;
   DTypeSet cuda_dtypes;
 
-  void* (*new_attrs)();  // Holding the defaults.
+  void* (*new_attrs)(const OpDef&);  // Holding the defaults.
   void (*delete_attrs)(void*);
   Function infer;
   Function run_cpu;    // Null for a view or a control op.
   Function run_tuned;  // May be null.
   absl::Status (*run_control)(const OpCall&, Control&);
 
-  const OpDef* backward;                       // May be null,
-  void (*differentiate)(const GradientCall&);  // and so may these.
+  // Any of these pointers may be null.
+  const OpDef* backward;  // The op that computes this one's gradients.
+  const OpDef* forward;   // The op whose gradients this one computes.
+  void (*differentiate)(const GradientCall&);
   void (*follow_batch)(BatchCall&);
+  CostRule cost;
+  LayoutRule layout;
 
   // The position of a slot among the inputs or the outputs, or -1.
   int InputIndex(std::string_view slot) const;

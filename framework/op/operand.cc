@@ -1,8 +1,14 @@
 #include "framework/op/operand.h"
 
+#include <stdexcept>
+#include "framework/base/status.h"
 #include "framework/tensor/tensor.h"
 
 namespace lode {
+
+void RefuseDType(DType dtype) {
+  throw std::domain_error(Cat("its kernel has no code for ", dtype, "; cast the input first"));
+}
 
 void Operand::View(const Tensor& tensor) {
   // A default-made tensor has no memory, but null would mean that its values are unknown.

@@ -6,6 +6,9 @@
 #include <memory>
 #include <vector>
 
+#include <cstddef>
+#include <type_traits>
+#include <utility>
 #include "absl/types/span.h"
 #include "framework/base/scratch.h"
 #include "framework/tensor/dtype.h"
@@ -15,6 +18,10 @@
 namespace lode {
 
 class Tensor;
+
+// For a kernel that meets a dtype which it has no code for, as when a schema allows too much.
+// Throws std::domain_error, which becomes the op's error.
+[[noreturn]] void RefuseDType(DType dtype);
 
 // Owns no data. While a program is being built or compiled, sizes may be kUnknown and the LoD may
 // not be known(); while it runs, both are exact and the LoD fits the rows.
@@ -30,13 +37,20 @@ struct Operand {
   // Points at a tensor, which must outlive this.
   void View(const Tensor& tensor);
 
+  // Refuses a T that is not the dtype's own. Bytes, unsigned integers and structs of them are for
+  // kernels that only move data, and suit any dtype.
   template <class T>
   const T* as() const {
+    constexpr bool kRaw = std::is_same_v<T, std::byte> || std::is_same_v<T, char> ||
+                          std::is_class_v<T> || (std::is_unsigned_v<T> && !std::is_same_v<T, bool>);
+    if constexpr (!kRaw) {
+      if (dtype != kDTypeOf<T>) RefuseDType(dtype);
+    }
     return static_cast<const T*>(data);
   }
   template <class T>
   T* as() {
-    return static_cast<T*>(data);
+    return const_cast<T*>(std::as_const(*this).template as<T>());
   }
 
   int rank() const { return shape.rank(); }

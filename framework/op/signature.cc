@@ -79,4 +79,25 @@ absl::StatusOr<std::vector<std::vector<std::string>>> InputNames(const OpDef& de
   return names;
 }
 
+absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, int block,
+                                            const TensorMap& constants, const OpDef& def,
+                                            const OpDesc& op, int list_size) {
+  LODE_ASSIGN_OR_RETURN(const auto input_names, InputNames(def, op));
+  Signature signature;
+  for (const std::vector<std::string>& names : input_names) {
+    std::vector<Operand>& slot = signature.inputs.emplace_back();
+    for (const std::string& name : names) {
+      const VarDesc* var = program.FindVar(name, block);
+      LODE_REQUIRE(var != nullptr, "there is no variable '", name, "'");
+      slot.push_back(TypeOf(*var));
+      if (const auto known = constants.find(name); known != constants.end())
+        slot.back().View(known->second);
+    }
+  }
+  LODE_REQUIRE(list_size > 0, "asked for ", list_size, " outputs, but an op gives at least one");
+  for (const SlotDef& slot : def.outputs) signature.outputs.emplace_back(slot.list ? list_size : 1);
+  LODE_RETURN_IF_ERROR(signature.Infer(def, op.attrs));
+  return std::move(signature.outputs);
+}
+
 }  // namespace lode

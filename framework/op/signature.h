@@ -7,6 +7,7 @@
 #include "framework/op/call.h"
 #include "framework/op/op_def.h"
 #include "framework/program/program.h"
+#include "framework/tensor/tensor.h"
 
 namespace lode {
 
@@ -32,5 +33,11 @@ absl::Status CheckKnownSizes(const Operand& type);
 // The names in each of an op's input slots, in the schema's order, checked for number.
 absl::StatusOr<std::vector<std::vector<std::string>>> InputNames(const OpDef& def,
                                                                  const OpDesc& op);
+
+// The types of the outputs of an op in `block`, whose list slots have `list_size` each. Inference
+// sees the values of the variables in `constants`.
+absl::StatusOr<OperandsBySlot> InferOutputs(const Program& program, int block,
+                                            const TensorMap& constants, const OpDef& def,
+                                            const OpDesc& op, int list_size);
 
 }  // namespace lode

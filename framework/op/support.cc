@@ -101,7 +101,8 @@ std::string DescribeMissing(const std::map<std::string, int>& missing) {
              " that Lode lacks: ", list, ". ",
              training ? "It is a training program of Paddle's; export it with "
                         "save_inference_model, and give that an optimizer of Lode's to train it"
-                      : "docs/ops.md lists the ops that Lode has");
+                      : "docs/ops.md lists the ops that Lode has. For an application's own op, "
+                        "load its library first, as with --op-library");
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
 // Building and inspecting programs.
-#include <algorithm>
-
 #include "bindings.h"
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
-#include "ops/attr_table.h"
+#include "framework/op/registry.h"
+#include "ops/application/op_library.h"
 
 namespace lode::python {
 namespace {
@@ -13,13 +12,11 @@ using Slots = std::map<std::string, Names>;
 
 // As the type that program files give it, so that Paddle can run what is saved.
 Attribute ToAttribute(const std::string& op_type, const std::string& name, nb::handle value) {
-  const auto* row =
-      std::find_if(std::begin(internal::kAttrTable), std::end(internal::kAttrTable),
-                   [&](const auto& each) { return each.op_type == op_type && each.name == name; });
-  if (row == std::end(internal::kAttrTable)) Check(Invalid(op_type, " has no attribute ", name));
+  const std::optional<AttrType> type = FileTypeOf(op_type, name);
+  if (!type) Check(Invalid(op_type, " has no attribute ", name));
   using enum AttrType;
   Attribute attr;
-  attr.type = row->type;
+  attr.type = *type;
   if (attr.type == kInt && nb::isinstance<nb::str>(value) && name.ends_with("dtype")) {
     return DTypeNamed(nb::cast<std::string>(value));
   }
@@ -187,6 +184,18 @@ void BindBuilder(nb::module_& module) {
         return names;
       });
   BindControlFlow(module);
+  module.def("is_random", [](const std::string& type) {
+    const OpDef* def = FindOp(type);
+    return def != nullptr && def->traits.random;
+  });
+  module.def("load_op_library", [](const std::filesystem::path& file) {
+    std::map<std::string, Names> inputs_by_type;
+    for (const std::string& type : Check(LoadOpLibrary(file))) {
+      Names& inputs = inputs_by_type[type];
+      for (const SlotDef& slot : FindOp(type)->inputs) inputs.emplace_back(slot.name);
+    }
+    return inputs_by_type;
+  });
 }
 
 }  // namespace lode::python

@@ -5,8 +5,8 @@
 #include "framework/builder/random_state.h"
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/checkpoint/schedulers.h"
-#include "framework/io/serving.h"
 #include "framework/io/weights.h"
+#include "ops/transforms/export/serving.h"
 
 namespace lode::python {
 namespace {

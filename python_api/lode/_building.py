@@ -1,6 +1,7 @@
 """The names in `lode` itself that build programs."""
 
 from lode import tensor
+from lode._op_libraries import load_op_library
 from lode._parameters import ParamAttr, create_parameter
 from lode._program import disable_static, enable_static, in_dynamic_mode
 from lode._random import seed
@@ -9,6 +10,6 @@ from lode.tensor import *  # noqa: F403
 
 __all__ = [
     "ParamAttr", "create_parameter", "disable_static", "enable_static", "get_device",
-    "in_dynamic_mode", "is_compiled_with_cuda", "seed", "set_device",
+    "in_dynamic_mode", "is_compiled_with_cuda", "load_op_library", "seed", "set_device",
 ]  # fmt: skip
 __all__ += tensor.__all__

@@ -74,6 +74,7 @@ def load(
     threads: int = 0,
     optimize: bool = True,
     precision: str = "fp32",
+    skip_passes: Sequence[str] = (),
     max_memory: int | None = None,
     max_trips: int | None = None,
     timeout: float | None = None,
@@ -84,7 +85,7 @@ def load(
 
     `weights` names a weights file that is not found beside the program. `guards` maps patterns to
     devices, as in {"lookup_table*": "cpu"}. A call raises MemoryError past `max_memory` bytes,
-    RuntimeError past `max_trips` trips of its loops, and TimeoutError after `timeout` seconds.
+    RuntimeError past `max_trips` iterations of its loops, and TimeoutError after `timeout` seconds.
     Loading raises MemoryError for files past `max_program_size` or `max_weights_size` bytes.
 
     A checkpoint gives its forward pass in test mode, and by default its loss.
@@ -108,5 +109,6 @@ def load(
         limits,
         precision,
         frozen=scope,
+        skip_passes=skip_passes,
     )
     return Model(plan, scope, builder.feeds, fetch or builder.fetches)

@@ -15,9 +15,6 @@ Name = str | None
 Size = int | Variable
 Sizes = Sequence[Size] | Variable
 
-# They may declare the program's random state, which is seeded and filled as a parameter is.
-_RANDOM_OPS = {"dropout", "gaussian_random", "truncated_gaussian_random", "uniform_random"}
-
 
 def program_of(variables: Iterable[Any]) -> Program:
     """The one that the variables belong to, or its clone if that is being built."""
@@ -52,7 +49,8 @@ def outputs(
     owner = program or program_of(variable for given in slots.values() for variable in given)
     names = {slot: [variable.name for variable in given] for slot, given in slots.items()}
     settings = {name: value for name, value in attrs.items() if value is not None}
-    build = owner._build_with_parameters if op_type in _RANDOM_OPS else owner._build
+    # A random op may declare the program's random state, which is filled as a parameter is.
+    build = owner._build_with_parameters if _core.is_random(op_type) else owner._build
     made = build(lambda builder: builder.append_op(op_type, names, settings, count))
     return [[Variable(owner, name) for name in slot] for slot in made]
 
@@ -104,13 +102,6 @@ def as_list(value: Any, repeat: int = 1) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value] * repeat
-
-
-def unary(op_type: str, **attrs: Any) -> Callable[..., Variable]:
-    def apply(x: Variable, name: str | None = None) -> Variable:
-        return op(op_type, {"X": x}, **attrs)
-
-    return apply
 
 
 def activated(x: Variable, activation: str | None) -> Variable:

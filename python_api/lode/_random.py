@@ -1,7 +1,7 @@
 """Making chance repeatable."""
 
 from lode._program import seed_programs
-from lode.static._scope import seed_scopes
+from lode._scope import seed_scopes
 
 
 def seed(seed: int) -> None:

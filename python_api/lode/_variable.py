@@ -1,28 +1,16 @@
 """Graph variables."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from lode import _core
 from lode._dtypes import converted
+from lode._methods import Methods
+from lode._scope import global_scope
 from lode._tensor import NO_EAGER
 
 if TYPE_CHECKING:
     from lode._program import Block, Program
-
-
-def _operator(name: str, swapped: bool = False) -> Callable[..., Any]:
-    """Looks the function up when called, because its module needs this one."""
-
-    def apply(*operands: Any) -> Any:
-        return getattr(import_module("lode.tensor"), name)(
-            *(operands[::-1] if swapped else operands)
-        )
-
-    return apply
 
 
 @dataclass
@@ -41,7 +29,7 @@ def _training_field(name: str) -> Any:
     )
 
 
-class Variable:
+class Variable(Methods):
     """A value of a program. The functions of `lode.tensor` that compute on one are its methods."""
 
     __array_ufunc__ = None  # Makes NumPy's scalars defer to the operators below.
@@ -124,7 +112,7 @@ class Variable:
 
     def get_value(self, scope: Any = None) -> Any:
         """The tensor that `scope`, or the global one, holds for a parameter."""
-        stored = (scope or import_module("lode.static").global_scope()).find_var(self.name)
+        stored = (scope or global_scope()).find_var(self.name)
         if stored is None:
             raise ValueError(f"the scope has no '{self.name}'; run the startup program first")
         return stored.get_tensor()
@@ -134,12 +122,6 @@ class Variable:
         if values.shape != self.shape:
             raise ValueError(f"'{self.name}' has shape {self.shape}, but was given {values.shape}")
         self.get_value(scope).set(values)
-
-    def __getattr__(self, name: str) -> Any:
-        functions = import_module("lode.tensor")
-        if name not in functions._METHODS:
-            raise AttributeError(f"a Variable has no attribute '{name}'")
-        return partial(getattr(functions, name), self)
 
     def __repr__(self) -> str:
         return f"Variable({self.name}: {self._program._builder.describe(self.name)})"
@@ -160,19 +142,3 @@ class Variable:
         raise RuntimeError(f"'{self.name}' has no value until it is fetched. {NO_EAGER}")
 
     __array__ = __float__ = __int__ = item = backward = numpy
-
-    astype = _operator("cast")
-    __add__, __radd__ = _operator("add"), _operator("add", swapped=True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", swapped=True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", swapped=True)
-    __truediv__, __rtruediv__ = _operator("_true_divide"), _operator("_true_divide", swapped=True)
-    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", swapped=True)
-    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", swapped=True)
-    __pow__, __rpow__ = _operator("_power"), _operator("_power", swapped=True)
-    __matmul__, __neg__, __abs__ = _operator("matmul"), _operator("neg"), _operator("abs")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
-    __lt__, __le__ = _operator("less_than"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater_than"), _operator("greater_equal")
-    __and__, __or__ = _operator("bitwise_and"), _operator("bitwise_or")
-    __xor__, __invert__ = _operator("bitwise_xor"), _operator("bitwise_not")
-    __getitem__, __setitem__ = _operator("_get_item"), _operator("_set_item")

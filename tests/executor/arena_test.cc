@@ -10,7 +10,7 @@ namespace {
 
 TEST(Arena, FillsAGapBetweenLargerTenants) {
   std::vector<Tenant> tenants = {{100, 0, 1}, {90, 1, 3}, {60, 2, 3}, {40, 2, 3}};
-  EXPECT_EQ(PackArena(absl::MakeSpan(tenants)), 190U);
+  EXPECT_EQ(AssignOffsets(absl::MakeSpan(tenants)), 190U);
 }
 
 TEST(Arena, TenantsThatLiveTogetherNeverOverlap) {
@@ -20,7 +20,7 @@ TEST(Arena, TenantsThatLiveTogetherNeverOverlap) {
     for (int step = 0; step < std::ssize(tenants); ++step) {
       tenants[step] = {1 + random() % 1000, step, step + static_cast<int>(random() % 8)};
     }
-    const size_t total = PackArena(absl::MakeSpan(tenants));
+    const size_t total = AssignOffsets(absl::MakeSpan(tenants));
     for (const Tenant& a : tenants) {
       ASSERT_LE(a.offset + a.bytes, total);
       for (const Tenant& b : tenants) {
@@ -34,7 +34,7 @@ TEST(Arena, TenantsThatLiveTogetherNeverOverlap) {
 TEST(Arena, AVeryLongChainStillSharesItsBytes) {
   std::vector<Tenant> tenants(20'000);
   for (int step = 0; step < std::ssize(tenants); ++step) tenants[step] = {64, step, step + 1};
-  EXPECT_LE(PackArena(absl::MakeSpan(tenants)), 4 * 64U);
+  EXPECT_LE(AssignOffsets(absl::MakeSpan(tenants)), 4 * 64U);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ TEST(Communication, KeepsItsOrderAndIsNeverPruned) {
   graph->ForEach("flip", [&](Node& node) { node.def = &collective; });
   EXPECT_OK(internal::PlaceNodes(*graph, {.place = CUDAPlace(0), .assume_gpus = 1}));
 
-  const PlanReport report = internal::Describe(internal::Routine(graph, /*optimize=*/true), {}, {});
+  const PlanReport report = internal::Describe(internal::Routine(graph, {}), {}, {});
   std::vector<std::string> order;
   for (const StepReport& step : report.steps) {
     if (step.kind != StepReport::Kind::kCommunicate) continue;

@@ -1,7 +1,7 @@
 #include <chrono>
 
 #include "framework/device/memory_use.h"
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/layers/layers.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"

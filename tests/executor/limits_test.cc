@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "framework/device/memory_use.h"
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/ops.h"
 #include "tests/support/programs.h"
 
@@ -35,7 +35,7 @@ Runnable Spreader(const RunLimits& limits) {
 TEST(Limits, LoopsStopAtTheirLimitInEachRun) {
   Runnable model = Counter({.max_trips = 100});
   EXPECT_OK(model.Try(Count(100)));
-  EXPECT_ERROR(model.Try(Count(101)), "made 100 trips, which is their limit");
+  EXPECT_ERROR(model.Try(Count(101)), "made 100 iterations, which is their limit");
   EXPECT_OK(model.Try(Count(100)));
 }
 

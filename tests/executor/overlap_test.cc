@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/layers/operators.h"
 #include "tests/support/programs.h"
 

@@ -1,7 +1,7 @@
 // Plans for invented GPUs. Nothing here runs on one.
 #include <gmock/gmock.h>
 
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/ops.h"
 #include "tests/support/programs.h"
 

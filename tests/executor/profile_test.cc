@@ -5,14 +5,12 @@
 #include <map>
 
 #include "framework/base/parallel.h"
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/ops.h"
 #include "tests/support/programs.h"
 
 namespace lode::test {
 namespace {
-
-Profile::Work OneFlop(const OpDef&, const OpCall&) { return {.flops = 1}; }
 
 TEST(Profile, CountsTheStepsOfABodyAndKeepsThemInsideItsSpan) {
   ProgramBuilder b;
@@ -23,7 +21,7 @@ TEST(Profile, CountsTheStepsOfABodyAndKeepsThemInsideItsSpan) {
                          },
                          {ops::ElementwiseSub(n, n), b.Input("x", {2, 3})})[1];
   Runnable model(b, {last});
-  Profile profile(OneFlop, /*max_spans=*/1000);
+  Profile profile(/*max_spans=*/1000);
   const TensorMap feeds = {{"n", Vector<int64_t>({5})}, {"x", Random({2, 3})}};
   EXPECT_TRUE(
       AllNear(Must(model.plan.Run(model.scope, feeds, {.profile = &profile})), model.Run(feeds)));
@@ -32,7 +30,7 @@ TEST(Profile, CountsTheStepsOfABodyAndKeepsThemInsideItsSpan) {
   for (const Profile::Entry& entry : profile.entries()) entries[entry.name] = entry;
   EXPECT_EQ(entries["while"].calls, 1);
   EXPECT_EQ(entries["tanh"].calls, 5);
-  EXPECT_EQ(entries["tanh"].work.flops, 5);
+  EXPECT_EQ(entries["tanh"].work.bytes, 5 * 2 * 6 * sizeof(float));
   EXPECT_EQ(entries["tanh"].shape, Shape({2, 3}));
   std::map<std::string, Profile::Span> spans;
   for (const Profile::Span& span : profile.spans())
@@ -43,7 +41,7 @@ TEST(Profile, CountsTheStepsOfABodyAndKeepsThemInsideItsSpan) {
 
 TEST(Profile, SeesTheTasksOfAStepAndKeepsOnlySoManySpans) {
   const ScopedThreads threads(7);  // A pool that no other test has left resting.
-  Profile profile(OneFlop, /*max_spans=*/6);
+  Profile profile(/*max_spans=*/6);
   const int entry = profile.Find(&profile, [] { return Profile::Entry{"step"}; });
   const auto step = [] {
     ParallelFor(5, [](int64_t) {});

@@ -6,7 +6,7 @@
 
 #include "executor/compare.h"
 #include "framework/device/memory_use.h"
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/layers/layers.h"
 #include "ops/optimizer/optimizer.h"
 #include "tests/executor/race_verifier.h"

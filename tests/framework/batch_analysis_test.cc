@@ -1,6 +1,6 @@
-#include "framework/graph/batch_analysis.h"
+#include "framework/analysis/batch_analysis.h"
 
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"
 #include "tests/support/tensors.h"

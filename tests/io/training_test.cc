@@ -40,14 +40,14 @@ std::vector<CompileOptions> EveryPath() {
   return paths;
 }
 
-// Two calls' draws: from two ops, and then from each of two trips of a loop.
+// Two calls' draws: from two ops, and then from each of two iterations of a loop.
 std::vector<Tensor> Draws(int seed, const CompileOptions& options) {
   ProgramBuilder builder(seed);
   const Var ones = ops::FillConstant(builder, {64}, {.value = 1});
-  TensorArray trips(builder, {64});
+  TensorArray iterations(builder, {64});
   While([](const Vars& v) { return v[0] < 2; },
         [&](const Vars& v) -> Vars {
-          trips.Append(ops::Dropout(ones));
+          iterations.Append(ops::Dropout(ones));
           return {v[0] + 1};
         },
         {Counter(builder, 0)});
@@ -56,7 +56,7 @@ std::vector<Tensor> Draws(int seed, const CompileOptions& options) {
   EXPECT_EQ(uniform.shape(), Shape{64});
   const Program program = Must(builder.Build(
       {uniform, ops::GaussianRandom(builder, {64}), ops::Dropout(ones), ops::Dropout(ones),
-       trips.Read(Counter(builder, 0)), trips.Read(Counter(builder, 1))}));
+       iterations.Read(Counter(builder, 0)), iterations.Read(Counter(builder, 1))}));
   Scope scope;
   EXPECT_ERROR(RunOnce(program, scope), "startup");
   EXPECT_OK(RunOnce(builder.startup(), scope));
@@ -68,7 +68,7 @@ std::vector<Tensor> Draws(int seed, const CompileOptions& options) {
   return draws;
 }
 
-TEST(RandomState, EachOpTripAndCallDrawsAnewAsTheSeedSays) {
+TEST(RandomState, EachOpIterationAndCallDrawsAnewAsTheSeedSays) {
   const std::vector<Tensor> draws = Draws(0, {});
   for (size_t i = 0; i < draws.size(); ++i) {
     for (size_t k = 0; k < i; ++k) EXPECT_FALSE(Near(draws[i], draws[k])) << i << " and " << k;

@@ -169,7 +169,8 @@ def beside_the_applications_mpi():
 
 if __name__ == "__main__":
     job = globals()[sys.argv[1]]
-    if "OMPI_COMM_WORLD_SIZE" in os.environ and job is not beside_the_applications_mpi:
+    launched = "OMPI_COMM_WORLD_SIZE" in os.environ or "PMI_SIZE" in os.environ
+    if launched and job is not beside_the_applications_mpi:
         distributed.init_parallel_env()
     result = job()
     Path(sys.argv[2], f"rank{distributed.get_rank()}").write_bytes(pickle.dumps(result))

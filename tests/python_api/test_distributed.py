@@ -17,7 +17,7 @@ from lode import static
 LODE = Path(lode.__file__).parents[2] / "bin" / "lode"
 # Shared memory and loopback alone, on however few cores.
 MPIRUN = shlex.split(
-    "mpirun --allow-run-as-root --oversubscribe --bind-to none --stdin none --mca pml ob1 "
+    "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --stdin none --mca pml ob1 "
     "--mca btl self,vader --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo "
     "--mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0"
 )

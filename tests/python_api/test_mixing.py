@@ -62,8 +62,16 @@ def test_mpi_may_be_the_applications(tmp_path, alone):
         np.testing.assert_allclose(loss, alone["softmax"][1], rtol=1e-4)
 
 
-def test_another_mpis_launcher_is_refused(monkeypatch):
-    monkeypatch.setenv("PMI_SIZE", "4")
+def test_mpich_gives_what_open_mpi_does(tmp_path, alone):
+    start = ["mpirun.mpich", "-launcher", "fork", "-n", "2"]
+    launch(0, *start, sys.executable, "-B", job.__file__, "cases", tmp_path)
+    for rank in range(2):
+        for case, result in pickle.loads((tmp_path / f"rank{rank}").read_bytes()).items():
+            np.testing.assert_allclose(result[1], alone[case][1], rtol=1e-4, atol=2e-5)
+
+
+def test_an_unknown_launcher_is_refused(monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
     join = "import lode; lode.distributed.init_parallel_env()"
     errors = launch(0, sys.executable, "-c", join, fails=True).stderr
-    assert "PMI_SIZE says that this is one of 4 processes" in errors
+    assert "SLURM_STEP_NUM_TASKS says that this is one of 4 processes" in errors

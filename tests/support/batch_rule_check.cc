@@ -6,7 +6,7 @@
 #include <string>
 
 #include "executor/plan.h"
-#include "framework/graph/batch_analysis.h"
+#include "framework/analysis/batch_analysis.h"
 #include "framework/op/kernel.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"

@@ -184,7 +184,7 @@ bool ExpectSlope(const WeightedSum& sum, const std::string& name, int64_t elemen
   return true;
 }
 
-void ExpectFiniteDifferences(const WeightedSum& sum, bool may_have_no_slope) {
+void ExpectFiniteDifferences(const WeightedSum& sum, bool may_have_no_derivative) {
   int tried = 0;
   int compared = 0;
   SCOPED_TRACE("the gradients, in float64");
@@ -200,7 +200,7 @@ void ExpectFiniteDifferences(const WeightedSum& sum, bool may_have_no_slope) {
           ExpectSlope(sum, sum.variables[i], element, gradients[i].values<double>()[element]);
     }
   }
-  EXPECT_TRUE(compared > 0 || tried == 0 || may_have_no_slope)
+  EXPECT_TRUE(compared > 0 || tried == 0 || may_have_no_derivative)
       << "none of the " << tried << " elements has a slope, so no gradient was checked";
 }
 
@@ -229,7 +229,7 @@ void ExpectGradients(const GradientCase& test) {
   ASSERT_TRUE(plain.Prepare()) << "the case has no floating-point input, or no such result";
   WeightedSum wide(test, /*in_float64=*/true);
   ASSERT_TRUE(wide.Prepare()) << "the case cannot run in float64";
-  ExpectFiniteDifferences(wide, test.may_have_no_slope);
+  ExpectFiniteDifferences(wide, test.may_have_no_derivative);
   ExpectPathsAgree(plain, test.tolerance);
 }
 

@@ -15,7 +15,7 @@ struct GradientCase {
   std::set<std::string> settings = {};  // other than these.
   Tolerance tolerance = {};             // Between the paths, in float32.
   // Whether every element may be passed over, because the case is all jumps or infinities.
-  bool may_have_no_slope = false;
+  bool may_have_no_derivative = false;
 };
 
 // Weighs the fetches' elements at random. In float64, the gradient of their sum must match the

@@ -66,8 +66,8 @@ OpTest& OpTest::Within(Tolerance tolerance) {
   return *this;
 }
 
-OpTest& OpTest::WithNoSlope() {
-  has_no_slope_ = true;
+OpTest& OpTest::WithNoDerivative() {
+  has_no_derivative_ = true;
   return *this;
 }
 
@@ -252,8 +252,9 @@ void OpTest::CheckFloat64(const std::vector<std::string>& slots,
 void OpTest::CheckGradients(const std::vector<std::string>& slots,
                             const std::vector<Tensor>& results) const {
   const OpDef* def = FindOp(type_);
-  GradientCase test = {
-      .program = MakeProgram(slots), .tolerance = tolerance_, .may_have_no_slope = has_no_slope_};
+  GradientCase test = {.program = MakeProgram(slots),
+                       .tolerance = tolerance_,
+                       .may_have_no_derivative = has_no_derivative_};
   for (size_t i = 0; i < arguments_.size(); ++i) {
     const int index = def != nullptr ? def->InputIndex(arguments_[i].slot) : -1;
     const SlotDef slot = index >= 0 ? def->inputs[index] : SlotDef();

@@ -39,7 +39,7 @@ class OpTest {
   OpTest& Floats(const std::string& name, const std::vector<float>& values);
   OpTest& Within(Tolerance tolerance);
   // For a case whose every input is at a jump or is not finite, so that no gradient can be checked.
-  OpTest& WithNoSlope();
+  OpTest& WithNoDerivative();
 
   // The op's first output.
   void Expect(const Tensor& expected) const;
@@ -81,7 +81,7 @@ class OpTest {
   std::vector<Argument> arguments_;
   AttrMap attrs_;
   Tolerance tolerance_;
-  bool has_no_slope_ = false;
+  bool has_no_derivative_ = false;
 };
 
 }  // namespace lode::test

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/ops.h"
 #include "tests/support/programs.h"
 
@@ -110,12 +110,12 @@ class Generator {
   }
 
   Var Loop(const Var& x, const Var& y) {
-    const Var trips = ops::FillConstant(builder_, {1}, {.value = 1.0 * Below(3)});
+    const Var iterations = ops::FillConstant(builder_, {1}, {.value = 1.0 * Below(3)});
     const auto body = [&](const Vars& state) -> Vars {
       const DeviceGuard guard(builder_, Pick(guards_));
       return {ops::Increment(state[0]), RowwiseOp(state[1], y)};
     };
-    return While([&](const Vars& state) { return ops::LessThan(state[0], trips); }, body,
+    return While([&](const Vars& state) { return ops::LessThan(state[0], iterations); }, body,
                  {ops::FillConstant(builder_, {1}), x})[1];
   }
 

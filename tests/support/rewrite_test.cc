@@ -2,8 +2,10 @@
 
 #include <cstdlib>
 
+#include <gmock/gmock.h>
 #include "executor/plan.h"
 #include "tests/support/fuzz_case.h"
+#include "tests/support/programs.h"
 
 namespace lode::test {
 
@@ -51,6 +53,14 @@ void RewriteTest::ExpectKernels(const std::vector<Var>& fetches,
     if (step.kind == StepReport::Kind::kLaunch && !step.view) launched.push_back(step.kernel);
   }
   EXPECT_EQ(launched, kernels);
+
+  Scope scope(weights_);
+  const std::vector<Tensor> expected = Must(RunOnce(program, scope, feeds_, {.optimize = false}));
+  for (const std::string& pass : report.passes) {
+    const Plan plan = Must(Plan::Compile(program, {.skip_passes = {pass}}));
+    EXPECT_THAT(Must(plan.Report(feeds_)).passes, testing::Not(testing::Contains(pass)));
+    EXPECT_TRUE(AllNear(Must(plan.Run(scope, feeds_)), expected)) << "without " << pass;
+  }
 }
 
 }  // namespace lode::test

@@ -25,7 +25,8 @@ class RewriteTest {
   // Checks that the optimised path, on the CPU and on the GPU if there is one, gives what the
   // reference path does.
   void ExpectSameResults(const std::vector<Var>& fetches, Tolerance tolerance = {}) const;
-  // Also checks that on the CPU each call launches just these kernels, besides views.
+  // Also checks that on the CPU each call launches just these kernels, besides views, and that
+  // the results stay right without any one of the passes that changed the program.
   void ExpectKernels(const std::vector<Var>& fetches, const std::vector<std::string>& kernels,
                      SourceLocation where = {}) const;
 

@@ -1,4 +1,4 @@
-// Training a click model: ragged id slots share a sparse host table, and dense layers follow.
+// Training a click model: ragged id features share a sparse host table, and dense layers follow.
 #pragma once
 
 #include <cmath>
@@ -17,9 +17,9 @@ struct ClickModel {
 
   Var Loss(ProgramBuilder& b, const std::string& dense_device) const {
     std::vector<Var> columns;
-    for (int slot = 0; slot < slots; ++slot) {
+    for (int feature = 0; feature < features; ++feature) {
       const DeviceGuard guard(b, "cpu");
-      const Var ids = b.Input(Cat("slot", slot), {-1, 1}, DType::kInt64, /*lod_level=*/1);
+      const Var ids = b.Input(Cat("feature", feature), {-1, 1}, DType::kInt64, /*lod_level=*/1);
       const Var vectors = nn::Embedding(ids, rows, width, {.weight = {"table"}, .is_sparse = true});
       columns.push_back(ops::SequencePool(vectors, {.pooltype = "SUM"}));
     }
@@ -31,22 +31,22 @@ struct ClickModel {
         ops::SigmoidCrossEntropyWithLogits(nn::Linear(x, 1), b.Input("click", {-1, 1})));
   }
 
-  // Up to four ids in a slot. Their ranks follow a power law, and are scattered over the table.
+  // Up to four ids in a feature. Their ranks follow a power law, and are scattered over the table.
   TensorMap Draw(std::mt19937& random) const {
     std::discrete_distribution<int> length({3, 10, 4, 2, 1});
     std::uniform_real_distribution<double> uniform;
     TensorMap feeds;
-    for (int slot = 0; slot < slots; ++slot) {
+    for (int feature = 0; feature < features; ++feature) {
       std::vector<std::vector<int64_t>> sequences(batch);
       for (std::vector<int64_t>& ids : sequences) {
         ids.resize(length(random));
         for (int64_t& id : ids) {
           const auto rank =
               static_cast<int64_t>(std::fmod(std::pow(1 - uniform(random), -5), rows));
-          id = (rank * 7919 + slot * 38'461) % rows;
+          id = (rank * 7919 + feature * 38'461) % rows;
         }
       }
-      feeds[Cat("slot", slot)] = Check(Tensor::FromSequences(sequences));
+      feeds[Cat("feature", feature)] = Check(Tensor::FromSequences(sequences));
     }
     std::vector<float> features(batch * dense);
     std::vector<float> clicks(batch);
@@ -76,7 +76,7 @@ struct ClickModel {
 
   int64_t rows = 1'000'000;
   int64_t batch = 512;
-  int slots = 26;
+  int features = 26;
   int64_t width = 16;
   int64_t dense = 13;
   std::vector<int64_t> layers = {400, 400, 400};

@@ -66,7 +66,7 @@ std::string TimeUploads(int64_t count, int calls) {
 }
 
 std::string TimeSplitModel(int64_t rows, int64_t batch, int calls) {
-  constexpr int kSlots = 26;
+  constexpr int kFeatures = 26;
   constexpr int kWidth = 32;
   constexpr int kIdsEach = 2;
   const std::vector<int64_t> layers = {512, 256, 1};
@@ -74,9 +74,9 @@ std::string TimeSplitModel(int64_t rows, int64_t batch, int calls) {
   std::mt19937 random(1);
   TensorMap feeds;
   std::vector<Var> pooled;
-  for (int slot = 0; slot < kSlots; ++slot) {
+  for (int feature = 0; feature < kFeatures; ++feature) {
     const DeviceGuard guard(b, "cpu");
-    const Var ids = b.Input(Cat("slot", slot), {-1, 1}, DType::kInt64, /*lod_level=*/1);
+    const Var ids = b.Input(Cat("feature", feature), {-1, 1}, DType::kInt64, /*lod_level=*/1);
     feeds[ids.name()] = RandomIds(std::vector<int64_t>(batch, kIdsEach), rows, random);
     const Var embedded = nn::Embedding(ids, rows, kWidth, {.weight = {"table"}});
     pooled.push_back(ops::SequencePool(embedded, {.pooltype = "SUM"}));
@@ -87,7 +87,7 @@ std::string TimeSplitModel(int64_t rows, int64_t batch, int calls) {
   Scope scope;
   Check(RunOnce(b.startup(), scope));
   return Cat(R"({"ms": )", TimePipelined(program, scope, feeds, calls), R"(, "rows": )", rows,
-             R"(, "batch": )", batch, R"(, "slots": )", kSlots, R"(, "width": )", kWidth,
+             R"(, "batch": )", batch, R"(, "features": )", kFeatures, R"(, "width": )", kWidth,
              R"(, "ids_each": )", kIdsEach, R"(, "layers": [)", absl::StrJoin(layers, ", "), "]}");
 }
 
@@ -104,8 +104,8 @@ std::string TimeTagger(const std::string& path, int64_t batch, int calls) {
 
 std::string TimeClickTraining(const ClickModel& model, int calls) {
   return Cat(R"({"ms": )", model.MillisecondsPerStep({.strict = true}, "gpu", calls),
-             R"(, "rows": )", model.rows, R"(, "batch": )", model.batch, R"(, "slots": )",
-             model.slots, R"(, "width": )", model.width, R"(, "dense": )", model.dense,
+             R"(, "rows": )", model.rows, R"(, "batch": )", model.batch, R"(, "features": )",
+             model.features, R"(, "width": )", model.width, R"(, "dense": )", model.dense,
              R"(, "batches": )", ClickModel::kBatches, R"(, "layers": [)",
              absl::StrJoin(model.layers, ", "), "]}");
 }
@@ -135,7 +135,7 @@ int main(int argc, char** argv) {
   std::cout << ",\n \"upload\": " << lode::TimeUploads(small ? 1 << 16 : 1 << 24, calls);
   std::cout << ",\n \"split\": "
             << lode::TimeSplitModel(small ? 1000 : 4'000'000, small ? 4 : 4096, calls);
-  const lode::ClickModel small_click = {.rows = 1000, .batch = 4, .slots = 3, .layers = {8, 8}};
+  const lode::ClickModel small_click = {.rows = 1000, .batch = 4, .features = 3, .layers = {8, 8}};
   std::cout << ",\n \"click\": "
             << lode::TimeClickTraining(small ? small_click : lode::ClickModel(), calls);
   if (!arguments.empty()) {

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "framework/base/scratch.h"
-#include "ops/simd/activation.h"
-#include "ops/simd/conv.h"
-#include "ops/simd/elementwise.h"
-#include "ops/simd/gemm.h"
-#include "ops/simd/recurrent.h"
-#include "ops/simd/resample.h"
-#include "ops/simd/transpose.h"
+#include "ops/simd/arrays/activation.h"
+#include "ops/simd/arrays/elementwise.h"
+#include "ops/simd/arrays/resample.h"
+#include "ops/simd/arrays/transpose.h"
+#include "ops/simd/conv/conv.h"
+#include "ops/simd/matmul/gemm.h"
+#include "ops/simd/recurrent/recurrent.h"
 
 namespace lode::simd {
 namespace {
@@ -47,7 +47,7 @@ void PackedProduct(benchmark::State& state) {
   const float* b = arrays.Take(PackedMatrixSize(s.k, s.n));
   float* c = arrays.Take(s.m * s.n);
   const Epilogue epilogue{.bias = arrays.Take(s.n), .activation = Activation::Relu()};
-  for ([[maybe_unused]] auto _ : state) Gemm(s, {a, s.k}, b, c, s.n, epilogue);
+  for ([[maybe_unused]] auto _ : state) Gemm(s, {a, s.k}, {b}, c, s.n, epilogue);
   ReportMultiplyAdds(state, s.m * s.k * s.n);
 }
 BENCHMARK(PackedProduct)

@@ -9,7 +9,6 @@
 #include "framework/base/status.h"
 #include "tools/cli/formats/json_writer.h"
 #include "tools/cli/formats/text.h"
-#include "tools/cli/op_work.h"
 #include "tools/cli/overwrites.h"
 #include "tools/cli/profile_output.h"
 #include "tools/cli/requests.h"
@@ -96,7 +95,7 @@ absl::Status BenchCommand(const Flags& flags) {
       OverwriteCheck(flags, session.model_files).AddReport("--trace", flags.trace));
 
   constexpr size_t kMaxTraceSpans = 200'000;  // About 30 MB, which a viewer still opens quickly.
-  Profile recorded(CountOpWork, flags.trace.empty() ? 0 : kMaxTraceSpans);
+  Profile recorded(flags.trace.empty() ? 0 : kMaxTraceSpans);
   Profile* profile = flags.profile || !flags.trace.empty() ? &recorded : nullptr;
 
   Requests requests(flags, session.program);

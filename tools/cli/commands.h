@@ -37,10 +37,12 @@ struct Flags {
   std::string model;
   bool json = false;
   LoadLimits load_limits;
+  std::vector<std::string> op_libraries;
 
   // How to compile.
   std::vector<std::string> fetch;
   bool no_optimize = false;
+  std::vector<std::string> skip_passes;
   std::string precision = "fp32";
   int threads = 0;
   std::string place = "cpu";

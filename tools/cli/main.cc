@@ -7,6 +7,7 @@
 
 #include "executor/options.h"
 #include "framework/device/place.h"
+#include "ops/application/op_library.h"
 #include "tools/cli/commands.h"
 
 namespace lode::cli {
@@ -146,7 +147,7 @@ class CommandLine {
         Add("check", "Compare a model's outputs with expected ones", kCheckHelp, CheckCommand);
     AddInput(check)->required();
     check.add_flag("--against-reference", flags_.against_reference,
-                   "Compare with the reference path, and name the first op that differs");
+                   "Compare with the reference path, and name the op and the pass at fault");
     AddCompileFlags(check);
     AddLoadLimits(check);
 
@@ -201,7 +202,9 @@ class CommandLine {
     }
     absl::Status status;
     try {
-      status = chosen_(flags_);
+      for (const std::string& file : flags_.op_libraries)
+        status.Update(LoadOpLibrary(file).status());
+      if (status.ok()) status = chosen_(flags_);
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("out of memory");
     }
@@ -222,6 +225,8 @@ class CommandLine {
     app.footer(help)->callback([this, command] { chosen_ = command; });
     app.add_option(model, flags_.model, model_help)->type_name("")->required();
     app.add_flag("--json", flags_.json, "Print JSON, one line for each result");
+    AddRepeated(app, "--op-library", "FILE", flags_.op_libraries,
+                "Load the ops of this shared library first");
     return app;
   }
 
@@ -275,6 +280,8 @@ class CommandLine {
         ->type_name("N")
         ->check(CLI::Range(0, kMaxCount).description(""));
     app.add_flag("--no-optimize", flags_.no_optimize, "Run op by op on the plain kernels");
+    AddRepeated(app, "--skip-pass", "NAME", flags_.skip_passes,
+                "Leave out a pass; `lode plan` lists those that apply");
     app.add_option("--precision", flags_.precision,
                    "Of products with weights on the CPU: fp32 (the default) or bf16")
         ->type_name("NAME")
@@ -290,7 +297,7 @@ class CommandLine {
     AddSize(app, "--max-memory", flags_.limits.max_memory,
             "Host memory that a run may take, as 512MB or 4GB");
     app.add_option("--max-trips", flags_.limits.max_trips,
-                   "Trips that a run's loops may make in all")
+                   "Iterations that a run's loops may make in all")
         ->type_name("N")
         ->check(CheckPositive);
     app.add_option("--timeout", flags_.limits.timeout, "Fail a run that takes longer")

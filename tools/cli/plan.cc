@@ -58,6 +58,7 @@ void WriteReport(const PlanReport& report) {
   WriteBytesByPlace(report.peak_bytes, json.Key("peak_bytes"));
   WriteBytesByPlace(report.weight_bytes, json.Key("weight_bytes"));
   json.Key("sizes_complete").Bool(report.sizes_complete);
+  json.Key("passes").Strings(report.passes);
   json.Key("warnings").Strings(report.warnings);
 }
 

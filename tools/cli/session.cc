@@ -3,8 +3,8 @@
 #include "framework/base/status.h"
 #include "framework/io/model.h"
 #include "framework/io/model_files.h"
-#include "framework/io/serving.h"
-#include "ops/distributed/distribute.h"
+#include "ops/transforms/distribution/distribute.h"
+#include "ops/transforms/export/serving.h"
 #include "tools/cli/requests.h"
 
 namespace lode::cli {
@@ -15,7 +15,8 @@ absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
                             .threads = flags.threads,
                             .strict = flags.strict,
                             .assume_gpus = flags.assume_gpus,
-                            .limits = flags.limits};
+                            .limits = flags.limits,
+                            .skip_passes = flags.skip_passes};
   LODE_ASSIGN_OR_RETURN(options.place, ParsePlace(flags.place));
   LODE_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   for (const std::string& guard : flags.guards) {

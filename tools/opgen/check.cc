@@ -1,5 +1,6 @@
 #include "tools/opgen/check.h"
 
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -45,6 +46,14 @@ void CheckEntry(const schema::Op& op, const Names& common) {
   for (const schema::Op& variant : op.variant()) CheckEntry(variant, common);
 }
 
+void CheckLayout(const schema::Op& op) {
+  const schema::Layout& layout = op.layout();
+  if (!layout.has_format() && !layout.has_axes()) return;
+  const std::string& name = layout.has_format() ? layout.format() : layout.axes();
+  if (std::ranges::count(op.attr(), name, &schema::Attr::name) == 0)
+    throw std::runtime_error("the layout of " + op.type() + " names no attribute of it: " + name);
+}
+
 void CheckAlias(const schema::Alias& alias, const Names& common, const Names& ops) {
   Names names;
   for (const std::string& name : alias.attr()) Claim(names, name, alias.type());
@@ -65,16 +74,28 @@ void CheckFamilies(const std::vector<Family>& families) {
     for (const Group& group : family.groups) {
       for (const Member& member : group.members) {
         for (const std::string& type : TypesOf(member.op)) Claim(ops, type, family.name);
+        CheckLayout(member.op);
       }
     }
   }
   Names aliases;
   for (const Family& family : families) {
     for (const schema::Op& op : family.files.op()) CheckEntry(op, common);
-    for (const schema::Alias& alias : family.files.alias()) {
+    for (const schema::Alias& alias : family.aliases) {
       CheckAlias(alias, common, ops);
       for (const std::string& type : TypesOf(alias)) Claim(aliases, type, family.name);
     }
+  }
+}
+
+void CheckPasses(const schema::Passes& passes) {
+  Names later;
+  for (auto pass = passes.pass().rbegin(); pass != passes.pass().rend(); ++pass) {
+    if (!pass->has_doc()) throw std::runtime_error("the pass " + pass->name() + " needs a doc");
+    if (pass->has_needs() && !later.contains(pass->needs()))
+      throw std::runtime_error(pass->name() + " needs " + pass->needs() +
+                               ", which is no later pass");
+    Claim(later, pass->name(), "the list of passes");
   }
 }
 

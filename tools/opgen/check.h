@@ -9,5 +9,6 @@ namespace lode::opgen {
 
 // Throws std::runtime_error, naming the entry.
 void CheckFamilies(const std::vector<Family>& families);
+void CheckPasses(const schema::Passes& passes);
 
 }  // namespace lode::opgen

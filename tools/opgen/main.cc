@@ -1,4 +1,4 @@
-// Usage: opgen OUTPUT_FOLDER FAMILY_FOLDER... HEADER...
+// Usage: opgen OUTPUT_FOLDER PASSES FAMILY_FOLDER... HEADER...
 // Writes the code and the reference page that follow from the op schemas. The headers are those
 // that the CUDA plug-in may share with the library, and serve only to tell one build from another.
 #include <fstream>
@@ -28,7 +28,10 @@ void Update(const std::filesystem::path& path, const std::string& text) {
   file << text << std::flush;
 }
 
-void Generate(const std::filesystem::path& out, const std::vector<std::string>& paths) {
+void Generate(const std::filesystem::path& out, const std::filesystem::path& passes_file,
+              const std::vector<std::string>& paths) {
+  const schema::Passes passes = ReadPasses(passes_file);
+  CheckPasses(passes);
   std::vector<Family> families;
   std::string shared_with_plugin;
   for (const std::string& path : paths) {
@@ -51,16 +54,21 @@ void Generate(const std::filesystem::path& out, const std::vector<std::string>& 
   Update(out / "cuda_kernels.h", WriteCudaTable(families, hash));
   Update(out / "ops.h", WriteBuilderHeader(families));
   Update(out / "ops.cc", WriteBuilderSource(families));
-  Update(out / "attr_table.h", WriteAttrTable(families));
-  Update(out / "ops.md", WriteReference(families));
+  Update(out / "passes.h", WritePassHeader(passes));
+  Update(out / "passes.cc", WritePassTable(passes));
+  Update(out / "pir_rules.cc", WritePirRules(families));
+  Update(out / "_schema_tensor.py", WritePython(families, schema::Python::TENSOR));
+  Update(out / "_schema_functional.py", WritePython(families, schema::Python::FUNCTIONAL));
+  Update(out / "ops.md", WriteReference(families, passes));
 }
 
 }  // namespace
 }  // namespace lode::opgen
 
 int main(int argc, char** argv) try {
-  if (argc < 3) throw std::runtime_error("usage: opgen OUTPUT_FOLDER FAMILY_FOLDER... HEADER...");
-  lode::opgen::Generate(argv[1], {argv + 2, argv + argc});
+  if (argc < 4)
+    throw std::runtime_error("usage: opgen OUTPUT_FOLDER PASSES FAMILY_FOLDER... HEADER...");
+  lode::opgen::Generate(argv[1], argv[2], {argv + 3, argv + argc});
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "opgen: " << error.what() << '\n';

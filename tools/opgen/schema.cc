@@ -30,7 +30,8 @@ void FillInNames(schema::Op& op) {
 }
 
 Member MakeMember(schema::Op op) {
-  if (!op.has_doc() || op.output().empty() || (op.dtypes().empty() && !op.input().empty())) {
+  const bool lacks_dtypes = op.dtypes().empty() && !op.input().empty() && !op.has_function();
+  if (!op.has_doc() || op.output().empty() || lacks_dtypes) {
     throw std::runtime_error(op.type() + " needs a doc, an output, and dtypes if it has inputs");
   }
   std::vector<AttrInput> inputs;
@@ -43,8 +44,27 @@ Member MakeMember(schema::Op op) {
   return {std::move(op), std::move(inputs)};
 }
 
+// Gives each of a variant's `spellings` the fields that it leaves out, and takes them from the
+// entry.
+template <class Spelling>
+void Inherit(google::protobuf::RepeatedPtrField<Spelling>& entry,
+             google::protobuf::RepeatedPtrField<Spelling>& spellings) {
+  if (entry.empty()) return;
+  for (Spelling& spelling : spellings) {
+    std::vector<const google::protobuf::FieldDescriptor*> own;
+    spelling.GetReflection()->ListFields(spelling, &own);
+    Spelling inherited = entry[0];
+    for (const auto* field : own) inherited.GetReflection()->ClearField(&inherited, field);
+    spelling.MergeFrom(inherited);
+  }
+  entry.Clear();
+}
+
 schema::Op Merge(schema::Op entry, schema::Op variant) {
   FillInNames(variant);
+  if (variant.pir().empty() && !entry.pir().empty()) variant.add_pir();
+  Inherit(*entry.mutable_pir(), *variant.mutable_pir());
+  Inherit(*entry.mutable_python(), *variant.mutable_python());
   entry.clear_variant();
   if (!variant.dtypes().empty()) entry.clear_dtypes();
   if (!variant.cuda().empty()) entry.clear_cuda();
@@ -97,6 +117,9 @@ schema::Op BackwardOf(const schema::Op& forward, const std::vector<std::string>&
   *op.mutable_cuda() = backward.cuda();
   *op.mutable_trait() = backward.trait();
   op.add_trait(schema::AUXILIARY);
+  if (Has(forward, schema::COPIES)) op.add_trait(schema::COPIES);
+  if (forward.cost().has_multiply_adds())
+    op.mutable_cost()->set_multiply_adds(forward.cost().multiply_adds());
   for (schema::Slot slot : forward.input()) {
     if (absl::c_linear_search(backward.gives(), slot.name())) {
       *op.add_output() = GradientOf(slot, /*optional=*/true);
@@ -146,7 +169,38 @@ Group MakeBackwardGroup(const Group& forward) {
   return group;
 }
 
+// How a file that holds the composite is read.
+schema::Alias AliasOf(const schema::Op& composite) {
+  schema::Alias alias;
+  alias.set_type(composite.type());
+  alias.set_function(composite.function());
+  alias.set_doc(composite.doc());
+  if (composite.has_like()) alias.set_like(composite.like());
+  *alias.mutable_fixed() = composite.fixed();
+  *alias.mutable_ignored() = composite.ignored();
+  for (const schema::Slot& slot : composite.input()) alias.add_input(slot.name());
+  for (const schema::Attr& attr : composite.attr()) alias.add_attr(attr.name());
+  return alias;
+}
+
+void MergeFile(const std::filesystem::path& path, google::protobuf::Message& message) {
+  std::ifstream file(path);
+  google::protobuf::io::IstreamInputStream stream(&file);
+  if (!file || !google::protobuf::TextFormat::Merge(&stream, &message)) {
+    throw std::runtime_error("cannot parse " + path.string());
+  }
+}
+
 }  // namespace
+
+std::vector<const Member*> Family::Members() const {
+  std::vector<const Member*> members;
+  for (const Group& group : groups) {
+    for (const Member& member : group.members) members.push_back(&member);
+  }
+  for (const Member& composite : composites) members.push_back(&composite);
+  return members;
+}
 
 bool Member::has_backward() const { return op.has_backward() && !Has(op, schema::FLAT); }
 
@@ -159,21 +213,29 @@ bool Group::AnyMemberHas(schema::Trait trait) const {
 }
 
 Family ReadFamily(const std::filesystem::path& folder) {
-  Family family{folder.filename(), {}, {}};
+  Family family;
+  family.name = folder.filename();
   const std::set<std::filesystem::path> paths(std::filesystem::directory_iterator(folder), {});
   for (const std::filesystem::path& path : paths) {
-    if (path.extension() != ".textproto") continue;
-    std::ifstream file(path);
-    google::protobuf::io::IstreamInputStream stream(&file);
-    if (!google::protobuf::TextFormat::Merge(&stream, &family.files)) {
-      throw std::runtime_error("cannot parse " + path.string());
-    }
+    if (path.extension() == ".textproto") MergeFile(path, family.files);
   }
   for (const schema::Op& entry : family.files.op()) {
     family.groups.push_back(MakeGroup(entry));
     if (entry.has_backward()) family.groups.push_back(MakeBackwardGroup(family.groups.back()));
   }
+  family.aliases.assign(family.files.alias().begin(), family.files.alias().end());
+  for (schema::Op composite : family.files.composite()) {
+    FillInNames(composite);
+    family.aliases.push_back(AliasOf(composite));
+    family.composites.push_back(MakeMember(std::move(composite)));
+  }
   return family;
+}
+
+schema::Passes ReadPasses(const std::filesystem::path& file) {
+  schema::Passes passes;
+  MergeFile(file, passes);
+  return passes;
 }
 
 bool Has(const schema::Op& op, schema::Trait trait) {

@@ -45,11 +45,18 @@ struct Family {
   std::string name;
   schema::Family files;
   std::vector<Group> groups;
+  std::vector<Member> composites;
+  std::vector<schema::Alias> aliases;  // Those of the files, and one for each composite.
+
+  // The ops, and then the composites.
+  std::vector<const Member*> Members() const;
 };
 
 // Reads the *.textproto files in `folder`, and fills in the C++ names that they leave out. Throws
 // std::runtime_error, naming the file or the op, on a mistake.
 Family ReadFamily(const std::filesystem::path& folder);
+
+schema::Passes ReadPasses(const std::filesystem::path& file);
 
 bool Has(const schema::Op& op, schema::Trait trait);
 

@@ -1,6 +1,7 @@
 #include <set>
 #include <sstream>
 
+#include <algorithm>
 #include "absl/strings/str_cat.h"
 #include "tools/opgen/attr_types.h"
 #include "tools/opgen/writers.h"
@@ -70,15 +71,54 @@ void WriteArgsStruct(std::ostream& out, const schema::Op& op) {
 void WriteDeclarations(std::ostream& out, const Group& group) {
   const std::string args = "(const " + group.entry.name() + "Args& op";
   if (group.forward.empty()) out << "absl::Status Infer" << args << ");\n";
+  const bool copies = Has(group.entry, schema::COPIES);
   if (Has(group.entry, schema::CONTROL)) {
     out << "absl::Status RunControl" << args << ", Control& control);\n";
+  } else if (copies) {
+    out << "absl::Status RunCopies" << args << ", Copier& copier);\n"
+        << "inline absl::Status RunCpu" << args << ") { return RunCopies(op, HostCopier()); }\n";
   } else if (!Has(group.entry, schema::VIEW)) {
     out << "absl::Status RunCpu" << args << ");\n";
   }
   if (group.entry.has_batch()) out << "void " << group.entry.batch() << "(BatchCall& call);\n";
   if (group.AnyMemberHas(schema::TUNED)) out << "absl::Status RunTuned" << args << ");\n";
-  if (group.has_cuda()) out << "absl::Status RunCuda" << args << ", cuda::Context& gpu);\n";
+  if (group.has_cuda()) {
+    out << (copies ? "inline " : "") << "absl::Status RunCuda" << args << ", cuda::Context& gpu)"
+        << (copies ? " {\n  return WithGpuCopier(gpu, [&](Copier& c) { return RunCopies(op, c); "
+                     "});\n}\n"
+                   : ";\n");
+  }
   out << '\n';
+}
+
+// The functions that entries name. Several entries may share one.
+void WriteNamedFunctions(std::ostream& out, const Family& family) {
+  std::set<std::string> declarations;
+  std::set<std::string> translators;
+  const auto add_translators = [&](const auto& entry) {
+    for (const schema::Pir& pir : entry.pir()) {
+      if (pir.has_function()) translators.insert(pir.function());
+    }
+  };
+  for (const schema::Alias& alias : family.aliases) {
+    declarations.insert("absl::Status " + alias.function() + "(Translation& translation);\n");
+    add_translators(alias);
+  }
+  for (const Member* member : family.Members()) {
+    const schema::Op& op = member->op;
+    for (const std::string& cost : {op.cost().multiply_adds(), op.cost().touched()}) {
+      if (!cost.empty()) declarations.insert("double " + cost + "(const CostCall& op);\n");
+    }
+    if (op.layout().has_function())
+      declarations.insert("std::optional<AttrMap> " + op.layout().function() +
+                          "(const Node& node);\n");
+    add_translators(op);
+  }
+  for (const std::string& declaration : declarations) out << declaration;
+  out << "\n}  // namespace lode::kernels\n\nnamespace lode::pir {\n";
+  for (const std::string& name : translators)
+    out << "void " << name << "(const Op& op, Translator& t);\n";
+  out << "}  // namespace lode::pir\n";
 }
 
 }  // namespace
@@ -86,6 +126,9 @@ void WriteDeclarations(std::ostream& out, const Group& group) {
 std::string WriteArgs(const Family& family) {
   std::ostringstream out;
   out << kBanner << "#pragma once\n\n#include \"framework/op/kernel.h\"\n";
+  const auto copies = [](const Group& group) { return Has(group.entry, schema::COPIES); };
+  if (std::ranges::any_of(family.groups, copies))
+    out << "#include \"ops/shape/kernels/copier.h\"\n";
   for (const std::string& header : family.files.include())
     out << "#include " << Quote(header) << '\n';
   out << "\nnamespace lode::kernels {\n\n";
@@ -99,15 +142,7 @@ std::string WriteArgs(const Family& family) {
     WriteArgsStruct(out, group.entry);
     WriteDeclarations(out, group);
   }
-  std::set<std::string> translations;  // Aliases may share one.
-  for (const schema::Alias& alias : family.files.alias()) translations.insert(alias.function());
-  for (const std::string& function : translations) {
-    out << "absl::Status " << function << "(Translation& translation);\n";
-  }
-  for (const schema::Rewrite& rewrite : family.files.rewrite()) {
-    out << "void " << rewrite.function() << "(Graph& graph);\n";
-  }
-  out << "\n}  // namespace lode::kernels\n";
+  WriteNamedFunctions(out, family);
   return out.str();
 }
 

@@ -130,6 +130,8 @@ std::string ForEachOp(absl::Span<const Family> families, bool auxiliary,
         continue;
       for (const Member& member : group.members) text += (BuilderFunction(member).*write)();
     }
+    if (auxiliary) continue;
+    for (const Member& composite : family.composites) text += (BuilderFunction(composite).*write)();
   }
   return text + "}  // namespace lode::ops\n";
 }

@@ -4,15 +4,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tools/opgen/arrays.h"
 #include "tools/opgen/attr_types.h"
 #include "tools/opgen/writers.h"
 
 namespace lode::opgen {
 namespace {
 
-using Items = std::vector<std::string>;
-
-constexpr char kDefsPrologue[] = R"(#include "framework/op/call.h"
+constexpr char kDefsPrologue[] = R"(#include "framework/graph/layout_rule.h"
+#include "framework/op/call.h"
 #include "framework/op/registry.h"
 
 namespace lode::kernels {
@@ -59,7 +59,22 @@ std::string Booleans(Flags... flags) {
   return absl::StrJoin(Items{(flags ? "true" : "false")...}, ", ");
 }
 
-class DefsWriter {
+std::string LayoutOf(const schema::Op& op) {
+  if (!op.has_layout()) return "{}";
+  const schema::Layout& layout = op.layout();
+  const auto calling = [](const char* function, const std::string& attr) {
+    return absl::StrCat("[](const Node& node) { return ", function, "(node, ", Quote(attr), "); }");
+  };
+  return Braced({layout.has_function() ? layout.function()
+                 : layout.has_format() ? calling("WithFormat", layout.format())
+                 : layout.has_axes()   ? calling("WithMovedAxes", layout.axes())
+                                       : "WithSameAttrs",
+                 Booleans(layout.broadcasts(), layout.preferred())});
+}
+
+std::string OrNull(const std::string& function) { return function.empty() ? "nullptr" : function; }
+
+class DefsWriter : public ArrayWriter {
  public:
   explicit DefsWriter(const std::vector<Family>& families) {
     for (const Family& family : families) {
@@ -67,15 +82,6 @@ class DefsWriter {
         enums_[declared.name()] = Strings(declared.value());
       }
     }
-  }
-
-  // Defines an array, and returns an expression for a span of it.
-  std::string Array(const std::string& type, const Items& items) {
-    if (items.empty()) return "{}";
-    std::string name = absl::StrCat("kArray", arrays_++);
-    out_ << "constexpr " << type << ' ' << name << "[] = {\n    " << absl::StrJoin(items, ",\n    ")
-         << "};\n";
-    return name;
   }
 
   // Defines an OpDef, and returns its name.
@@ -87,6 +93,7 @@ class DefsWriter {
     };
     const Items fields = {
         Quote(op.type()),
+        Quote(name),
         Strings(op.also_named()),
         Inputs(member),
         Outputs(op),
@@ -110,18 +117,24 @@ class DefsWriter {
                                        name + "Args::Of(call), control); }"
                                  : "nullptr",
         member.has_backward() ? "&kDefOf" + op.name() + "Backward" : "nullptr",
+        member.forward.empty() ? "nullptr" : "&kDefOf" + member.forward,
         Has(op, schema::GRADIENT) ? "DifferentiateTyped<" + name + "Gradient>" : "nullptr",
-        op.has_batch() ? op.batch() : "nullptr"};
-    if (member.has_backward()) out_ << "extern const OpDef kDefOf" << op.name() << "Backward;\n";
-    out_ << "constexpr OpDef kDefOf" << op.name() << " = {\n    "
-         << absl::StrJoin(fields, ",\n    ") << "};\n\n";
+        OrNull(op.batch()),
+        Braced({OrNull(op.cost().multiply_adds()), OrNull(op.cost().touched())}),
+        LayoutOf(op)};
+    if (member.has_backward())
+      absl::StrAppend(&text(), "extern const OpDef kDefOf", op.name(), "Backward;\n");
+    absl::StrAppend(&text(), "constexpr OpDef kDefOf", op.name(), " = {\n    ",
+                    absl::StrJoin(fields, ",\n    "), "};\n\n");
     return "kDefOf" + op.name();
   }
 
-  std::string Alias(const std::string& type, const schema::Alias& alias) {
-    const Items fields = {Quote(type),           alias.function(),    Strings(alias.input()),
-                          Strings(alias.attr()), Quote(alias.like()), ExtraAttrs(alias)};
-    return "{" + absl::StrJoin(fields, ", ") + "}";
+  // `composite` may be null.
+  std::string Alias(const std::string& type, const schema::Alias& alias, const Member* composite) {
+    return Braced({Quote(type), alias.function(), Strings(alias.input()), Strings(alias.attr()),
+                   Quote(alias.like()), ExtraAttrs(alias),
+                   composite != nullptr ? Outputs(composite->op) : "{}",
+                   composite != nullptr ? AttrTypes(composite->op) : "{}"});
   }
 
   // In the order of their names, for a binary search.
@@ -136,15 +149,7 @@ class DefsWriter {
     return Array("ExtraAttrDef", items);
   }
 
-  std::string text() const { return out_.str(); }
-
  private:
-  std::string Strings(const google::protobuf::RepeatedPtrField<std::string>& strings) {
-    Items items;
-    for (const std::string& text : strings) items.push_back(Quote(text));
-    return Array("std::string_view", items);
-  }
-
   static std::string Slot(const schema::Slot& slot, int attr = -1, int updates = -1) {
     const bool needs_lod = slot.has_lod() && slot.lod() == schema::Slot::REQUIRED;
     const std::string saved_as = !slot.has_saved_as()               ? "{}"
@@ -198,12 +203,19 @@ class DefsWriter {
         throw std::runtime_error(op.type() + "." + attr.name() + " names no enum in its cpp_type");
       }
       items.push_back(absl::StrCat("{", Quote(attr.name()), ", FieldType::", Spell(attr).storage,
-                                   ", offsetof(", attrs_struct, ", ", attr.field(),
-                                   "), sizeof(decltype(", attrs_struct, "::", attr.field(), ")), ",
+                                   ", AttrType::", FileType(attr), ", offsetof(", attrs_struct,
+                                   ", ", attr.field(), "), sizeof(decltype(", attrs_struct,
+                                   "::", attr.field(), ")), ",
                                    Booleans(!attr.has_default_(), attr.unknown_entries()), ", ",
                                    is_enum ? enums_[attr.cpp_type()] : "{}", "}"));
     }
     return Array("AttrDef", items);
+  }
+
+  std::string AttrTypes(const schema::Op& op) {
+    Items items;
+    for (const schema::Attr& attr : op.attr()) items.push_back("AttrType::" + FileType(attr));
+    return Array("AttrType", items);
   }
 
   // Variants may give one field different defaults.
@@ -218,12 +230,10 @@ class DefsWriter {
         body += "attrs->" + attr.field() + " = " + Spell(attr).field_value + "; ";
       }
     }
-    return "[]() -> void* { " + body + "return attrs; }";
+    return "[](const OpDef&) -> void* { " + body + "return attrs; }";
   }
 
-  std::ostringstream out_;
   std::map<std::string, std::string> enums_;
-  int arrays_ = 0;
 };
 
 }  // namespace
@@ -233,23 +243,21 @@ std::string WriteDefs(const std::vector<Family>& families) {
   Items defs;
   Items aliases;
   schema::Common common;
-  std::multimap<int, std::string> rewrites_by_order;
   for (const Family& family : families) {
     for (const Group& group : family.groups) {
       for (const Member& member : group.members) defs.push_back("&" + writer.Def(group, member));
     }
-    for (const schema::Alias& alias : family.files.alias()) {
-      for (const std::string& type : TypesOf(alias)) aliases.push_back(writer.Alias(type, alias));
+    for (const schema::Alias& alias : family.aliases) {
+      const Member* composite = nullptr;
+      for (const Member& member : family.composites) {
+        if (member.op.type() == alias.type()) composite = &member;
+      }
+      for (const std::string& type : TypesOf(alias))
+        aliases.push_back(writer.Alias(type, alias, composite));
     }
     common.MergeFrom(family.files.common());
-    for (const schema::Rewrite& rewrite : family.files.rewrite()) {
-      rewrites_by_order.emplace(rewrite.order(), rewrite.function());
-    }
   }
-  Items rewrites;
-  for (const auto& [order, function] : rewrites_by_order) rewrites.push_back(function);
   const Items registry = {writer.Array("const OpDef*", defs), writer.Array("AliasDef", aliases),
-                          writer.Array("std::add_pointer_t<void(Graph&)>", rewrites),
                           writer.ExtraAttrs(common)};
   return absl::StrCat(
       kBanner, IncludeAll(families, "gradients.h"), kDefsPrologue, writer.text(),

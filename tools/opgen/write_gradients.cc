@@ -30,7 +30,8 @@ void WriteGradientStruct(std::ostream& out, const schema::Op& op) {
 
 std::string WriteGradients(const Family& family) {
   std::ostringstream out;
-  out << kBanner << "#pragma once\n\n#include \"ops/autodiff/gradient.h\"\n#include \"ops/"
+  out << kBanner
+      << "#pragma once\n\n#include \"ops/transforms/gradients/gradient.h\"\n#include \"ops/"
       << family.name << "/args.h\"\n\nnamespace lode::kernels {\n\n";
   for (const Group& group : family.groups) {
     if (group.AnyMemberHas(schema::GRADIENT)) WriteGradientStruct(out, group.entry);

@@ -22,10 +22,15 @@ std::string WriteCudaTable(const std::vector<Family>& families, size_t schema_ha
 // ops/ops.h and its source: the builder functions.
 std::string WriteBuilderHeader(const std::vector<Family>& families);
 std::string WriteBuilderSource(const std::vector<Family>& families);
-// ops/attr_table.h: each attribute's type in files, for the Python bindings.
-std::string WriteAttrTable(const std::vector<Family>& families);
+// ops/passes.h declares the passes' functions, and the table lists them in order.
+std::string WritePassHeader(const schema::Passes& passes);
+std::string WritePassTable(const schema::Passes& passes);
+// The table of Paddle 3's spellings. This and the next throw if a spelling does not fit its op.
+std::string WritePirRules(const std::vector<Family>& families);
+// The Python functions of one module.
+std::string WritePython(const std::vector<Family>& families, schema::Python::Module module);
 // The reference page.
-std::string WriteReference(const std::vector<Family>& families);
+std::string WriteReference(const std::vector<Family>& families, const schema::Passes& passes);
 
 inline constexpr char kBanner[] = "// Generated from the schemas in ops/. Do not edit.\n";
 

@@ -72,8 +72,7 @@ void TranslateOps(const Region& region, Translator& translator) {
     if (op.name == "cf.yield" || !translator.status().ok()) return;
     const std::string_view name =
         std::string_view(op.name).substr(0, op.name.size() - op.name.ends_with('_'));
-    if (!TranslateStructure(name, op, translator) && !TranslateComposite(name, op, translator) &&
-        !TranslateByRule(name, op, translator)) {
+    if (!TranslateStructure(name, op, translator) && !TranslateByRule(op, translator)) {
       KeepUnknownOp(op, translator);
     }
     translator.NameOpInError(&op - region.ops.data(), op);

@@ -121,7 +121,7 @@ void If(const Op& op, Translator& t) {
   }
 }
 
-// The condition and the carried values become outer variables, which each trip assigns anew.
+// The condition and the carried values become outer variables, which each iteration assigns anew.
 void While(const Op& op, Translator& t) {
   const size_t count = op.results.size();
   if (op.regions.size() != 1 || op.regions[0].arguments.size() != count ||

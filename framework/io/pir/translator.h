@@ -68,7 +68,8 @@ class Translator {
   // Writing ops.
 
   void Emit(OpDesc op);
-  OpDesc TakeLastOp();  // To change it and emit it again.
+  void EmitExpanded(const OpDesc& composite);  // Emits the ops that it stands for.
+  OpDesc TakeLastOp();                         // To change it and emit it again.
   // An op whose result is in the slot "Out". Returns `out`.
   std::string Emit(std::string type, SlotMap inputs, AttrMap attrs, std::string out);
   std::string Assign(const std::string& from, const std::string& to);
@@ -80,6 +81,8 @@ class Translator {
   int InNewBlock(absl::FunctionRef<void()> fill);
 
  private:
+  class Expansion;
+
   void Count(size_t bytes);  // Against the limits.
 
   int64_t version_;
@@ -105,8 +108,7 @@ void TranslateOps(const Region& region, Translator& translator);
 // Each of these translates one op, or returns false if it is not one of its own. `name` lacks the
 // final underscore of an op that works in place.
 bool TranslateStructure(std::string_view name, const Op& op, Translator& translator);
-bool TranslateComposite(std::string_view name, const Op& op, Translator& translator);
-bool TranslateByRule(std::string_view name, const Op& op, Translator& translator);
+bool TranslateByRule(const Op& op, Translator& translator);
 
 // Lists, in the slots of each op that has a block, the outer variables that it reads and writes.
 void ListOuterVariables(Program& program);

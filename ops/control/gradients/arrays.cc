@@ -1,7 +1,8 @@
-// Loops and branches are differentiated by ops/autodiff/reverse_sweep.cc.
+// Loops and branches are differentiated by ops/transforms/gradients/reverse_sweep.cc.
 #include "ops/autodiff/gradients.h"
 #include "ops/control/gradients.h"
 #include "ops/ops.h"
+#include "ops/shape/gradients.h"
 
 namespace lode::kernels {
 

@@ -1,5 +1,5 @@
 #include "ops/cuda/context.h"
-#include "ops/nn/dropout.h"
+#include "ops/nn/kernels/dropout.h"
 
 namespace lode::kernels {
 

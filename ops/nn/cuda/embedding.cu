@@ -2,7 +2,7 @@
 
 #include "ops/cuda/context.h"
 #include "ops/nn/args.h"
-#include "ops/nn/embedding.h"
+#include "ops/nn/kernels/embedding.h"
 
 namespace lode::kernels {
 namespace {

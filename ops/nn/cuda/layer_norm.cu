@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "ops/math/cuda/team.h"
-#include "ops/math/optional.h"
-#include "ops/nn/layer_norm.h"
+#include "ops/elementwise/kernels/optional.h"
+#include "ops/nn/kernels/layer_norm.h"
+#include "ops/reduce/cuda/team.h"
 
 namespace lode::kernels {
 

@@ -1,7 +1,7 @@
-#include "ops/math/cuda/elementwise.h"
-#include "ops/math/cuda/team.h"
-#include "ops/nn/cross_entropy.h"
-#include "ops/nn/loss.h"
+#include "ops/elementwise/cuda/elementwise.h"
+#include "ops/nn/kernels/cross_entropy.h"
+#include "ops/nn/kernels/loss.h"
+#include "ops/reduce/cuda/team.h"
 
 namespace lode::kernels {
 namespace {

@@ -1,6 +1,6 @@
 #include "ops/autodiff/gradients.h"
+#include "ops/elementwise/gradients/unbroadcast.h"
 #include "ops/layers/operators.h"
-#include "ops/math/gradients/unbroadcast.h"
 #include "ops/nn/gradients.h"
 #include "ops/ops.h"
 

@@ -1,4 +1,4 @@
-#include "ops/optimizer/update.h"
+#include "ops/optimizer/kernels/update.h"
 
 #include "ops/cuda/context.h"
 

@@ -1,4 +1,4 @@
-#include "ops/sequence/crf.h"
+#include "ops/sequence/kernels/crf.h"
 
 #include "ops/sequence/cuda/lengths.h"
 

@@ -3,7 +3,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "ops/cuda/context.h"
-#include "ops/sequence/sequences.h"
+#include "ops/sequence/kernels/sequences.h"
 
 namespace lode::kernels {
 

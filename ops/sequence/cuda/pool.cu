@@ -1,67 +1,67 @@
-#include "ops/sequence/pool.h"
+#include "ops/sequence/kernels/pool.h"
 
 #include "ops/cuda/context.h"
-#include "ops/nn/embedding.h"
+#include "ops/nn/kernels/embedding.h"
 
 namespace lode::kernels {
 namespace {
 
-// As many slots as fit in a kernel's arguments.
-struct SlotGroup {
+// As many features as fit in a kernel's arguments.
+struct FeatureGroup {
   static constexpr int kMost = 64;
 
-  void Add(const PooledSlot& slot, int64_t first_column) {
-    widest = std::max(widest, slot.columns());
+  void Add(const PooledFeature& feature, int64_t first_column) {
+    widest = std::max(widest, feature.columns());
     first_columns[count] = first_column;
-    slots[count++] = slot;
+    features[count++] = feature;
   }
 
   int count = 0;
   int64_t widest = 0;
-  PooledSlot slots[kMost] = {};
+  PooledFeature features[kMost] = {};
   int64_t first_columns[kMost] = {};
 };
 
-absl::Status PoolGroup(const SlotGroup& group, SequencePoolAttrs attrs, int64_t padding_idx,
+absl::Status PoolGroup(const FeatureGroup& group, SequencePoolAttrs attrs, int64_t padding_idx,
                        Operand& pooled, cuda::Context& gpu) {
   const int64_t stride = pooled.row_size();
   auto* out = pooled.as<float>();
   const int64_t sequences = pooled.rows();
   const cuda::FaultReporter faults = gpu.Faults(IdOutsideTable);
-  // A warp keeps to one slot, as it reads different arguments one after another.
+  // A warp keeps to one feature, as it reads different arguments one after another.
   return gpu.ForEach(group.count * sequences * group.widest, [=] __device__(int64_t i) {
     const cuda::Division item = cuda::Divide(i, group.widest);
     const auto [index, s] = cuda::Divide(item.quotient, sequences);
-    const PooledSlot slot = group.slots[index];
-    if (item.remainder >= slot.columns()) return;
-    const cuda::Division column = cuda::Divide(item.remainder, slot.width);
+    const PooledFeature feature = group.features[index];
+    if (item.remainder >= feature.columns()) return;
+    const cuda::Division column = cuda::Divide(item.remainder, feature.width);
     const auto value = [&](int64_t row) {
-      if (slot.ids == nullptr) return slot.rows[row * slot.width + column.remainder];
-      const int64_t id = slot.ids[row * slot.ids_per_row + column.quotient];
-      if (IsPaddingId(id, padding_idx) || !faults.InRange(id, row, slot.table_rows)) return 0.0F;
-      return slot.rows[id * slot.width + column.remainder];
+      if (feature.ids == nullptr) return feature.rows[row * feature.width + column.remainder];
+      const int64_t id = feature.ids[row * feature.ids_per_row + column.quotient];
+      if (IsPaddingId(id, padding_idx) || !faults.InRange(id, row, feature.table_rows)) return 0.0F;
+      return feature.rows[id * feature.width + column.remainder];
     };
     out[s * stride + group.first_columns[index] + item.remainder] =
-        PoolColumn<float>(attrs, slot.offsets[s], slot.offsets[s + 1], value);
+        PoolColumn<float>(attrs, feature.offsets[s], feature.offsets[s + 1], value);
   });
 }
 
 }  // namespace
 
 absl::Status RunCuda(const SequencePoolArgs& op, cuda::Context& gpu) {
-  SlotGroup group;
-  group.Add(PooledSlot::Of(op.x, nullptr, Side::kDevice), 0);
+  FeatureGroup group;
+  group.Add(PooledFeature::Of(op.x, nullptr, Side::kDevice), 0);
   return PoolGroup(group, op.attrs, -1, op.out, gpu);
 }
 
-absl::Status RunCuda(const PoolSlotsArgs& op, cuda::Context& gpu) {
+absl::Status RunCuda(const PoolFeaturesArgs& op, cuda::Context& gpu) {
   int64_t column = 0;
   for (size_t i = 0; i < op.rows.size();) {
-    SlotGroup group;
-    for (; i < op.rows.size() && group.count < SlotGroup::kMost; ++i) {
-      const PooledSlot slot = PooledSlot::Of(op, i, Side::kDevice);
-      group.Add(slot, column);
-      column += slot.columns();
+    FeatureGroup group;
+    for (; i < op.rows.size() && group.count < FeatureGroup::kMost; ++i) {
+      const PooledFeature feature = PooledFeature::Of(op, i, Side::kDevice);
+      group.Add(feature, column);
+      column += feature.columns();
     }
     LODE_RETURN_IF_ERROR(PoolGroup(group, op.attrs.pool, op.attrs.padding_idx, op.out, gpu));
   }

@@ -1,6 +1,6 @@
 // The ops that copy whole rows. Each says where a row comes from, and CopyRows does the rest.
 #include "ops/sequence/cuda/lengths.h"
-#include "ops/sequence/padding.h"
+#include "ops/sequence/kernels/padding.h"
 #include "ops/shape/cuda/units.h"
 
 namespace lode::kernels {
@@ -167,7 +167,7 @@ absl::Status RunCuda(const SequenceScatterArgs& op, cuda::Context& gpu) {
   LODE_RETURN_IF_ERROR(gpu.Copy(op.out.data, op.x.data, op.x.byte_size()));
   const int64_t* offsets = op.ids.DeviceInnermost();
   const auto* narrow_ids = op.ids.dtype == DType::kInt32 ? op.ids.as<int32_t>() : nullptr;
-  const auto* ids = op.ids.as<int64_t>();
+  const auto* ids = op.ids.dtype == DType::kInt32 ? nullptr : op.ids.as<int64_t>();
   const auto* updates = op.updates.as<float>();
   const int64_t columns = op.x.shape[1];
   auto* out = op.out.as<float>();

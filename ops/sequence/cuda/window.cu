@@ -1,4 +1,4 @@
-#include "ops/sequence/window.h"
+#include "ops/sequence/kernels/window.h"
 
 #include "ops/sequence/cuda/lengths.h"
 
@@ -10,8 +10,8 @@ absl::Status GatherWindows(const Operand& x, const SequenceWindow& window, float
   const WindowReader<float> windows(x, window, Side::kDevice);
   const int64_t length = window.length;
   return gpu.ForEach(x.numel() * length, [=] __device__(int64_t i) {
-    const auto [slot, column] = cuda::Divide(i, windows.width);
-    const auto [row, k] = cuda::Divide(slot, length);
+    const auto [tap, column] = cuda::Divide(i, windows.width);
+    const auto [row, k] = cuda::Divide(tap, length);
     const int64_t s = SequenceHolding(row, windows.sequences.offsets, windows.sequences.count);
     const float* from = windows.Row(s, row - windows.sequences.offsets[s], k);
     out[i] = from != nullptr ? from[column] : 0;

@@ -1,10 +1,10 @@
 // Convolutions: pointwise ones through cuBLAS, wide ones as a tiled product that gathers its
 // pixels as it goes, and the rest one output to a thread.
-#include "ops/math/activation.h"
-#include "ops/math/broadcast.h"
-#include "ops/math/optional.h"
-#include "ops/vision/conv.h"
+#include "ops/elementwise/kernels/broadcast.h"
+#include "ops/elementwise/kernels/optional.h"
+#include "ops/elementwise/rewrites/activation.h"
 #include "ops/vision/cuda/positions.h"
+#include "ops/vision/kernels/conv.h"
 
 namespace lode::kernels {
 namespace {

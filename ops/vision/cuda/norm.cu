@@ -1,6 +1,6 @@
-#include "ops/math/activation.h"
+#include "ops/elementwise/rewrites/activation.h"
 #include "ops/vision/cuda/positions.h"
-#include "ops/vision/norm.h"
+#include "ops/vision/kernels/norm.h"
 
 namespace lode::kernels {
 namespace {

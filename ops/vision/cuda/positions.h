@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/cuda/context.h"
-#include "ops/vision/images.h"
+#include "ops/vision/kernels/images.h"
 
 namespace lode::kernels {
 

@@ -1,8 +1,8 @@
 // Pooling, resizing and shuffling.
 #include "ops/vision/cuda/positions.h"
-#include "ops/vision/layout.h"
-#include "ops/vision/pool.h"
-#include "ops/vision/resize.h"
+#include "ops/vision/kernels/channel_ops.h"
+#include "ops/vision/kernels/pool.h"
+#include "ops/vision/kernels/resize.h"
 
 namespace lode::kernels {
 

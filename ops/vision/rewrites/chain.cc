@@ -1,9 +1,9 @@
 // Joins runs of narrow convolutions, whose time goes to moving their images through memory.
 #include <algorithm>
 
-#include "ops/math/precision.h"
-#include "ops/simd/conv_chain.h"
-#include "ops/vision/conv.h"
+#include "ops/passes.h"
+#include "ops/simd/conv/conv_chain.h"
+#include "ops/vision/kernels/conv.h"
 #include "ops/vision/rewrites/convolution.h"
 #include "ops/vision/rewrites/layout_rules.h"
 
@@ -68,12 +68,11 @@ void ChainConvolutions(Graph& graph) {
       chain.activations[chain.count++] = conv.activation;
       chain.residual_last = conv.residual_last;
     }
-    const Value* fused = graph.Fuse(stages, "conv_chain",
-                                    {{"Input", {first.input("Input")}},
-                                     {"Weights", weights},
-                                     {"Residual", {stages.back()->input("Residual")}}},
-                                    {{"stages", Attribute::Opaque(chain)}});
-    if (std::ranges::any_of(chain.specs, &ConvSpec::bf16)) NoteBf16(*fused);
+    graph.Fuse(stages, "conv_chain",
+               {{"Input", {first.input("Input")}},
+                {"Weights", weights},
+                {"Residual", {stages.back()->input("Residual")}}},
+               {{"stages", Attribute::Opaque(chain)}});
   });
 }
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "ops/math/pattern.h"
-#include "ops/vision/norm.h"
+#include "ops/elementwise/rewrites/match_arithmetic.h"
+#include "ops/vision/kernels/norm.h"
 
 namespace lode::kernels {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/vision/rewrites/convolution.h"
 
-#include "ops/math/precision.h"
-#include "ops/vision/conv.h"
+#include "ops/passes.h"
+#include "ops/vision/kernels/conv.h"
 #include "ops/vision/rewrites/channel_map.h"
 #include "ops/vision/rewrites/layout_rules.h"
 
@@ -80,13 +80,13 @@ void PackFilters(Graph& graph) {
       conv.filter = graph.Insert(node, "transpose2", {{"X", {conv.filter}}}, {{"axis", order}});
     } else {
       // A gate's few products would save no time, and their error reaches a whole channel.
-      conv.spec.bf16 = graph.allows_bf16() && conv.filter->stable && !IsGate(node.output()) &&
-                       simd::SuitsBf16(VectorFilter(conv.spec));
+      if (conv.filter->stable && !IsGate(node.output()))
+        node.precision = conv.spec.precision =
+            simd::PrecisionFor(VectorFilter(conv.spec), graph.precision());
       conv.filter = graph.Insert(node, "pack_filter", {{"Filter", {conv.filter}}},
                                  {{"spec", Attribute::Opaque(conv.spec)}});
     }
-    const Value* packed = conv.Replace(graph, {&node});
-    if (conv.spec.bf16) NoteBf16(*packed);
+    conv.Replace(graph, {&node});
   });
 }
 

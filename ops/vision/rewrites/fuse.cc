@@ -1,6 +1,7 @@
 // Gives each convolution the elementwise work around it.
-#include "ops/math/activation.h"
-#include "ops/math/pattern.h"
+#include "ops/elementwise/rewrites/activation.h"
+#include "ops/elementwise/rewrites/match_arithmetic.h"
+#include "ops/passes.h"
 #include "ops/vision/rewrites/channel_map.h"
 #include "ops/vision/rewrites/convolution.h"
 #include "ops/vision/rewrites/layout_rules.h"

@@ -1,5 +1,6 @@
 // Squeeze-and-excitation blocks, which multiply each image by one gate for each channel.
 #include "framework/graph/graph.h"
+#include "ops/passes.h"
 #include "ops/vision/args.h"
 #include "ops/vision/rewrites/convolution.h"
 #include "ops/vision/rewrites/layout_rules.h"

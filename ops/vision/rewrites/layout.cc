@@ -6,8 +6,10 @@
 #include <unordered_map>
 
 #include "framework/op/registry.h"
-#include "ops/math/args.h"
-#include "ops/math/broadcast.h"
+#include "ops/elementwise/args.h"
+#include "ops/elementwise/kernels/broadcast.h"
+#include "ops/passes.h"
+#include "ops/reduce/args.h"
 #include "ops/shape/args.h"
 #include "ops/vision/args.h"
 #include "ops/vision/rewrites/layout_rules.h"

@@ -13,7 +13,6 @@ bool IsImage(const Value* value);
 // Channels-last float32 images of one pixel.
 bool IsGate(const Value* value);
 
-bool IsVariantOf(const Node& node, std::string_view type);
 bool IsBinary(const Node& node);
 
 // For a backward op whose inputs are typed: its forward op, as the functions below can take it. It

@@ -1,4 +1,5 @@
 // Makes one convolution of two that have nothing but a bias between them.
+#include "ops/passes.h"
 #include "ops/vision/rewrites/convolution.h"
 
 namespace lode::kernels {

@@ -2,9 +2,10 @@
 // All of that is linear, so each image can be convolved at its own resolution instead.
 #include <algorithm>
 
+#include "ops/passes.h"
 #include "ops/shape/args.h"
-#include "ops/simd/winograd.h"
-#include "ops/vision/conv.h"
+#include "ops/simd/conv/winograd.h"
+#include "ops/vision/kernels/conv.h"
 #include "ops/vision/rewrites/convolution.h"
 #include "ops/vision/rewrites/layout_rules.h"
 

@@ -2,7 +2,8 @@
 #include <algorithm>
 
 #include "framework/graph/graph.h"
-#include "ops/math/pattern.h"
+#include "ops/elementwise/rewrites/match_arithmetic.h"
+#include "ops/passes.h"
 #include "ops/shape/args.h"
 #include "ops/vision/args.h"
 

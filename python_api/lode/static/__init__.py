@@ -1,5 +1,6 @@
 """Building, running and saving programs."""
 
+from lode import tensor  # noqa: F401 (It gives Variable its methods.)
 from lode._parameters import create_global_var, create_parameter
 from lode._program import (
     Program,
@@ -8,11 +9,16 @@ from lode._program import (
     device_guard,
     program_guard,
 )
+from lode._scope import Scope, global_scope, scope_guard
 from lode._variable import Variable
 from lode.metric import accuracy
 from lode.static import nn
 from lode.static._checkpoints import load, load_program_state, save, set_program_state
-from lode.static._customs import (
+from lode.static._executor import Executor
+from lode.static._gradients import append_backward, gradients
+from lode.static._inputs import data
+from lode.static._models import load_inference_model, save_inference_model
+from lode.static._paddle_names import (
     BuildStrategy,
     CompiledProgram,
     cpu_places,
@@ -20,11 +26,6 @@ from lode.static._customs import (
     name_scope,
     setitem,
 )
-from lode.static._executor import Executor
-from lode.static._gradients import append_backward, gradients
-from lode.static._inputs import data
-from lode.static._models import load_inference_model, save_inference_model
-from lode.static._scope import Scope, global_scope, scope_guard
 
 __all__ = [
     "BuildStrategy", "CompiledProgram", "Executor", "Program", "Scope", "Variable", "accuracy",

@@ -13,11 +13,11 @@ from lode import _core
 from lode._arguments import explains_types
 from lode._ops import as_list
 from lode._program import Program
+from lode._scope import global_scope
 from lode._tensor import core_tensor
 from lode.static._executor import Executor, set_rates
 from lode.static._naming import Prefix, Variables, names_in, prefix_path
 from lode.static._schedule_ops import append_schedule, counter_of, python_only_class
-from lode.static._scope import global_scope
 
 # The key of the note that has each scheduler's class and state, by its rate's variable.
 _SCHEDULERS = "lr_schedulers"

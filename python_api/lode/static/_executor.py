@@ -16,11 +16,11 @@ from lode._arguments import explains_types
 from lode._feeds import feed_tensor
 from lode._places import PlaceLike, place_named, spelling_of
 from lode._program import Program, default_main_program
+from lode._scope import Scope, global_scope
 from lode._tensor import Tensor
 from lode.device import get_device
 from lode.distributed import get_world_size
 from lode.static._naming import Variables, names_in
-from lode.static._scope import Scope, global_scope
 
 
 def set_rates(program: Program, scope: Scope) -> None:

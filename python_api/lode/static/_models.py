@@ -7,10 +7,10 @@ from lode import _core
 from lode._arguments import explains_types
 from lode._ops import as_list
 from lode._program import Program, default_main_program
+from lode._scope import global_scope
 from lode._variable import Variable
 from lode.static._executor import Executor
 from lode.static._naming import Prefix, Variables, names_in, prefix_path
-from lode.static._scope import global_scope
 
 
 @explains_types

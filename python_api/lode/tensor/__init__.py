@@ -1,13 +1,15 @@
 """Functions on variables. `lode` offers them too. Their `name` arguments have no effect."""
 
+from lode import _schema_tensor
+from lode._methods import Methods
+from lode._schema_tensor import *  # noqa: F403
 from lode.tensor import _along_axis, _arrays, _creation, _manipulation, _math, _reduction
 from lode.tensor._along_axis import *  # noqa: F403
 from lode.tensor._arrays import *  # noqa: F403
 from lode.tensor._creation import *  # noqa: F403
-from lode.tensor._indexing import _get_item, _set_item  # noqa: F401
 from lode.tensor._manipulation import *  # noqa: F403
 from lode.tensor._math import *  # noqa: F403
-from lode.tensor._math import _power, _true_divide  # noqa: F401
+from lode.tensor._operators import OPERATORS
 from lode.tensor._reduction import *  # noqa: F403
 
 __all__: list[str] = []
@@ -17,7 +19,17 @@ __all__ += _creation.__all__
 __all__ += _manipulation.__all__
 __all__ += _math.__all__
 __all__ += _reduction.__all__
+__all__ += _schema_tensor.__all__
 
-# Those that are also methods of a Variable.
-_METHODS = {*_manipulation.__all__, *_math.__all__, *_reduction.__all__, "clone", "increment"}
-_METHODS |= {*_along_axis.__all__}
+
+def _define_methods() -> None:
+    """All but the functions that create a variable from nothing or work on arrays.
+
+    `shape` is a property instead.
+    """
+    names = {*__all__} - {*_arrays.__all__, *_creation.__all__, "shape"} | {"clone", "increment"}
+    for name, function in ({name: globals()[name] for name in sorted(names)} | OPERATORS).items():
+        setattr(Methods, name, function)
+
+
+_define_methods()

@@ -4,12 +4,12 @@ from typing import Any
 
 from lode._ops import Size, op, program_of
 from lode._program import program_guard
+from lode._schema_tensor import add
 from lode._variable import Variable
 from lode.tensor._creation import full_like, variable_of, zeros_like
 from lode.tensor._manipulation import expand, expand_as, shape, slice
-from lode.tensor._math import add
 
-__all__ = ["index_sample", "put_along_axis", "take_along_axis"]
+__all__ = ["put_along_axis", "take_along_axis"]
 
 
 def _checked_axis(arr: Variable, indices: Variable, axis: int) -> int:
@@ -49,10 +49,6 @@ def take_along_axis(
         if any(isinstance(size, Variable) or size >= 0 for size in sizes):
             arr = expand(arr, sizes)
     return op("take_along_axis", {"Input": arr, "Index": indices}, Axis=axis)
-
-
-def index_sample(x: Variable, index: Variable) -> Variable:
-    return take_along_axis(x, index, 1, broadcast=False)
 
 
 def put_along_axis(

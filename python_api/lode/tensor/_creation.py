@@ -9,12 +9,13 @@ import numpy as np
 from lode import _core
 from lode._arguments import explains_types
 from lode._dtypes import check_range, converted, dtype_name, plain_number
+from lode._operands import cast
 from lode._ops import Sizes, fill_attrs, filled, op, program_of, sized
 from lode._places import PlaceLike, spelling_of
 from lode._program import in_dynamic_mode
+from lode._schema_tensor import add
 from lode._tensor import Tensor, core_tensor
 from lode._variable import Variable
-from lode.tensor._math import add, cast
 
 __all__ = [
     "arange", "assign", "bernoulli", "clone", "empty", "eye", "fill_constant", "full", "full_like",

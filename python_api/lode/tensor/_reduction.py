@@ -1,13 +1,14 @@
 """Functions along axes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from lode._dtypes import dtype_name
-from lode._ops import Size, as_list, op, outputs, program_of, tensor_or_number
+from lode._operands import cast
+from lode._ops import Name, Size, as_list, op, outputs, program_of, tensor_or_number
+from lode._schema_tensor import maximum, multiply, sqrt, square
 from lode._variable import Variable
 from lode.tensor._manipulation import numel
-from lode.tensor._math import cast, maximum, multiply, sqrt, square
 
 __all__ = [
     "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "cumprod", "cumsum", "logsumexp",
@@ -17,19 +18,37 @@ __all__ = [
 Axes = int | Sequence[int] | None
 
 
-def _reducer(op_type: str) -> Callable[..., Variable]:
-    def apply(
-        x: Variable, axis: Axes = None, keepdim: bool = False, name: str | None = None
-    ) -> Variable:
-        axes = as_list(axis)
-        return op(op_type, {"X": x}, dim=axes, keep_dim=keepdim, reduce_all=not axes)
-
-    return apply
+def _reduce(op_type: str, x: Variable, axis: Axes, keepdim: bool) -> Variable:
+    axes = as_list(axis)
+    return op(op_type, {"X": x}, dim=axes, keep_dim=keepdim, reduce_all=not axes)
 
 
-mean, max, min = _reducer("reduce_mean"), _reducer("reduce_max"), _reducer("reduce_min")
-amax, amin = _reducer("reduce_amax"), _reducer("reduce_amin")
-all, any = _reducer("reduce_all"), _reducer("reduce_any")
+def mean(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return _reduce("reduce_mean", x, axis, keepdim)
+
+
+def max(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return _reduce("reduce_max", x, axis, keepdim)
+
+
+def min(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return _reduce("reduce_min", x, axis, keepdim)
+
+
+def amax(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return _reduce("reduce_amax", x, axis, keepdim)
+
+
+def amin(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return _reduce("reduce_amin", x, axis, keepdim)
+
+
+def all(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return _reduce("reduce_all", x, axis, keepdim)
+
+
+def any(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return _reduce("reduce_any", x, axis, keepdim)
 
 
 def _as(x: Variable, dtype: Any) -> Variable:
@@ -45,7 +64,7 @@ def sum(
 ) -> Variable:
     program_of([x])
     wide = "int64" if x.dtype in ("bool", "int32") else None
-    return _reducer("reduce_sum")(_as(x, dtype or wide), axis, keepdim)
+    return _reduce("reduce_sum", _as(x, dtype or wide), axis, keepdim)
 
 
 def prod(
@@ -55,7 +74,7 @@ def prod(
     dtype: Any = None,
     name: str | None = None,
 ) -> Variable:
-    return _reducer("reduce_prod")(_as(x, dtype), axis, keepdim)
+    return _reduce("reduce_prod", _as(x, dtype), axis, keepdim)
 
 
 def logsumexp(
@@ -82,21 +101,29 @@ def cumsum(
     return op("cumsum", {"X": _as(x, dtype)}, axis=axis, flatten=axis is None)
 
 
-def _position_finder(op_type: str) -> Callable[..., Variable]:
-    def apply(
-        x: Variable,
-        axis: int | None = None,
-        keepdim: bool = False,
-        dtype: Any = "int64",
-        name: str | None = None,
-    ) -> Variable:
-        settings = {"keepdims": keepdim, "flatten": axis is None, "dtype": dtype_name(dtype)}
-        return op(op_type, {"X": x}, axis=axis or 0, **settings)
-
-    return apply
+def _position(op_type: str, x: Variable, axis: int | None, keepdim: bool, dtype: Any) -> Variable:
+    settings = {"keepdims": keepdim, "flatten": axis is None, "dtype": dtype_name(dtype)}
+    return op(op_type, {"X": x}, axis=axis or 0, **settings)
 
 
-argmax, argmin = _position_finder("arg_max"), _position_finder("arg_min")
+def argmax(
+    x: Variable,
+    axis: int | None = None,
+    keepdim: bool = False,
+    dtype: Any = "int64",
+    name: Name = None,
+) -> Variable:
+    return _position("arg_max", x, axis, keepdim, dtype)
+
+
+def argmin(
+    x: Variable,
+    axis: int | None = None,
+    keepdim: bool = False,
+    dtype: Any = "int64",
+    name: Name = None,
+) -> Variable:
+    return _position("arg_min", x, axis, keepdim, dtype)
 
 
 def sort(

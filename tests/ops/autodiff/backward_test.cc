@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "ops/autodiff/gradients.h"
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/layers/layers.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"

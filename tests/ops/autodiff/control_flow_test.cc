@@ -1,4 +1,4 @@
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 
 #include "framework/builder/block_writer.h"
 #include "ops/autodiff/backward.h"
@@ -12,7 +12,7 @@ namespace {
 
 class LoopGradients : public testing::Test {
  protected:
-  using Body = std::function<Var(const Var& trip, const Var& state)>;
+  using Body = std::function<Var(const Var& iteration, const Var& state)>;
 
   Var Repeat(const Var& count, const Var& initial, const Body& body) {
     return While([&](const Vars& now) { return now[0] < count; },
@@ -32,13 +32,13 @@ class LoopGradients : public testing::Test {
         condition, [&]() -> Vars { return {yes()}; }, [&]() -> Vars { return {no()}; })[0];
   }
 
-  // For each number of trips, none included.
-  void Check(const Vars& results, int64_t fewest_trips = 0) {
-    for (int64_t trips = fewest_trips; trips < 4; ++trips) {
-      SCOPED_TRACE(Cat(trips, " trips"));
+  // For each number of iterations, none included.
+  void Check(const Vars& results, int64_t fewest_iterations = 0) {
+    for (int64_t iterations = fewest_iterations; iterations < 4; ++iterations) {
+      SCOPED_TRACE(Cat(iterations, " iterations"));
       const auto values = [](int seed) { return Converted(Random({2, 2}, seed), DType::kFloat64); };
       ExpectGradients({Must(b_.Build(results)),
-                       {{"x", values(1)}, {"w", values(2)}, {"n", Vector<int64_t>({trips})}}});
+                       {{"x", values(1)}, {"w", values(2)}, {"n", Vector<int64_t>({iterations})}}});
     }
   }
 
@@ -67,19 +67,19 @@ TEST_F(LoopGradients, AWeightIsUsedBeforeInsideAndAfterALoop) {
   Check({last * w_});
 }
 
-TEST_F(LoopGradients, TheInnerLoopRunsMoreOftenOnEachTripOfTheOuter) {
-  Check({Repeat(n_, x_, [&](const Var& trip, const Var& outer) {
+TEST_F(LoopGradients, TheInnerLoopRunsMoreOftenOnEachIterationOfTheOuter) {
+  Check({Repeat(n_, x_, [&](const Var& iteration, const Var& outer) {
     const Var gate = ops::Sigmoid(outer);
-    return outer * Repeat(trip, gate, [&](const Var&, const Var& inner) {
+    return outer * Repeat(iteration, gate, [&](const Var&, const Var& inner) {
              return ops::Tanh(inner * w_ + gate);
            });
   })});
 }
 
 TEST_F(LoopGradients, ABranchInsideALoop) {
-  Check({Repeat(n_, x_, [&](const Var& trip, const Var& state) {
+  Check({Repeat(n_, x_, [&](const Var& iteration, const Var& state) {
     return Either(
-        ops::Equal(trip, Index(1)), [&] { return state * state; },
+        ops::Equal(iteration, Index(1)), [&] { return state * state; },
         [&] { return ops::Tanh(state * w_); });
   })});
 }
@@ -109,7 +109,7 @@ TEST_F(LoopGradients, VariablesSwapAndOneIsNeverRead) {
   Check({last[1], last[3]});
 }
 
-TEST_F(LoopGradients, AValueGrowsOnEachTrip) {
+TEST_F(LoopGradients, AValueGrowsOnEachIteration) {
   const Var rows = ops::Gather(x_, b_.Input("rows", {-1}, DType::kInt64));
   const Var last = Repeat(n_, rows, [&](const Var&, const Var& state) {
     return ops::Concat({ops::Tanh(state), ops::Matmul(state, w_)});
@@ -134,8 +134,8 @@ TEST_F(LoopGradients, AnOuterVariableIsOverwrittenInALoop) {
 TEST_F(LoopGradients, AnArrayIsWrittenReadOverwrittenAndJoined) {
   TensorArray steps(b_);
   steps.Append(x_);
-  Repeat(n_, x_, [&](const Var& trip, const Var& state) {
-    steps.Append(ops::Tanh(steps.Read(trip) * w_) * steps.Read(Index(0)));
+  Repeat(n_, x_, [&](const Var& iteration, const Var& state) {
+    steps.Append(ops::Tanh(steps.Read(iteration) * w_) * steps.Read(Index(0)));
     return state;
   });
   const Var stacked = steps.Stack(1);
@@ -157,7 +157,7 @@ TEST_F(LoopGradients, AChoiceBetweenVariablesOfWhichOnlyOneHasAValue) {
   Check(b_.AppendOp("select_input", {{"X", choices}, {"Mask", {mask}}}).at(0));
 }
 
-TEST_F(LoopGradients, OnlyWhatTheGradientsReadIsKeptFromEachTrip) {
+TEST_F(LoopGradients, OnlyWhatTheGradientsReadIsKeptFromEachIteration) {
   Gradients({Repeat(n_, w_,
                     [&](const Var&, const Var& s) {
                       return ops::Tanh(ops::Scale(ops::Scale(s, {2}), {3}));

@@ -1,4 +1,4 @@
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 
 #include <malloc.h>
 
@@ -12,7 +12,8 @@ namespace {
 class ControlFlow : public testing::Test {
  protected:
   // Runs `body` on `initial` as often as the feed "n" says.
-  Vars Repeat(const Vars& initial, const std::function<Vars(const Var& trip, const Vars&)>& body) {
+  Vars Repeat(const Vars& initial,
+              const std::function<Vars(const Var& iteration, const Vars&)>& body) {
     Vars state = {ops::FillConstant(b_, {1}, {.dtype = DType::kInt64})};
     state.insert(state.end(), initial.begin(), initial.end());
     state = While([&](const Vars& now) { return ops::LessThan(now[0], n_); },
@@ -25,14 +26,14 @@ class ControlFlow : public testing::Test {
     return {state.begin() + 1, state.end()};
   }
 
-  static TensorMap Feeds(int64_t trips) {
-    return {{"x", Vector({1, 2})}, {"n", Vector<int64_t>({trips})}};
+  static TensorMap Feeds(int64_t iterations) {
+    return {{"x", Vector({1, 2})}, {"n", Vector<int64_t>({iterations})}};
   }
 
-  void Expect(const Vars& fetches, int64_t trips, const std::vector<Tensor>& expected) {
+  void Expect(const Vars& fetches, int64_t iterations, const std::vector<Tensor>& expected) {
     for (const bool optimize : {false, true}) {
       EXPECT_TRUE(
-          AllNear(Runnable(b_, fetches, {.optimize = optimize}).Run(Feeds(trips)), expected));
+          AllNear(Runnable(b_, fetches, {.optimize = optimize}).Run(Feeds(iterations)), expected));
     }
   }
 
@@ -116,14 +117,14 @@ TEST_F(ControlFlow, GapsAndWildIndicesInAnArrayAreErrors) {
   EXPECT_ERROR(model.Try(Feeds(-1)), "index -1");
 }
 
-TEST_F(ControlFlow, MemoryDoesNotGrowWithTheTripCount) {
+TEST_F(ControlFlow, MemoryDoesNotGrowWithTheIterationCount) {
   const Vars out = Repeat({ops::Tile(x_, {5000})}, [](const Var&, const Vars& state) -> Vars {
     return {ops::Relu(ops::Flip(state[0], {0}))};
   });
   Runnable model(b_, out);
-  // Until it is finished, a call holds whatever its trips left behind.
-  const auto held_after = [&](int64_t trips) {
-    const PendingRun run = model.plan.Start(model.scope, Feeds(trips));
+  // Until it is finished, a call holds whatever its iterations left behind.
+  const auto held_after = [&](int64_t iterations) {
+    const PendingRun run = model.plan.Start(model.scope, Feeds(iterations));
     return mallinfo2().uordblks + mallinfo2().hblkhd;
   };
   const size_t few = held_after(3);
@@ -131,7 +132,7 @@ TEST_F(ControlFlow, MemoryDoesNotGrowWithTheTripCount) {
 }
 
 TEST_F(ControlFlow, ABodyThatChangesATypeIsRefused) {
-  Repeat({x_}, [&](const Var& trip, const Vars&) -> Vars { return {trip}; });
+  Repeat({x_}, [&](const Var& iteration, const Vars&) -> Vars { return {iteration}; });
   EXPECT_ERROR(b_.status(), "While: result 1 is int64 [1], but must have the dtype");
 }
 
@@ -196,8 +197,8 @@ TEST(Increment, AddsItsStep) {
 
 TEST_F(ControlFlow, TheGapsInAnArrayCountAsMemory) {
   TensorArray array(b_, {2});
-  Repeat({}, [&](const Var& trip, const Vars&) -> Vars {
-    array.Write(ops::Scale(trip, {60000}), x_);
+  Repeat({}, [&](const Var& iteration, const Vars&) -> Vars {
+    array.Write(ops::Scale(iteration, {60000}), x_);
     return {};
   });
   Runnable program(b_, {array.Length()}, {.limits = {.max_memory = 1 << 20}});

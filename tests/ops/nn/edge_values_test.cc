@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ops/autodiff/backward.h"
-#include "ops/control/control_flow.h"
+#include "ops/layers/control_flow.h"
 #include "ops/layers/operators.h"
 #include "ops/ops.h"
 #include "tests/support/op_test.h"

@@ -7,7 +7,7 @@ namespace {
 
 Var RowMean(Var x) { return ops::ReduceMean(x, {.dim = {-1}, .keep_dim = true}); }
 
-TEST(SimplifyInferenceDropout, LeavesNothingOrAScale) {
+TEST(SimplifyDropout, LeavesNothingOrAScale) {
   RewriteTest test;
   const Var product = ops::Matmul(test.Feed(Random({3, 4})), test.Weight(Random({4, 5})));
   const Var unchanged =

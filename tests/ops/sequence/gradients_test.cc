@@ -6,7 +6,7 @@
 #include "executor/plan.h"
 #include "ops/autodiff/backward.h"
 #include "ops/ops.h"
-#include "ops/simd/targets.h"
+#include "ops/simd/base/targets.h"
 #include "tests/support/rewrite_test.h"
 
 namespace lode::test {

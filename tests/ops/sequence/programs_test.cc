@@ -173,12 +173,12 @@ TEST(FusePooling, TakesInTheLookup) {
   const Var rows = ops::LookupTable(table, pairs, {.padding_idx = 1});
   for (const char* type : {"SUM", "AVERAGE", "SQRT", "MAX"}) {
     test.ExpectKernels({ops::SequencePool(rows, {.pooltype = type, .pad_value = 3})},
-                       {"pool_slots"});
+                       {"pool_features"});
   }
-  test.ExpectKernels({ops::SequencePool(rows), rows}, {"lookup_table_v2", "pool_slots"});
+  test.ExpectKernels({ops::SequencePool(rows), rows}, {"lookup_table_v2", "pool_features"});
 }
 
-TEST(FusePooling, JoinsManySlots) {
+TEST(FusePooling, JoinsManyFeatures) {
   RewriteTest test;
   const Var tables[] = {test.Weight(Random({9, 3})), test.Weight(Random({9, 18}, 1))};
   std::vector<Var> slots;
@@ -186,7 +186,7 @@ TEST(FusePooling, JoinsManySlots) {
     const Var ids = test.Feed(FlatIds({i % 3, 2, 0}, 9, i));
     slots.push_back(ops::SequencePool(ops::LookupTable(tables[i % 2], ids)));
   }
-  test.ExpectKernels({Beside(slots)}, {"pool_slots"});
+  test.ExpectKernels({Beside(slots)}, {"pool_features"});
 }
 
 TEST(FusePooling, JoinsOnlyNeighboursThatPoolAlike) {
@@ -197,7 +197,8 @@ TEST(FusePooling, JoinsOnlyNeighboursThatPoolAlike) {
   };
   const std::vector<Var> parts = {pool("SUM", 1), pool("SUM", 2), test.Feed(Random({3, 2})),
                                   pool("MAX", 3), pool("MAX", 4), pool("LAST", 5)};
-  test.ExpectKernels({Beside(parts)}, {"pool_slots", "pool_slots", "pool_slots", "concat"});
+  test.ExpectKernels({Beside(parts)},
+                     {"pool_features", "pool_features", "pool_features", "concat"});
 }
 
 TEST(FusePooling, NamesTheFeedWithTheBadId) {
@@ -226,7 +227,7 @@ TEST(LowerSequenceConv, BecomesAFusedProduct) {
                      {"sequence_windows", "linear"});
 }
 
-TEST(IgnoreValuesOfLoDSources, LeavesNoNeedForTheHost) {
+TEST(IgnoreLodValues, LeavesNoNeedForTheHost) {
   RewriteTest test;
   const Var y = ops::Relu(test.Feed(RandomSequences({1, 2}, {4})));
   const Var reset = ops::LodReset(test.Feed(Iota({3, 1})), {.y = y});

@@ -1,4 +1,4 @@
-#include "ops/simd/activation.h"
+#include "ops/simd/arrays/activation.h"
 
 #include <algorithm>
 #include <cfloat>

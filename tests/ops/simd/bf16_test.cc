@@ -1,4 +1,4 @@
-#include "ops/simd/bf16.h"
+#include "ops/simd/matmul/bf16.h"
 
 #include <cmath>
 
@@ -27,15 +27,15 @@ class SimdBf16 : public KernelTest {
       for (int64_t j = 0; j < s.n; ++j) {
         double sum = 0;
         for (int64_t k = 0; k < s.k; ++k) {
-          sum += AsRead(a[i * s.k + k], true) *
-                 AsRead(b[k * view.row_stride + j * view.column_stride], true);
+          sum += AsRead(a[i * s.k + k], Precision::kBf16) *
+                 AsRead(b[k * view.row_stride + j * view.column_stride], Precision::kBf16);
         }
         PlainStore(epilogue, sum, j, i * c_stride + j, expected);
       }
     }
-    const FencedFloats packed = Floats(PackedMatrixSize(PackedRows(s.k, true), s.n));
+    const FencedFloats packed = Floats(PackedMatrixSize(s.k, s.n, Precision::kBf16));
     PackBf16Matrix(view, s.k, s.n, packed.data());
-    Bf16Gemm(s, a.data(), packed.data(), c.data(), c_stride, epilogue);
+    Gemm(s, {a.data(), s.k}, {packed.data(), Precision::kBf16}, c.data(), c_stride, epilogue);
     EXPECT_TRUE(c.Matches(expected, 1e-5)) << s.m << " x " << s.k << " x " << s.n;
   }
 };
@@ -59,10 +59,10 @@ TEST_P(SimdBf16, TiesGoToEven) {
   const FencedFloats packed = Floats(PackedMatrixSize(1, 2));
   const FencedFloats c = Floats(2);
   PackBf16Matrix({ties, 2}, 1, 2, packed.data());
-  Bf16Gemm({1, 1, 2}, &one, packed.data(), c.data(), 2);
+  Gemm({1, 1, 2}, {&one, 1}, {packed.data(), Precision::kBf16}, c.data(), 2);
   EXPECT_TRUE(c.Matches({1, 1 + 0x1p-6}, 0));
   PackBf16Matrix({&one, 1}, 1, 1, packed.data());
-  Bf16Gemm({2, 1, 1}, ties, packed.data(), c.data(), 1);
+  Gemm({2, 1, 1}, {ties, 1}, {packed.data(), Precision::kBf16}, c.data(), 1);
   EXPECT_TRUE(c.Matches({1, 1 + 0x1p-6}, 0));
 }
 

@@ -1,9 +1,9 @@
-#include "ops/simd/conv.h"
+#include "ops/simd/conv/conv.h"
 
 #include <cmath>
 
-#include "ops/simd/bf16.h"
-#include "ops/simd/winograd.h"
+#include "ops/simd/conv/winograd.h"
+#include "ops/simd/matmul/bf16.h"
 #include "tests/ops/simd/kernel_testing.h"
 
 namespace lode::simd {
@@ -35,7 +35,8 @@ std::vector<double> PlainPixel(const ConvFilter& f, const float* weights, const 
       const int64_t in_group = o % outputs;
       for (int64_t i = 0; i < inputs; ++i) {
         const int64_t filter = f.transposed ? (first + i) * outputs + in_group : o * inputs + i;
-        sums[o] += AsRead(from[first + i], f.bf16) * AsRead(weights[filter * taps + tap], f.bf16);
+        sums[o] += AsRead(from[first + i], f.precision) *
+                   AsRead(weights[filter * taps + tap], f.precision);
       }
     }
   }
@@ -122,16 +123,19 @@ TEST_P(SimdConv, Bf16OfAnyGeometry) {
                        RandomAxis(),
                        RandomAxis(),
                        Coin(),
-                       /*bf16=*/true};
-    if (!SuitsBf16(f)) continue;
+                       Precision::kBf16};
+    if (PrecisionFor(f, f.precision) != f.precision) continue;
     Check(f, Between(0, 2), Between(0, 5), Between(0, 7), {.uneven = true});
     ++checked;
   }
   EXPECT_GT(checked, 60);
   const ConvAxis three = {3, 1, 1, 1};
-  Check({.in_channels = 200, .out_channels = 17, .x = three, .bf16 = true}, 1, 2, 60, {});
-  Check({.in_channels = 17, .out_channels = 20, .y = {1, 2}, .bf16 = true}, 1, 19, 9, {});
-  Check({.in_channels = 33, .out_channels = 20, .bf16 = true}, 2, 5, 7, {.in_poison = NAN});
+  Check({.in_channels = 200, .out_channels = 17, .x = three, .precision = Precision::kBf16}, 1, 2,
+        60, {});
+  Check({.in_channels = 17, .out_channels = 20, .y = {1, 2}, .precision = Precision::kBf16}, 1, 19,
+        9, {});
+  Check({.in_channels = 33, .out_channels = 20, .precision = Precision::kBf16}, 2, 5, 7,
+        {.in_poison = NAN});
 }
 
 TEST_P(SimdConv, DepthwiseOfAnyGeometry) {

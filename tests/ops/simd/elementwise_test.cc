@@ -1,4 +1,4 @@
-#include "ops/simd/elementwise.h"
+#include "ops/simd/arrays/elementwise.h"
 
 #include <algorithm>
 #include <cmath>

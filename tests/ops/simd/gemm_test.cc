@@ -1,9 +1,9 @@
-#include "ops/simd/gemm.h"
+#include "ops/simd/matmul/gemm.h"
 
 #include <cmath>
 
-#include "ops/simd/tiles.h"
-#include "ops/simd/transpose.h"
+#include "ops/simd/arrays/transpose.h"
+#include "ops/simd/matmul/tiles.h"
 #include "tests/ops/simd/kernel_testing.h"
 
 namespace lode::simd {
@@ -61,8 +61,9 @@ class SimdGemm : public KernelTest {
           PlainStore(epilogue, sum, j, i * c_stride + j, expected);
         }
       }
-      use_packed ? Gemm(s, a, packed.data(), c.data(), c_stride, epilogue, /*b_is_finite=*/true)
-                 : GemmUnpacked(s, a, b, c.data(), c_stride, epilogue);
+      use_packed
+          ? Gemm(s, a, {.panels = packed.data(), .finite = true}, c.data(), c_stride, epilogue)
+          : GemmUnpacked(s, a, b, c.data(), c_stride, epilogue);
       EXPECT_TRUE(c.Matches(expected, 1e-5)) << (use_packed ? "packed" : "unpacked");
     }
   }
@@ -98,7 +99,7 @@ class SimdGemm : public KernelTest {
     const FencedFloats packed = Floats(PackedMatrixSize(s.k, s.n));
     PackMatrix({b.data(), s.n}, s.k, s.n, packed.data());
     expect([&](float* c, const Epilogue& epilogue) {
-      Gemm(s, {a.data(), s.k}, packed.data(), c, s.n, epilogue, /*b_is_finite=*/poison == 0);
+      Gemm(s, {a.data(), s.k}, {.panels = packed.data(), .finite = poison == 0}, c, s.n, epilogue);
     });
     for (const MatrixView left : {MatrixView{a.data(), s.k}, {a_by_columns.data(), 1, s.m}}) {
       for (const MatrixView right : {MatrixView{b.data(), s.n}, {b_by_columns.data(), 1, s.k}}) {

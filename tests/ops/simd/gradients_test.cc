@@ -1,8 +1,9 @@
-#include "ops/simd/gradients.h"
+#include "ops/simd/arrays/gradients.h"
 
 #include <cmath>
 
-#include "ops/simd/elementwise.h"
+#include "ops/nn/gradients.h"
+#include "ops/simd/arrays/elementwise.h"
 #include "tests/ops/simd/kernel_testing.h"
 
 namespace lode::simd {

@@ -105,7 +105,9 @@ const std::vector<Activation>& Activations() {
   return all;
 }
 
-double AsRead(float x, bool bf16) { return bf16 ? static_cast<float>(BFloat16(x)) : x; }
+double AsRead(float x, Precision precision) {
+  return precision == Precision::kBf16 ? static_cast<float>(BFloat16(x)) : x;
+}
 
 double PlainActivation(const Activation& f, double x) {
   using Kind = Activation::Kind;

@@ -9,8 +9,9 @@
 
 #include "framework/base/parallel.h"
 #include "framework/base/scratch.h"
-#include "ops/simd/activation.h"
-#include "ops/simd/targets.h"
+#include "framework/op/precision.h"
+#include "ops/simd/arrays/activation.h"
+#include "ops/simd/base/targets.h"
 
 namespace lode::simd {
 
@@ -67,7 +68,7 @@ std::string TargetName(const testing::TestParamInfo<Target>& info);
 const std::vector<Activation>& Activations();
 
 // An operand as a product reads it.
-double AsRead(float x, bool bf16);
+double AsRead(float x, Precision precision);
 
 double PlainActivation(const Activation& activation, double x);
 

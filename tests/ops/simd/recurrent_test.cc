@@ -1,4 +1,4 @@
-#include "ops/simd/recurrent.h"
+#include "ops/simd/recurrent/recurrent.h"
 
 #include <cmath>
 

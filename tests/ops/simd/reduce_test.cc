@@ -1,4 +1,4 @@
-#include "ops/simd/reduce.h"
+#include "ops/simd/arrays/reduce.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "ops/simd/resample.h"
+#include "ops/simd/arrays/resample.h"
 
 #include <algorithm>
 #include <cmath>

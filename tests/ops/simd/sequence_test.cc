@@ -1,4 +1,4 @@
-#include "ops/simd/sequence.h"
+#include "ops/simd/arrays/sequence.h"
 
 #include <algorithm>
 #include <cmath>

@@ -5,8 +5,8 @@
 #include "executor/compare.h"
 #include "executor/plan.h"
 #include "ops/ops.h"
-#include "ops/simd/bf16.h"
-#include "ops/simd/targets.h"
+#include "ops/simd/base/targets.h"
+#include "ops/simd/matmul/bf16.h"
 #include "tests/support/tensors.h"
 
 namespace lode::test {

@@ -1,6 +1,6 @@
 #include "executor/plan.h"
-#include "framework/graph/export.h"
 #include "ops/layers/layers.h"
+#include "ops/transforms/export/export.h"
 #include "tests/ops/vision/network.h"
 
 namespace lode::test {

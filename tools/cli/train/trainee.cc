@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "framework/analysis/roles.h"
+#include "framework/analysis/sharding.h"
 #include "framework/base/status.h"
-#include "framework/distributed/sharding.h"
-#include "framework/graph/export.h"
-#include "framework/graph/training.h"
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/checkpoint/schedulers.h"
 #include "framework/io/model.h"
-#include "framework/io/serving.h"
-#include "ops/distributed/distribute.h"
+#include "ops/transforms/distribution/distribute.h"
+#include "ops/transforms/export/export.h"
+#include "ops/transforms/export/serving.h"
 #include "tools/cli/session.h"
 
 namespace lode::cli {

@@ -1,5 +1,7 @@
 """Neural-network functions that have no parameters of their own."""
 
+from lode import _schema_functional
+from lode._schema_functional import *  # noqa: F403
 from lode.nn.functional import _activation, _common, _loss, _signals, _vision
 from lode.nn.functional._activation import *  # noqa: F403
 from lode.nn.functional._common import *  # noqa: F403
@@ -11,5 +13,6 @@ __all__: list[str] = []
 __all__ += _activation.__all__
 __all__ += _common.__all__
 __all__ += _loss.__all__
+__all__ += _schema_functional.__all__
 __all__ += _signals.__all__
 __all__ += _vision.__all__

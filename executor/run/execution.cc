@@ -1,0 +1,257 @@
+#include "executor/run/execution.h"
+
+#include <new>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "framework/base/sanitizers.h"
+#include "framework/base/status.h"
+#include "framework/device/host_scratch.h"
+
+namespace lode::internal {
+
+Execution::Execution(const Routine& routine, RunContext* parent)
+    : routine_(routine),
+      schedule_(routine.schedule()),
+      context_(parent != nullptr ? *parent : own_context_),
+      workspace_(schedule_),
+      scratch_(MakeHostScratch()),
+      launches_(schedule_.launches.size()) {
+  for (const LaunchId i : schedule_.launches.ids()) {
+    const Launch& launch = schedule_.launches[i];
+    const Node& node = *launch.node;
+    BoundLaunch& bound = launches_[i];
+    for (const std::vector<PlacedId>& ids : launch.inputs) {
+      for (const PlacedId placed : ids) bound.operands.Add(&workspace_.operand(placed));
+      bound.operands.EndSlot();
+    }
+    bound.operands.EndInputs();
+    for (const std::vector<PlacedId>& ids : launch.outputs) {
+      for (const PlacedId placed : ids) {
+        bound.operands.Add(&workspace_.operand(placed));
+        const Buffer& buffer = schedule_.BufferOf(placed);
+        if (buffer.owner != placed || node.def->traits.control) continue;
+        bound.checked.push_back(placed);
+        if (launch.early || buffer.storage == Buffer::Storage::kFresh) {
+          bound.allocated.push_back(placed);
+        }
+      }
+      bound.operands.EndSlot();
+    }
+    // Inference writes the attributes that tensors give, so each run needs its own.
+    bound.attrs = node.has_run_time_attrs() ? *BindAttrs(*node.def, node.attrs) : node.bound_attrs;
+    bound.call = bound.operands.Call(bound.attrs.get(), &scratch_);
+  }
+}
+
+void Execution::Feed(int index, const Tensor& tensor) {
+  if (schedule_.feeds[index]) workspace_.Give(schedule_.feeds[index], tensor);
+}
+
+absl::Status Execution::Start() {
+  if (!schedule_.events.empty() && queues_ == nullptr) {
+    LODE_ASSIGN_OR_RETURN(queues_, GpuQueues::Open(schedule_));
+  }
+  if (weights_ == nullptr || !weights_->Suit(*context_.scope)) {
+    Profile* profile = context_.options.profile;
+    LODE_RETURN_IF_ERROR(profile == nullptr ? BindWeights() : ProfileBindWeights(*profile));
+  }
+  return RunUntil(queues_ != nullptr ? schedule_.first_closing_step : schedule_.lock_step);
+}
+
+absl::Status Execution::BindWeights() {
+  LODE_ASSIGN_OR_RETURN(weights_, routine_.PrepareWeights(context_));
+  for (size_t i = 0; i < schedule_.prepared.size(); ++i) {
+    workspace_.Give(schedule_.prepared[i], weights_->weights[i]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Execution::Finish(absl::Span<Tensor> results) {
+  LODE_RETURN_IF_ERROR(RunUntil(schedule_.lock_step));
+  return Collect(results, /*late=*/false);
+}
+
+absl::Status Execution::WriteScope(ScopeState& scope, absl::Span<Tensor> results) {
+  // should_stop may run any code, so it is never called with the lock held.
+  LODE_RETURN_IF_ERROR(context_.CheckGoesOn());
+  ScopeState::Writer writer(scope);
+  const auto& writes = routine_.graph().scope_writes();
+  for (const auto& [name, value] : writes) {
+    if (!writer.ChangedSince(*context_.scope, name)) continue;
+    return Error(absl::StatusCode::kAborted, "'", name,
+                 "' was changed while this step ran, so the step was not applied; run it again");
+  }
+  context_.options = {.profile = context_.options.profile};
+  LODE_RETURN_IF_ERROR(PlaceUpdates(writer.IsOnlyReader(context_.scope)));
+
+  const ScopedBudget unlimited(nullptr);
+  absl::Status status = RunUntil(std::ssize(schedule_.steps));
+  if (status.ok()) status = Collect(results, /*late=*/true);
+  if (!status.ok() && queues_ != nullptr) queues_->Drain();
+  context_.scope = nullptr;
+  if (!status.ok()) {
+    for (const auto& [name, value] : writes) writer.MarkChanged(name);
+    return Error(status.code(), status.message(),
+                 "; the scope may hold part of this run's updates");
+  }
+  Tensor* next = results.end() - writes.size();
+  for (const auto& [name, value] : writes) writer.Set(name, std::move(*next++));
+  return status;
+}
+
+// Finds all their memory before the first of them runs, since that can fail.
+absl::Status Execution::PlaceUpdates(bool scope_is_free) {
+  for (const Step& step : absl::MakeConstSpan(schedule_.steps).subspan(schedule_.lock_step)) {
+    if (step.kind != Step::Kind::kLaunch) continue;
+    for (const PlacedId placed : launches_[step.launch()].allocated) {
+      if (const PlacedId old = schedule_.values[placed].overwrites; old) {
+        workspace_.TryToOverwrite(old, placed, scope_is_free);
+      }
+      LODE_RETURN_IF_ERROR(
+          schedule_.launches[step.launch()].node->Explain(workspace_.Allocate(placed)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Execution::Collect(absl::Span<Tensor> results, bool late) {
+  for (size_t i = 0; i < schedule_.results.size(); ++i) {
+    if (schedule_.values[schedule_.results[i]].late != late) continue;
+    LODE_ASSIGN_OR_RETURN(results[i], workspace_.Hold(schedule_.results[i]));
+  }
+  return absl::OkStatus();
+}
+
+void Execution::Reset() {
+  if (queues_ != nullptr) {
+    if (next_step_ < std::ssize(schedule_.steps)) queues_->Drain();
+    queues_->EndRun();
+  }
+  workspace_.EndRun();
+  scratch_.DropOutgrown();
+  if (&context_ == &own_context_) own_context_ = {};
+  next_step_ = 0;
+}
+
+absl::Status Execution::RunUntil(int end) try {
+  const bool may_stop = context_.may_stop();
+  Profile* const profile = context_.options.profile;
+  for (; next_step_ < end; ++next_step_) {
+    const Step& step = schedule_.steps[next_step_];
+    if (may_stop) LODE_RETURN_IF_ERROR(context_.CheckGoesOn());
+    LODE_RETURN_IF_ERROR(profile == nullptr ? RunStep(step) : ProfileStep(step, *profile));
+    for (const BufferId buffer : step.releases) workspace_.Release(buffer);
+  }
+  return absl::OkStatus();
+} catch (const std::bad_alloc& thrown) {
+  const absl::Status error = OutOfWorkingSpace(thrown);
+  const Step& step = schedule_.steps[next_step_];
+  return step.kind == Step::Kind::kLaunch ? schedule_.launches[step.launch()].node->Explain(error)
+                                          : error;
+}
+
+absl::Status Execution::RunStep(const Step& step) {
+  switch (step.kind) {
+    case Step::Kind::kBegin:
+      return Begin(step.segment());
+    case Step::Kind::kLaunch: {
+      const Launch& launch = schedule_.launches[step.launch()];
+      if (launch.early) return absl::OkStatus();
+      BoundLaunch& bound = launches_[step.launch()];
+      const absl::Status status = step.stream.lane == Lane::kHost || launch.node->def->traits.view
+                                      ? RunOnHost(launch, bound)
+                                      : RunOnGpu(step, bound);
+      return status.ok() ? status : launch.node->Explain(status);
+    }
+    case Step::Kind::kStage:
+      workspace_.Stage(schedule_.transfers[step.transfer()]);
+      return absl::OkStatus();
+    case Step::Kind::kUpload:
+      return queues_->Upload(step, workspace_);
+    case Step::Kind::kDownload:
+      return queues_->Download(step, workspace_);
+    case Step::Kind::kRecord:
+      return queues_->Record(step);
+    case Step::Kind::kLock:  // WriteScope has taken it.
+      return absl::OkStatus();
+    case Step::Kind::kWait:
+      break;
+  }
+  return queues_->Wait(step);
+}
+
+absl::Status Execution::Begin(int segment) {
+  for (const LaunchId index : schedule_.segments[segment].launches) {
+    const Launch& launch = schedule_.launches[index];
+    const absl::Status status = Infer(launch, launches_[index]);
+    if (!status.ok()) return launch.node->Explain(status);
+  }
+  return workspace_.LayOut(segment);
+}
+
+absl::Status Execution::Infer(const Launch& launch, BoundLaunch& bound) {
+  for (const PlacedId placed : launch.copied_inputs) {
+    const Operand& home = workspace_.operand(schedule_.values[placed].home);
+    workspace_.operand(placed).dtype = home.dtype;
+    workspace_.operand(placed).ShapeLike(home);
+  }
+  const OpDef& def = *launch.node->def;
+  if (def.traits.control) return absl::OkStatus();
+  scratch_.Reset();
+  LODE_RETURN_IF_ERROR(InferOp(def, bound.call));
+  for (const PlacedId placed : bound.checked) {
+    const Operand& output = workspace_.operand(placed);
+    LODE_RETURN_IF_ERROR(ByteSize(output.dtype, output.shape).status());
+  }
+  return launch.early ? RunOnHost(launch, bound) : absl::OkStatus();
+}
+
+absl::Status Execution::AllocateOutputs(const BoundLaunch& bound) {
+  for (const PlacedId placed : bound.allocated) LODE_RETURN_IF_ERROR(workspace_.Allocate(placed));
+  return absl::OkStatus();
+}
+
+absl::Status Execution::RunOnGpu(const Step& step, const BoundLaunch& bound) {
+  LODE_RETURN_IF_ERROR(AllocateOutputs(bound));
+  return queues_->Launch(step, bound.call, workspace_);
+}
+
+absl::Status Execution::RunOnHost(const Launch& launch, BoundLaunch& bound) {
+  const OpDef& def = *launch.node->def;
+  if (def.traits.control) return CatchRefusal([&] { return def.run_control(bound.call, *this); });
+  if (def.traits.view) {
+    bound.call.required(bound.call.first_output).data = bound.call.required(0).data;
+    return absl::OkStatus();
+  }
+  LODE_RETURN_IF_ERROR(AllocateOutputs(bound));
+  scratch_.Reset();
+  if constexpr (kCanPoison) workspace_.PoisonAllBut(def, bound.call);
+  const absl::Cleanup unpoison = [&] {
+    if constexpr (kCanPoison) workspace_.UnpoisonArena();
+  };
+  return RunOnCpu(def, bound.call, /*tuned=*/routine_.optimized());
+}
+
+absl::StatusOr<Tensor> Execution::Hold(const Operand& input) {
+  return workspace_.Hold(workspace_.IdOf(input));
+}
+
+void Execution::Give(Operand& output, const Tensor& tensor) {
+  workspace_.Give(workspace_.IdOf(output), tensor);
+}
+
+absl::Status Execution::RunBody(absl::Span<Tensor> values) {
+  LODE_RETURN_IF_ERROR(context_.CountIteration());
+  const LaunchId index = schedule_.steps[next_step_].launch();
+  std::unique_ptr<Execution>& body = launches_[index].body;
+  if (body == nullptr) {
+    body = std::make_unique<Execution>(routine_.BodyOf(*schedule_.launches[index].node), &context_);
+  }
+  const absl::Cleanup reset = [&] { body->Reset(); };
+  for (int i = 0; i < std::ssize(values); ++i) body->Feed(i, values[i]);
+  LODE_RETURN_IF_ERROR(body->Start());
+  return body->Finish(values);
+}
+
+}  // namespace lode::internal

@@ -1,0 +1,73 @@
+#include "ops/elementwise/cuda/elementwise.h"
+#include "ops/elementwise/kernels/binary.h"
+
+namespace lode::kernels {
+namespace {
+
+struct PairOperands {
+  Broadcast layout;
+  const void* x;
+  const void* y;
+  void* out;
+};
+
+template <class Kind, class T>
+absl::Status LaunchPairs(const PairOperands& operands, cuda::Context& gpu) {
+  using Result = decltype(Apply(Kind{}, T{}, T{}));
+  const cuda::FaultReporter faults = gpu.Faults(DivisionByZero);
+  return gpu.ForEach(operands.layout.count, [=] __device__(int64_t i) {
+    const Broadcast::Offsets at = PairAt(operands.layout, i);
+    const T x = static_cast<const T*>(operands.x)[at.x];
+    const T y = static_cast<const T*>(operands.y)[at.y];
+    const bool undefined = !Real<T> && IsDivision(Kind::value) && y == 0;
+    if (undefined) faults.Report(0, at.y, 0);
+    static_cast<Result*>(operands.out)[i] = undefined ? Result{} : Apply(Kind{}, x, y);
+  });
+}
+
+template <class Args>
+absl::Status PairOnGpu(const Args& op, cuda::Context& gpu) {
+  const PairOperands operands = {
+      {op.x.shape, op.y.shape, op.attrs.axis}, op.x.data, op.y.data, op.out.data};
+  return VisitGpuType(op.x.dtype, [&]<class T>(T) {
+    return Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+      if constexpr (HasBinaryFunctor<Kind, T>) {
+        return LaunchPairs<Kind, T>(operands, gpu);
+      } else {
+        return MissingFunctor();
+      }
+    });
+  });
+}
+
+}  // namespace
+
+absl::Status RunCuda(const BinaryArgs& op, cuda::Context& gpu) { return PairOnGpu(op, gpu); }
+
+absl::Status RunCuda(const CompareArgs& op, cuda::Context& gpu) { return PairOnGpu(op, gpu); }
+
+absl::Status RunCuda(const PreluArgs& op, cuda::Context& gpu) {
+  const Broadcast layout = PreluLayout(op);
+  const float* x = op.x.as<float>();
+  const float* slopes = op.alpha.as<float>();
+  float* out = op.out.as<float>();
+  return gpu.ForEach(layout.count, [=] __device__(int64_t i) {
+    out[i] = x[i] < 0 ? x[i] * slopes[PairAt(layout, i).y] : x[i];
+  });
+}
+
+absl::Status RunCuda(const BinaryBackwardArgs& op, cuda::Context& gpu) {
+  return Visit(op.attrs.kind, [&]<class Kind>(Kind) {
+    if constexpr (HasBinaryDerivatives<Kind>) {
+      return ChainPairsOnGpu(GradientsOf(op), BinaryDerivatives<Kind>{}, gpu);
+    } else {
+      return absl::InternalError("the schema gives a gradient to an op that has no slopes");
+    }
+  });
+}
+
+absl::Status RunCuda(const PreluBackwardArgs& op, cuda::Context& gpu) {
+  return ChainPairsOnGpu(GradientsOf(op), PreluDerivatives{}, gpu);
+}
+
+}  // namespace lode::kernels

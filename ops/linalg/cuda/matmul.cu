@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <utility>
+
+#include "ops/elementwise/cuda/elementwise.h"
+#include "ops/elementwise/kernels/optional.h"
+#include "ops/elementwise/rewrites/activation.h"
+#include "ops/linalg/kernels/linear.h"
+#include "ops/linalg/kernels/matmul.h"
+
+namespace lode::kernels {
+namespace {
+
+cuda::Matrix<const float> BlasMatrix(const float* data, int64_t columns, int64_t row_stride,
+                                     int64_t column_stride, int64_t batch_stride) {
+  const bool by_rows = column_stride == 1 && row_stride >= columns;
+  return {data, by_rows ? row_stride : column_stride, batch_stride, !by_rows};
+}
+
+// cuBLAS takes one batch axis. It gets the longest, once for each position along the others.
+absl::Status MultiplyOnGpu(MatmulLayout layout, const Operand& x, const Operand& y, Operand& out,
+                           float scale, cuda::Context& gpu) {
+  if (out.numel() == 0) return absl::OkStatus();
+  auto* longest = std::max_element(layout.batch, layout.batch + layout.batch_rank,
+                                   [](const auto& a, const auto& b) { return a.size < b.size; });
+  const auto [batch, strides] = std::exchange(*longest, {});
+  const MatmulLayout::Steps& rows = layout.row_strides;
+  const MatmulLayout::Steps& columns = layout.column_strides;
+  for (int64_t i = 0; i < layout.products / batch; ++i) {
+    const MatmulLayout::Steps at = layout.At(i);
+    LODE_RETURN_IF_ERROR(
+        gpu.Multiply({.rows = layout.m,
+                      .columns = layout.n,
+                      .depth = layout.k,
+                      .a = BlasMatrix(x.as<float>() + at.x, layout.k, rows.x, columns.x, strides.x),
+                      .b = BlasMatrix(y.as<float>() + at.y, layout.n, rows.y, columns.y, strides.y),
+                      .out = {out.as<float>() + at.out, rows.out, strides.out},
+                      .batch = batch,
+                      .scale = scale}));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RunCuda(const MatmulArgs& op, cuda::Context& gpu) {
+  return MultiplyOnGpu(MatmulLayout(op), op.x, op.y, op.out, 1, gpu);
+}
+
+absl::Status RunCuda(const StridedMatmulArgs& op, cuda::Context& gpu) {
+  return MultiplyOnGpu(MatmulLayout(op), op.x, op.y, op.out, op.attrs.scale, gpu);
+}
+
+absl::Status RunCuda(const LinearArgs& op, cuda::Context& gpu) {
+  const LinearProduct product(op);
+  const int64_t columns = product.sizes.n;
+  float* out = op.out.as<float>();
+  float* sums = op.out.shape == product.shape ? out : op.scratch.Take<float>(product.shape.numel());
+  LODE_RETURN_IF_ERROR(
+      gpu.Multiply({.rows = product.sizes.m,
+                    .columns = columns,
+                    .depth = product.sizes.k,
+                    .a = {op.x.as<float>(), product.sizes.k},
+                    .b = {op.weight.as<float>(), op.weight.shape[1], 0, op.attrs.transposed},
+                    .out = {sums, columns}}));
+
+  const Broadcast layout(product.shape, op.residual ? op.residual->shape : product.shape);
+  const float* bias = ElementsOrNull<float>(op.bias);
+  const float* residual = ElementsOrNull<float>(op.residual);
+  const simd::Activation activation = op.attrs.activation;
+  const float scale = op.attrs.scale;
+  const float shift = op.attrs.shift;
+  const bool residual_last = op.attrs.residual_last;
+  return gpu.ForEach(layout.count, [=] __device__(int64_t i) {
+    const Broadcast::Offsets at = PairAt(layout, i);
+    const float sum = sums[at.x] + (bias ? bias[cuda::Divide(at.x, columns).remainder] : 0);
+    const float added = residual ? residual[at.y] : 0;
+    out[i] = Times(Activate(activation, residual_last ? sum : sum + added), scale) + shift +
+             (residual_last ? added : 0);
+  });
+}
+
+}  // namespace lode::kernels
