@@ -6,8 +6,9 @@ PAGE = Path(__file__).resolve().parents[2] / "docs" / "ops.md"
 
 def test_every_op_on_real_numbers_outside_detection_has_a_gradient():
     sections = dict(part.split("\n", 1) for part in PAGE.read_text().split("\n## ")[1:])
-    for family in ("Math", "Nn", "Sequence", "Shape", "Vision"):
+    others = {"Control", "Detection", "Other spellings", "Passes"}
+    for family in sections.keys() - others:
         rows = [line.split(" | ") for line in sections[family].splitlines() if line[:3] == "| `"]
         assert rows
-        for name, _, dtypes, _, gradient, *_ in rows:
-            assert gradient or dtypes in ("", "index"), name
+        for name, _, _, dtypes, _, gradient, *_ in rows:
+            assert gradient or dtypes in ("", "index", "composite"), name
