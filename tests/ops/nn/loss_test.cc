@@ -94,6 +94,27 @@ TEST(BceLoss, Values) {
       .Expect(Vector({kLn2, 2 * kLn2, 100, 0}));
 }
 
+TEST(KldivLoss, LeavesOutTargetsOfZero) {
+  const auto loss = [](const char* reduction) {
+    return OpTest("kldiv_loss")
+        .Input("X", Dense({2, 2}, {-2 * kLn2, -kLn2, -3, -kLn2}))
+        .Input("Target", Dense({2, 2}, {0.5, 0.5, -1, 1}))
+        .Attr("reduction", reduction);
+  };
+  loss("none").ExpectOutputs({{"Loss", Dense({2, 2}, {kLn2 / 2, 0, 0, kLn2})}});
+  loss("sum").ExpectOutputs({{"Loss", Dense({}, {1.5F * kLn2})}});
+  loss("mean").ExpectOutputs({{"Loss", Dense({}, {1.5F * kLn2 / 4})}});
+  loss("batchmean").ExpectOutputs({{"Loss", Dense({}, {1.5F * kLn2 / 2})}});
+}
+
+TEST(KldivLoss, TakesLogarithmsOfTargets) {
+  OpTest("kldiv_loss")
+      .Input("X", Vector({-2 * kLn2}))
+      .Input("Target", Vector({-kLn2}))
+      .Attr("log_target", true)
+      .ExpectOutputs({{"Loss", Dense({}, {kLn2 / 2})}});
+}
+
 TEST(Accuracy, CountsRowsThatHoldTheirLabel) {
   const auto accuracy = [](const Tensor& label) {
     return OpTest("accuracy")

@@ -3,7 +3,7 @@ from lode._ops import Name, op, outputs
 from lode._variable import Variable
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "kl_div",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy",
     "l1_loss", "label_smooth", "log_loss", "margin_ranking_loss", "mse_loss", "nll_loss",
     "smooth_l1_loss", "softmax_with_cross_entropy", "square_error_cost",
 ]  # fmt: skip
@@ -69,21 +69,6 @@ def margin_ranking_loss(
     name: Name = None,
 ) -> Variable:
     return _reduced(op("relu", {"X": (other - input) * label + margin}), reduction)
-
-
-def kl_div(
-    input: Variable, label: Variable, reduction: str = "mean", name: Name = None
-) -> Variable:
-    """`input` holds logarithms of probabilities. The reduction may also be 'batchmean'."""
-    if input.dtype != label.dtype:
-        input, label = tensor.cast(input, "float64"), tensor.cast(label, "float64")
-    possible = label > 0
-    # A label of 0 adds nothing, even to the gradients and even where the input is infinite.
-    share = tensor.where(possible, label, tensor.ones_like(label))
-    losses = share * (tensor.log(share) - tensor.where(possible, input, tensor.zeros_like(input)))
-    if reduction == "batchmean":
-        return tensor.sum(tensor.mean(losses, 0))
-    return _reduced(losses, reduction)
 
 
 def label_smooth(
