@@ -1,4 +1,4 @@
-// What an alias's function works with, to turn one op of a file into ops that Lode has.
+// What the function of an alias or a composite works with, to turn one op into ops that Lode has.
 #pragma once
 
 #include <string>

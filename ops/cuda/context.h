@@ -1,4 +1,5 @@
-// What a CUDA kernel's host function, RunCuda, works with. docs/cuda-kernels.md shows its use.
+// What a CUDA kernel's host function, RunCuda, works with. docs/contributing/cuda-kernels.md shows
+// its use.
 #pragma once
 
 #include <cuda_runtime.h>

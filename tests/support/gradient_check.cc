@@ -38,7 +38,7 @@ class WeightedSum {
       const Tensor& result = results_[i];
       if (!IsWide(result.dtype())) continue;
       Tensor weights = Random(result.shape(), /*seed=*/static_cast<int>(i) + 91, 0.25, 1);
-      // A result that is infinite or NaN is left out, so that it does not hide the others' slopes.
+      // An infinite or NaN result is left out, so that it does not hide the others' derivatives.
       const Tensor values = Converted(result, DType::kFloat64);
       for (int64_t k = 0; k < result.numel(); ++k) {
         if (!std::isfinite(values.values<double>()[k])) weights.mutable_values<float>()[k] = 0;
@@ -163,7 +163,7 @@ std::vector<int64_t> ElementsToTry(int64_t count) {
   return elements;
 }
 
-// Returns whether the element has a slope to compare with.
+// Returns whether the element has a derivative to compare with.
 bool ExpectSlope(const WeightedSum& sum, const std::string& name, int64_t element, double got) {
   const double x = sum.input(name).values<double>()[element];
   // A result that stays in float32, as after a cast, needs a step that it can show.

@@ -279,7 +279,7 @@ void OpTest::CheckGradients(const std::vector<std::string>& slots,
     const DType dtype = test.program.FindVar(name)->dtype;
     return (dtype == DType::kFloat32 || dtype == DType::kFloat64) && !test.settings.contains(name);
   };
-  // test_gradient_coverage.py lists the ops that may lack a gradient.
+  // test_gradient_coverage.py says which ops may lack a gradient.
   const bool has_gradient = def == nullptr || def->backward != nullptr ||
                             def->differentiate != nullptr || def->traits.view || def->traits.flat;
   if (has_gradient && std::ranges::any_of(std::views::keys(test.inputs), is_wide) &&

@@ -26,7 +26,7 @@ absl::Status CheckGatherMap(const GatherMap& map) {
   return absl::OkStatus();
 }
 
-// Calls visit(pick, where its run starts in the tensor) for picks [begin, end), in order.
+// Calls visit(the run's number, where it starts in the tensor) for runs [begin, end), in order.
 template <class Visitor>
 void ForEachPick(const GatherMap& map, int64_t begin, int64_t end, Visitor visit) {
   const GatherMap::Axis inner = map.axes[map.rank - 1];
@@ -69,7 +69,7 @@ T CombinePicked(ScatterRule rule, T old_value, T value) {
   return rule == ScatterRule::kAdd ? Plus(old_value, value) : Times(old_value, value);
 }
 
-// Takes the picks back one by one, last first, so repeated indices come out right for every rule.
+// Takes the runs back one by one, last first, so repeated indices come out right for every rule.
 template <class T>
 void UndoGather(const GatherMap& map, const T* picked, ScatterRule rule, const Operand& tensor,
                 T* d_tensor, T* d_picked, Scratch& scratch) {

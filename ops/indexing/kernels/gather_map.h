@@ -10,13 +10,13 @@ namespace lode::kernels {
 
 // Strides and offsets are in elements.
 struct GatherMap {
-  // The picks make a grid. A step along one of its axes moves through the tensor and the index.
+  // The runs make a grid. A step along one of its axes moves through the tensor and the index.
   struct Axis {
     int64_t size;
     int64_t tensor_stride;
     int64_t index_stride;
   };
-  // Each pick then reads `depth` adjacent numbers of the index, one for each of these.
+  // Each run is then found by `depth` adjacent numbers of the index, one for each Coordinate.
   struct Coordinate {
     int64_t limit;
     int64_t stride;
@@ -43,7 +43,7 @@ struct GatherMap {
 };
 
 // These check an index's shape for the three kinds of GatherMap. The first two give the shape of
-// what is picked, and for the first a column counts as a list.
+// what is gathered, and for the first a column counts as a list.
 absl::StatusOr<Shape> GatheredAlong(const Shape& x, const Shape& index, int64_t axis_entry);
 absl::StatusOr<Shape> GatheredByCoordinates(const Shape& x, const Shape& index);
 absl::Status CheckElementIndex(const Shape& input, const Shape& index, int64_t axis_entry);

@@ -1,4 +1,4 @@
-// The older spellings of a matrix product.
+// The older spellings of a matrix product, and the composites addmm, dot and mv.
 #include <string>
 #include <vector>
 

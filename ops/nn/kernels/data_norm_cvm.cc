@@ -7,7 +7,7 @@
 namespace lode::kernels {
 namespace {
 
-// Whether an element lies in a slot of its row that has no shows.
+// Whether an element belongs to a feature, which is `slot_dim` columns wide, that has no shows.
 template <class T>
 bool InAbsentSlot(const T* row, int64_t column, int64_t slot_dim) {
   constexpr double kNoShows = 1e-7;

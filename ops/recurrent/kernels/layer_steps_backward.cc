@@ -7,7 +7,7 @@ namespace {
 
 using CellKind = RecurrentCell::Kind;
 
-// The slope of a function where its value is y.
+// The derivative of a function where its value is y.
 template <class T>
 T DerivativeAt(GateFunction function, T y) {
   if (function == GateFunction::kSigmoid) return y * (1 - y);

@@ -84,7 +84,7 @@ struct UnevenChain {
   Tally<T>* tallies;
 };
 
-// For a reduction whose derivative is slope(element, result).
+// For a reduction whose derivative is a function of an element and of its result.
 template <class T, class Function>
 struct DerivativeChain {
   template <class Args>

@@ -1,4 +1,4 @@
-// The optimised path of sequence_pool, which takes in the lookup before it and the concat after it.
+// pool_features, which looks up, pools and joins many ragged features in one kernel.
 #include <string>
 
 #include "absl/strings/str_split.h"

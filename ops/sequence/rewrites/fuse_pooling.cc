@@ -1,4 +1,4 @@
-// The optimised path of sequence_pool, which takes in the lookup before it and the concat after it.
+// Turns sequence_pool, with the lookup before it and the concat after it, into pool_features.
 #include <string>
 
 #include "absl/strings/str_split.h"

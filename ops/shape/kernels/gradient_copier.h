@@ -1,15 +1,15 @@
-// The gradient of an op that only moves elements is its own Move, given the gradients in place of
-// its operands, with every copy turned round.
+// The gradient of an op that only moves elements is its own RunCopies, given the gradients in place
+// of its operands, with every copy turned round.
 #pragma once
 
 #include "ops/shape/kernels/copier.h"
 
 namespace lode::kernels {
 
-// How often a Move reads each element of its inputs.
+// How often an op reads each element of its inputs.
 enum class Reads { kOnce, kAtMostOnce, kRepeatedly };
 
-// Unless the Move reads each element once, what it reads must hold zeros beforehand. Copies keep
+// Unless the op reads each element once, what it reads must hold zeros beforehand. Copies keep
 // their order, so none may read what another writes.
 class ReverseCopier final : public Copier {
  public:

@@ -10,8 +10,9 @@ namespace lode::simd {
 // Whether ActivationGradient takes it.
 bool HasGradient(const Activation& activation);
 
-// d_x = d_y * slope, but 0 where the slope is. `at` holds the results of a clip, sigmoid, tanh or
-// exponential, and the inputs of the others. A clip's slope at its bounds is 0.
+// d_x is d_y times the derivative, but 0 wherever the derivative is 0. `at` holds the results of a
+// clip, sigmoid, tanh or exponential, and the inputs of the others. A clip's derivative at its
+// bounds is 0.
 void ActivationGradient(const Activation& activation, const float* at, const float* d_y, float* d_x,
                         int64_t count);
 

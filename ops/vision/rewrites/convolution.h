@@ -36,7 +36,7 @@ struct Convolution {
   Value* ShiftedBias(Graph& graph, Node& anchor, Value* shifts) const;
 
   Value* input = nullptr;
-  Value* filter = nullptr;  // As in a program, until the last rewrite packs it.
+  Value* filter = nullptr;  // As in a program, until the pass pack_filters packs it.
   Value* bias = nullptr;
   Value* scale = nullptr;
   Value* shift = nullptr;

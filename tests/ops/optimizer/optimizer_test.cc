@@ -19,7 +19,7 @@ using optimizer::ClipByGlobalNorm;
 using optimizer::Momentum;
 using optimizer::Sgd;
 
-// Three ragged slots share a host table, whose row 1 is padding.
+// Three ragged features share a host table, whose row 1 is padding.
 struct ClickModel {
   struct Settings {
     int64_t rows = 40;
