@@ -1,4 +1,4 @@
-"""The manual's examples work as they stand. docs/testing.md explains the labels."""
+"""The manual's examples work as they stand. docs/contributing/testing.md explains the labels."""
 
 import doctest
 import os
@@ -18,13 +18,19 @@ MAKEFILE = (ROOT / "Makefile").read_text()
 BLOCK = re.compile(r"^```(.*)\n((?:.*\n)*?)```$", re.M)
 # Where a block with this label must stand.
 QUOTED = {
-    "cpp": ["examples/*.cc", "ops/**/*.h", "ops/**/*.cc", "tests/**/*.cc"],
-    "cmake": ["tests/packages/CMakeLists.txt"],
+    "cpp": ["examples/**/*.cc", "ops/**/*.h", "ops/**/*.cc", "tests/**/*.cc"],
+    "cmake": ["tests/packages/CMakeLists.txt", "examples/op_library/CMakeLists.txt"],
     "textproto": ["ops/**/*.textproto"],
 }
+# Other tests run these scripts with their arguments, so a block that quotes one is not run again.
+SCRIPTS = ["examples/op_library/*.py"]
+# The pages that the README lists.
+MANUAL = [ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 each_page = pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page",
+    [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL],
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 
 
@@ -34,6 +40,19 @@ def blocks(page):
 
 def prose(page):
     return BLOCK.sub("", page.read_text())
+
+
+def squeezed(text):
+    return "".join(text.split())
+
+
+@cache
+def sources(pattern):
+    return [squeezed(path.read_text()) for path in ROOT.glob(pattern)]
+
+
+def is_quoted_from(patterns, text):
+    return any(squeezed(text) in source for pattern in patterns for source in sources(pattern))
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +88,7 @@ def test_examples_run(page, after_demo, python):
     """In one process, so that a Python block may go on from the one before."""
     steps, expected = [], []
     for label, text in blocks(page):
-        if label == "python":
+        if label == "python" and not is_quoted_from(SCRIPTS, text):
             steps.append(text)
         elif label == "sh":
             steps.append(shell_step(text))
@@ -87,21 +106,11 @@ def test_the_cpp_examples_run(tmp_path):
     subprocess.run([BIN / "manual"], cwd=tmp_path, check=True)
 
 
-def squeezed(text):
-    return "".join(text.split())
-
-
-@cache
-def sources(label):
-    return [squeezed(path.read_text()) for pattern in QUOTED[label] for path in ROOT.glob(pattern)]
-
-
 @each_page
 def test_compiled_examples_are_quoted_exactly(page):
     for label, text in blocks(page):
         if label in QUOTED:
-            found = any(squeezed(text) in source for source in sources(label))
-            assert found, f"None of {QUOTED[label]} holds this:\n{text}"
+            assert is_quoted_from(QUOTED[label], text), f"None of {QUOTED[label]} holds this:\n{text}"
 
 
 @cache
@@ -135,5 +144,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.M)
-    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
+    listed = re.findall(r"^\| \[.*?\]\((.*?\.md)\)", (ROOT / "README.md").read_text(), re.M)
+    assert sorted(listed) == sorted(str(page.relative_to(ROOT)) for page in MANUAL)
