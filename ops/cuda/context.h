@@ -59,7 +59,13 @@ class Context {
     if (grid.blocks == 0) return absl::OkStatus();
     LODE_RETURN_IF_ERROR(Prepare(reinterpret_cast<const void*>(kernel), grid));
     void* pointers[] = {&arguments...};
-    return Check(cudaLaunchKernel(kernel, dim3(grid.blocks), dim3(grid.threads), pointers,
+#ifdef __CUDACC__
+    // Older toolkits have no overload that takes a pointer to a function.
+    const auto* entry = reinterpret_cast<const void*>(kernel);
+#else
+    const auto entry = kernel;  // The emulator needs the types of the arguments.
+#endif
+    return Check(cudaLaunchKernel(entry, dim3(grid.blocks), dim3(grid.threads), pointers,
                                   grid.shared_bytes, stream_),
                  "launch a kernel");
   }
@@ -67,14 +73,21 @@ class Context {
   // Calls the device function body(i) for each i in [0, count), in no order.
   template <class Body>
   absl::Status ForEach(int64_t count, const Body& body) {
-    return Launch(ForEachKernel<Body>, {BlocksFor(count, kBlockThreads)}, count, body);
+    return Launch(ForEachKernel<Body>, GridFor(count), count, body);
   }
 
   // Calls body(i, lane) in all the lanes of one warp for each i, so the body may shuffle.
   template <class Body>
   absl::Status ForEachByWarp(int64_t count, const Body& body) {
-    const Grid grid = {BlocksFor(count, kBlockThreads / kWarpSize)};
-    return Launch(ForEachByWarpKernel<Body>, grid, count, body);
+    return Launch(ForEachByWarpKernel<Body>, GridFor(count * kWarpSize), count, body);
+  }
+
+  // For threads that share nothing beyond their warp. Blocks shrink until each multiprocessor has
+  // one. The kernel strides.
+  Grid GridFor(int64_t threads) const {
+    const int64_t warps =
+        std::clamp<int64_t>(threads / kWarpSize / multiprocessors(), 1, kBlockThreads / kWarpSize);
+    return {BlocksFor(threads, warps * kWarpSize), static_cast<int>(warps * kWarpSize)};
   }
 
   // Enough blocks for the items, or to keep the GPU full if that takes fewer. The kernel strides.

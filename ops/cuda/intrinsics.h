@@ -4,6 +4,7 @@
 
 #include <cuda_runtime.h>
 
+#include <bit>
 #include <cstdint>
 
 #ifdef __CUDACC__
@@ -74,6 +75,34 @@ template <class T>
 __device__ T WarpMax(T value) {
   // NOLINTNEXTLINE(misc-redundant-expression): true of a NaN.
   return WarpReduce(value, [](T a, T b) { return a > b || b != b ? a : b; });
+}
+
+// The sum over this lane and those below it. All 32 lanes must call it.
+template <class T>
+__device__ T WarpInclusiveSum(T value, int lane) {
+  LODE_UNROLL
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    const T below = __shfl_sync(kAllLanes, value, (lane - distance) & (kWarpSize - 1));
+    if (lane >= distance) value += below;
+  }
+  return value;
+}
+
+// A bit for each lane that votes true. All 32 lanes must call it.
+__device__ inline unsigned Ballot(bool vote) {
+#ifdef __CUDACC__
+  return __ballot_sync(kAllLanes, vote);
+#else
+  return WarpSum(vote ? 1U << threadIdx.x % kWarpSize : 0);
+#endif
+}
+
+__device__ inline int CountBits(unsigned bits) {
+#ifdef __CUDACC__
+  return __popc(bits);
+#else
+  return std::popcount(bits);
+#endif
 }
 
 }  // namespace lode::cuda

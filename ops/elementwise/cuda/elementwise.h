@@ -37,8 +37,9 @@ template <class Function>
 absl::Status ChainPairsOnGpu(const PairGradients& pair, Function slopes, cuda::Context& gpu) {
   const PairChain<float, Function> chain(pair, slopes);
   LODE_RETURN_IF_ERROR(ForEachPairOnGpu({pair.x.shape, pair.y.shape}, chain, gpu));
-  for (const auto& [side, terms] : {std::pair(&pair.x, chain.x_terms), {&pair.y, chain.y_terms}}) {
+  for (const auto* side : {&pair.x, &pair.y}) {
     if (!pair.IsBroadcast(*side)) continue;
+    const float* terms = side == &pair.x ? chain.x_terms : chain.y_terms;
     LODE_RETURN_IF_ERROR(SumOnGpu(ReduceLayout::Onto(side->shape, pair.d_out.shape), terms,
                                   *side->gradient, pair.scratch, gpu));
   }

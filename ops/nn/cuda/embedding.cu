@@ -1,6 +1,5 @@
-#include <algorithm>
-
 #include "ops/cuda/context.h"
+#include "ops/cuda/sort.h"
 #include "ops/nn/args.h"
 #include "ops/nn/kernels/embedding.h"
 
@@ -33,37 +32,27 @@ absl::Status LaunchLookup(const LookupTableArgs& op, cuda::Context& gpu) {
   });
 }
 
-// With no atomics: each warp owns some rows, and adds to them in the order of the ids.
+// Sorts the ids, so that one thread can add up all the terms of an element with no atomics.
 absl::Status LaunchScatter(const Operand& id_operand, const Operand& gradient, int64_t padding_idx,
-                           Operand& table, cuda::Context& gpu) {
-  constexpr int64_t kMostOwners = 2048;
+                           Operand& table, Scratch& scratch, cuda::Context& gpu) {
   const int64_t count = id_operand.numel();
-  const int64_t owners = std::min(cuda::DivideUp(count, 16), kMostOwners);
-  const int64_t width = table.row_size();
   const int64_t table_rows = table.rows();
   const int64_t ids_per_row = IdsPerRow(id_operand);
   const bool narrow = id_operand.dtype == DType::kInt32;
   const void* ids = id_operand.data;
-  const float* terms = gradient.as<float>();
-  float* sums = table.as<float>();
+  auto* rows = scratch.Take<int64_t>(count);  // `table_rows` for an id that adds nothing.
   const cuda::FaultReporter faults = gpu.Faults(IdOutsideTable);
-  return gpu.ForEachByWarp(owners, [=] __device__(int64_t owner, int lane) {
-    for (int64_t first = 0; first < count; first += cuda::kWarpSize) {
-      unsigned mine = 0;
-      if (const int64_t index = first + lane; index < count) {
-        const int64_t id = IdAt(ids, narrow, index);
-        if (!IsPaddingId(id, padding_idx) && faults.InRange(id, index / ids_per_row, table_rows)) {
-          mine = cuda::Divide(id, owners).remainder == owner ? 1U << lane : 0;
-        }
-      }
-      int64_t index = first;
-      for (unsigned left = cuda::WarpSum(mine); left != 0; left >>= 1, ++index) {
-        if ((left & 1) == 0) continue;
-        float* row = sums + IdAt(ids, narrow, index) * width;
-        for (int64_t i = lane; i < width; i += cuda::kWarpSize) row[i] += terms[index * width + i];
-      }
-    }
-  });
+  LODE_RETURN_IF_ERROR(gpu.ForEach(count, [=] __device__(int64_t index) {
+    const int64_t id = IdAt(ids, narrow, index);
+    const bool padding = IsPaddingId(id, padding_idx);
+    const bool inside = id >= 0 && id < table_rows;
+    if (!padding && !inside) faults.Report(id, index / ids_per_row, table_rows);
+    rows[index] = inside && !padding ? id : table_rows;
+  }));
+  LODE_ASSIGN_OR_RETURN(const cuda::SortedKeys sorted,
+                        cuda::SortKeys(rows, count, table_rows, scratch, gpu));
+  return cuda::AddRowsByKey(sorted, gradient.as<float>(), table.row_size(), table_rows,
+                            table.as<float>(), scratch, gpu);
 }
 
 }  // namespace
@@ -78,14 +67,14 @@ absl::Status RunCuda(const LookupTableArgs& op, cuda::Context& gpu) {
 absl::Status RunCuda(const LookupTableBackwardArgs& op, cuda::Context& gpu) {
   if (op.d_w == nullptr) return absl::OkStatus();
   LODE_RETURN_IF_ERROR(gpu.Zero(op.d_w->data, op.d_w->byte_size()));
-  return LaunchScatter(op.ids, op.d_out, op.attrs.padding_idx, *op.d_w, gpu);
+  return LaunchScatter(op.ids, op.d_out, op.attrs.padding_idx, *op.d_w, op.scratch, gpu);
 }
 
 absl::Status RunCuda(const ScatterRowsArgs& op, cuda::Context& gpu) {
   LODE_RETURN_IF_ERROR(gpu.Zero(op.out.data, op.out.byte_size()));
   for (size_t i = 0; i < op.ids.size(); ++i) {
     LODE_RETURN_IF_ERROR(
-        LaunchScatter(*op.ids[i], *op.grad[i], op.attrs.padding_idx[i], op.out, gpu));
+        LaunchScatter(*op.ids[i], *op.grad[i], op.attrs.padding_idx[i], op.out, op.scratch, gpu));
   }
   return absl::OkStatus();
 }

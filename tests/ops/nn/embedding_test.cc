@@ -37,6 +37,33 @@ TEST(LookupTable, RepeatedIdsAddUpInTheGradient) {
       .Run({"Out"});
 }
 
+// On a GPU the ids are sorted: by comparing them, and in one, two and three passes. Half of them
+// are the same, which gives a run long enough to be summed in chunks.
+TEST(LookupTable, TheGradientOfManyIds) {
+  const auto check = [](int64_t count, int64_t rows, int64_t width) {
+    SCOPED_TRACE(Cat(count, " ids in ", rows, " rows of ", width));
+    const Tensor random = RandomIds({count}, rows);
+    std::vector<int64_t> ids(count);
+    // Whole numbers, whose sums are exact in any order.
+    const Tensor terms = Converted(RandomIds({count, width}, 100, 1), DType::kFloat32);
+    std::vector<float> sums(rows * width);
+    for (int64_t i = 0; i < count; ++i) {
+      ids[i] = i % 2 == 0 ? rows / 2 : random.values<int64_t>()[i];
+      for (int64_t j = 0; ids[i] != 3 && j < width; ++j) {
+        sums[ids[i] * width + j] += terms.values<float>()[i * width + j];
+      }
+    }
+    Lookup("lookup_table_v2_backward", Vector<int64_t>(ids), Iota({rows, width}))
+        .Input("Out@GRAD", terms)
+        .Attr("padding_idx", 3)
+        .Expect(Dense({rows, width}, sums));
+  };
+  check(512, 40, 4);
+  check(513, 255, 3);
+  check(1500, 256, 8);
+  check(20001, 70000, 1);
+}
+
 TEST(LookupTable, TheGradientRefusesIdsOutsideTheTable) {
   OpTest("lookup_table_v2_backward")
       .Weight("W", Iota({3, 2}))
