@@ -110,7 +110,8 @@ def test_the_cpp_examples_run(tmp_path):
 def test_compiled_examples_are_quoted_exactly(page):
     for label, text in blocks(page):
         if label in QUOTED:
-            assert is_quoted_from(QUOTED[label], text), f"None of {QUOTED[label]} holds this:\n{text}"
+            found = is_quoted_from(QUOTED[label], text)
+            assert found, f"None of {QUOTED[label]} holds this:\n{text}"
 
 
 @cache
