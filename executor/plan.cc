@@ -14,6 +14,7 @@
 #include "executor/run/feeds.h"
 #include "framework/base/parallel.h"
 #include "framework/base/status.h"
+#include "framework/device/backend.h"
 #include "framework/graph/communication.h"
 #include "framework/graph/import.h"
 #include "framework/graph/paired_rows.h"
@@ -177,6 +178,7 @@ bool Plan::uses_gpu() const { return runtime_->routine.UsesGpu(); }
 
 void Plan::Trim() const {
   runtime_->Trim();
+  TrimGpuMemory();
   internal::ReturnFreedMemory();
 }
 

@@ -59,12 +59,19 @@ class Backend {
   // Blocks are aligned to 256 bytes. No queued work may still use one that is freed.
   virtual absl::StatusOr<void*> Allocate(int device, size_t bytes) = 0;
   virtual void Free(int device, void* block) = 0;
+  // What Allocate could still give: the GPU's free memory, and the freed blocks kept for reuse.
+  virtual absl::StatusOr<size_t> FreeBytes(int device) = 0;
+  // Hands the blocks that are kept for reuse back to their GPUs.
+  virtual void Trim() = 0;
   // Pinned for every GPU.
   virtual absl::StatusOr<void*> AllocatePinned(size_t bytes) = 0;
   virtual void FreePinned(void* block) = 0;
 
-  // Between any two memories. The bytes have arrived when it returns.
+  // Between any two memories, after the work on the legacy default stream of the GPU that is
+  // written, or else read. The bytes have arrived when it returns.
   virtual absl::Status CopyNow(void* to, const void* from, size_t bytes) = 0;
+  // Waits for all that this process has queued on the GPU, through any library.
+  virtual absl::Status Synchronize(int device) = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream(int device) = 0;
   virtual absl::StatusOr<std::unique_ptr<Event>> NewEvent(int device) = 0;
@@ -91,5 +98,14 @@ absl::StatusOr<Backend*> GpuBackend();
 
 // As GpuBackend, but also fails unless GPU `device` exists and can run the plug-in's kernels.
 absl::StatusOr<Backend*> GpuBackend(int device);
+
+// The next three never start the driver, after which a forked child could use no GPU.
+
+// Null until GpuBackend has succeeded.
+Backend* LoadedGpuBackend();
+// Whether there is a plug-in, and a GPU for it to try.
+bool GpuIsPresent();
+// Backend::Trim, if the plug-in is loaded.
+void TrimGpuMemory();
 
 }  // namespace lode

@@ -1,16 +1,40 @@
 #include "framework/device/place.h"
 
 #include <charconv>
+#include <cstdlib>
 
+#include "absl/strings/numbers.h"
 #include "framework/base/status.h"
+#include "framework/device/backend.h"
 
 namespace lode {
+namespace {
+
+// This process's number among those of its job on this machine. Slurm's comes last, since the ranks
+// of an mpirun inside a Slurm job all inherit the same one.
+int LocalRank() {
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                           "MV2_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}) {
+    const char* text = std::getenv(name);
+    if (int rank = 0; text != nullptr && absl::SimpleAtoi(text, &rank) && rank >= 0) return rank;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int DefaultGpu() {
+  const int rank = LocalRank();
+  if (rank == 0) return 0;
+  const absl::StatusOr<Backend*> backend = GpuBackend();
+  return backend.ok() ? rank % (*backend)->device_count() : 0;
+}
 
 absl::StatusOr<Place> ParsePlace(std::string_view text) {
   constexpr std::string_view kGpuPrefix = "gpu:";
   if (text == "cpu") return CPUPlace();
   if (text == "pinned") return CUDAPinnedPlace();
-  if (text == "gpu") return CUDAPlace(0);
+  if (text == "gpu") return CUDAPlace(DefaultGpu());
   if (text.starts_with(kGpuPrefix)) {
     int index = -1;
     const char* end = text.data() + text.size();

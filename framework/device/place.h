@@ -27,7 +27,11 @@ constexpr Place CUDAPlace(int index) { return {Place::Kind::kGpu, index}; }
 // Page-locked host memory, which a GPU can copy from and to while the host goes on.
 constexpr Place CUDAPinnedPlace() { return {Place::Kind::kPinned, 0}; }
 
-// Reads "cpu", "pinned", "gpu:N", or "gpu" for "gpu:0".
+// The GPU that is meant where none is named: 0, unless mpirun or srun has started several processes
+// on this machine, which then take the GPUs in turn.
+int DefaultGpu();
+
+// Reads "cpu", "pinned", "gpu:N", or "gpu" for the default GPU.
 absl::StatusOr<Place> ParsePlace(std::string_view text);
 
 // Reads a device guard: "cpu", "gpu", "gpu:N", or "" for no place. A bare "gpu" means `any_gpu`.

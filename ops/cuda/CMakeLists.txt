@@ -43,6 +43,7 @@ list(JOIN CMAKE_CUDA_ARCHITECTURES " and sm_" architectures)
 target_compile_definitions(lode_cuda PRIVATE
   LODE_CUDA_ARCHITECTURES="${architectures}"
   LODE_CUDA_CACHE_MB=512
+  LODE_CUBLAS_WORKSPACE_KB=4096
   LODE_CUBLAS_LIBRARY="libcublas.so.${CUDAToolkit_VERSION_MAJOR}")
 target_compile_options(lode_cuda PRIVATE
   --extended-lambda --expt-relaxed-constexpr

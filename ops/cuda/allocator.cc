@@ -40,6 +40,21 @@ void DeviceAllocator::Free(void* block) {
   ShrinkCache(cache_bytes_);
 }
 
+absl::StatusOr<size_t> DeviceAllocator::FreeBytes() {
+  const std::lock_guard lock(mutex_);
+  const DeviceScope scope(device_);
+  LODE_RETURN_IF_ERROR(scope.status());
+  size_t free = 0;
+  size_t total = 0;
+  LODE_RETURN_IF_ERROR(Check(cudaMemGetInfo(&free, &total), "tell the free memory"));
+  return free + cached_bytes_;
+}
+
+void DeviceAllocator::Trim() {
+  const std::lock_guard lock(mutex_);
+  ShrinkCache(0);
+}
+
 void* DeviceAllocator::TakeFromCache(size_t bytes) {
   const auto found = std::find_if(cache_.begin(), cache_.end(), [bytes](const Cached& cached) {
     return cached.bytes >= bytes && cached.bytes - bytes <= bytes / 4;

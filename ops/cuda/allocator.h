@@ -20,6 +20,9 @@ class DeviceAllocator {
 
   absl::StatusOr<void*> Allocate(size_t bytes);
   void Free(void* block);
+  // The GPU's free memory, and the blocks that are kept.
+  absl::StatusOr<size_t> FreeBytes();
+  void Trim();
 
  private:
   struct Cached {

@@ -2,11 +2,13 @@
 #include "framework/device/backend.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <mutex>
 #include <vector>
 
 #include "framework/base/status.h"
+#include "framework/device/place.h"
 #include "ops/cuda/device.h"
 #include "ops/cuda/runtime.h"
 #include "ops/cuda/stream.h"
@@ -14,14 +16,6 @@
 
 namespace lode::cuda {
 namespace {
-
-// The GPU that `pointer` is on, if any.
-absl::StatusOr<std::optional<int>> DeviceHolding(const void* pointer) {
-  cudaPointerAttributes attributes = {};
-  LODE_RETURN_IF_ERROR(Check(cudaPointerGetAttributes(&attributes, pointer), "locate memory"));
-  if (attributes.type != cudaMemoryTypeDevice) return std::optional<int>();
-  return std::optional(attributes.device);
-}
 
 class CudaBackend final : public Backend {
  public:
@@ -37,7 +31,20 @@ class CudaBackend final : public Backend {
 
   void Free(int device, void* block) override { (*GetDevice(device))->allocator().Free(block); }
 
+  absl::StatusOr<size_t> FreeBytes(int device) override {
+    LODE_ASSIGN_OR_RETURN(Device * opened, GetDevice(device));
+    return opened->allocator().FreeBytes();
+  }
+
+  void Trim() override {
+    for (int index = 0; index < device_count(); ++index) {
+      if (Device* opened = OpenedDevice(index)) opened->allocator().Trim();
+    }
+  }
+
   absl::StatusOr<void*> AllocatePinned(size_t bytes) override {
+    const DeviceScope scope(HomeDevice());
+    LODE_RETURN_IF_ERROR(scope.status());
     void* block = nullptr;
     LODE_RETURN_IF_ERROR(Check(cudaHostAlloc(&block, bytes, cudaHostAllocPortable),
                                Cat("pin ", bytes, " bytes of host memory")));
@@ -45,6 +52,7 @@ class CudaBackend final : public Backend {
   }
 
   void FreePinned(void* block) override {
+    const DeviceScope scope(HomeDevice());
     Check(cudaFreeHost(block), "unpin memory").IgnoreError();
   }
 
@@ -63,6 +71,12 @@ class CudaBackend final : public Backend {
     LODE_RETURN_IF_ERROR(
         Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, nullptr), "copy memory"));
     return Check(cudaStreamSynchronize(nullptr), "copy memory");
+  }
+
+  absl::Status Synchronize(int device) override {
+    const DeviceScope scope(device);
+    LODE_RETURN_IF_ERROR(scope.status());
+    return Check(cudaDeviceSynchronize(), "finish its work");
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream(int device) override {
@@ -86,10 +100,33 @@ class CudaBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     if (devices_[index] == nullptr) {
       LODE_ASSIGN_OR_RETURN(devices_[index], Device::Open(index));
+      if (first_opened_ < 0) first_opened_ = index;
     }
     return devices_[index].get();
   }
 
+  Device* OpenedDevice(int index) {
+    const std::lock_guard lock(mutex_);
+    return devices_[index].get();
+  }
+
+  // Calls about host memory open the current GPU too, so they are made on one that is in use.
+  int HomeDevice() const {
+    const int first = first_opened_;
+    return first >= 0 ? first : DefaultGpu();
+  }
+
+  // The GPU that `pointer` is on, if any.
+  absl::StatusOr<std::optional<int>> DeviceHolding(const void* pointer) const {
+    const DeviceScope scope(HomeDevice());
+    LODE_RETURN_IF_ERROR(scope.status());
+    cudaPointerAttributes attributes = {};
+    LODE_RETURN_IF_ERROR(Check(cudaPointerGetAttributes(&attributes, pointer), "locate memory"));
+    if (attributes.type != cudaMemoryTypeDevice) return std::optional<int>();
+    return std::optional(attributes.device);
+  }
+
+  std::atomic<int> first_opened_ = -1;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Device>> devices_;
 };

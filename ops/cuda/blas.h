@@ -4,12 +4,15 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
+#include <mutex>
 
 #include "absl/status/status.h"
 
 struct cublasContext;
 
 namespace lode::cuda {
+
+class Device;
 
 // A row-major matrix in device memory, or a batch of them.
 template <class T>
@@ -33,24 +36,34 @@ struct Product {
   bool accumulate = false;
 };
 
-// The cuBLAS handle of one stream. The library is 600 MB, so it is opened, and the handle made,
-// only at the first product. The handle keeps the default math mode, in which float32 is never
-// TF32.
+// The cuBLAS handle that the streams of one GPU share. The library is 600 MB, so it is opened, and
+// the handle made, only at the first product. The handle keeps the default math mode, in which
+// float32 is never TF32. It is never destroyed: a global Plan may outlive the library's own state.
+struct SharedCublas {
+  std::mutex mutex;  // Held from choosing a stream until the product is queued.
+  cublasContext* handle = nullptr;
+};
+
+// The products of one stream. It has a workspace of its own, without which cuBLAS may round
+// differently when other streams are busy.
 class Blas {
  public:
-  explicit Blas(cudaStream_t stream) : stream_(stream) {}
+  Blas(Device& device, cudaStream_t stream) : device_(device), stream_(stream) {}
   Blas(const Blas&) = delete;
   Blas& operator=(const Blas&) = delete;
+  // The stream must have finished its work.
   ~Blas();
 
   // The stream's GPU must be current, and no size may be 0.
   absl::Status Multiply(const Product& product);
 
  private:
-  absl::Status CreateHandle();
+  // Makes the handle if need be, and points it to this stream and workspace.
+  absl::Status TakeOver(cublasContext*& handle);
 
+  Device& device_;
   cudaStream_t stream_;
-  cublasContext* handle_ = nullptr;
+  void* workspace_ = nullptr;
 };
 
 }  // namespace lode::cuda

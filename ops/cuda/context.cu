@@ -42,14 +42,13 @@ FaultReporter Context::Faults(DescribeFault describe) {
   const auto code =
       std::find(describers_.begin(), describers_.end(), describe) - describers_.begin();
   if (code == std::ssize(describers_)) describers_.push_back(describe);
-  return {fault_, tag_, static_cast<int>(code)};
+  return {fault_, tag_, static_cast<int>(code), fault_->taken};
 }
 
 std::optional<KernelFault> Context::TakeFault() {
-  if (std::atomic_ref(fault_->complete).load() == 0) return std::nullopt;
+  if (std::atomic_ref(fault_->completed).load() == fault_->taken) return std::nullopt;
   const FaultRecord fault = *fault_;
-  std::atomic_ref(fault_->complete).store(0);
-  std::atomic_ref(fault_->claimed).store(0);
+  ++fault_->taken;
   const absl::Status error = describers_[fault.code](fault.value, fault.position, fault.limit);
   return KernelFault{fault.tag, std::string(error.message())};
 }

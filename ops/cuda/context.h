@@ -50,7 +50,7 @@ __global__ void ForEachByWarpKernel(int64_t count, Body body) {
 class Context {
  public:
   Context(Device& device, cudaStream_t stream, FaultRecord* fault)
-      : device_(device), stream_(stream), fault_(fault), blas_(stream) {}
+      : device_(device), stream_(stream), fault_(fault), blas_(device, stream) {}
 
   // The one place where kernels start.
   template <class... Params>

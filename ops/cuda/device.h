@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "ops/cuda/allocator.h"
+#include "ops/cuda/blas.h"
 
 namespace lode::cuda {
 
@@ -27,6 +28,7 @@ class Device {
   int index() const { return index_; }
   const DeviceLimits& limits() const { return limits_; }
   DeviceAllocator& allocator() { return allocator_; }
+  SharedCublas& cublas() { return cublas_; }
 
   // Records are pinned a page at a time, and never unpinned. This GPU must be current.
   absl::StatusOr<FaultRecord*> TakeFaultRecord();
@@ -36,6 +38,7 @@ class Device {
   const int index_;
   const DeviceLimits limits_;
   DeviceAllocator allocator_;
+  SharedCublas cublas_;
   std::mutex mutex_;
   std::vector<FaultRecord*> free_records_;
 };

@@ -13,15 +13,17 @@ namespace lode::cuda {
 using DescribeFault = absl::Status (*)(int64_t value, int64_t position, int64_t limit);
 
 // One for each stream, in pinned memory that the GPU writes directly, so that a run with no fault
-// pays for no copy.
-struct alignas(64) FaultRecord {
-  int claimed;   // By the first thread to report.
-  int complete;  // Set once the rest can be read.
+// pays for no copy. A GPU's atomics on such memory are not atomic for the host, which therefore
+// never writes what the GPU does: rather than clear a fault, it counts those that it has taken.
+struct alignas(128) FaultRecord {
+  int claims;     // Goes up when the first thread reports.
+  int completed;  // Follows once the rest can be read.
   int tag;
   int code;  // Stands for a DescribeFault.
   int64_t value;
   int64_t position;
   int64_t limit;
+  alignas(128) int taken;  // The host's, in a cache line of its own.
 };
 
 // Passed to a kernel by value. Of several faults, any one may be the one that is kept.
@@ -29,14 +31,20 @@ struct FaultReporter {
   // The kernel must then carry on and leave harmless values.
   __device__ void Report(int64_t value, int64_t position, int64_t limit) const {
     volatile FaultRecord& fault = *record;
-    if (fault.claimed != 0 || atomicCAS(&record->claimed, 0, 1) != 0) return;
+    if (AnyReported() || atomicCAS(&record->claims, taken, taken + 1) != taken) return;
     fault.tag = tag;
     fault.code = code;
     fault.value = value;
     fault.position = position;
     fault.limit = limit;
     __threadfence_system();
-    fault.complete = 1;
+    fault.completed = taken + 1;
+  }
+
+  // Whether a kernel of this stream has reported a fault that the host had not taken when this
+  // kernel was queued.
+  __device__ bool AnyReported() const {
+    return static_cast<volatile FaultRecord*>(record)->claims != taken;
   }
 
   // Returns whether `value` is in [0, limit), and reports it if not.
@@ -49,6 +57,7 @@ struct FaultReporter {
   FaultRecord* record;
   int tag;
   int code;
+  int taken;
 };
 
 }  // namespace lode::cuda

@@ -14,7 +14,8 @@ namespace lode::cuda {
 absl::Status Check(cudaError_t error, std::string_view action);
 
 // Makes a GPU current for this thread, and then puts back the one that was, since other libraries
-// in the process share that setting.
+// in the process share that setting. If nobody has opened that one it is not put back, as choosing
+// a GPU opens it, at a cost of some hundred megabytes of its memory.
 class DeviceScope {
  public:
   explicit DeviceScope(int device);

@@ -7,6 +7,7 @@ target_include_directories(lode_cuda_emulated PUBLIC include)
 target_compile_definitions(lode_cuda_emulated PRIVATE
   LODE_CUDA_ARCHITECTURES="75" LODE_EMULATED_ARCHITECTURE=75
   LODE_CUDA_CACHE_MB=0  # A reused block would hold plausible values instead of garbage.
+  LODE_CUBLAS_WORKSPACE_KB=16  # The least that cuBLAS asks for, to suit tests of a small GPU.
   LODE_CUBLAS_LIBRARY="$<TARGET_SONAME_FILE_NAME:lode_cuda_emulated>")
 set_target_properties(lode_cuda_emulated PROPERTIES CXX_VISIBILITY_PRESET default)
 set_source_files_properties(cublas.cc PROPERTIES COMPILE_OPTIONS -O3)

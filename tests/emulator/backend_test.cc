@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <iostream>
+#include <thread>
 #include <vector>
 
 #include "ops/cuda/allocator.h"
@@ -99,6 +101,7 @@ TEST_F(EmulatedBackendTest, NamesBothArchitecturesWhenItHasNoCodeForTheGpu) {
 
 TEST_F(EmulatedBackendTest, ForEachVisitsEveryItemOnceAndLeavesTheCurrentGpuAlone) {
   constexpr int kCount = 40'001;  // More than one round of the grid.
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
   float* data = Upload(std::vector<float>(kCount));
   ASSERT_TRUE(AddOne(data, 0).ok());
   ASSERT_TRUE(AddOne(data, kCount).ok());
@@ -125,7 +128,39 @@ TEST_F(EmulatedBackendTest, AFailedCallDoesNotSpoilTheNext) {
 
 TEST_F(EmulatedBackendTest, ALostContextIsAnError) {
   emulator::LoseContext();
-  EXPECT_THAT(std::string(stream_->Synchronize().message()), HasSubstr("illegal memory access"));
+  EXPECT_THAT(std::string(stream_->Synchronize().message()),
+              AllOf(HasSubstr("illegal memory access"), HasSubstr("restart the process")));
+}
+
+TEST_F(EmulatedBackendTest, AForkedChildIsToldWhyItHasNoGpu) {
+  GTEST_FLAG_SET(death_test_style, "fast");
+  EXPECT_DEATH((std::cerr << stream_->Synchronize(), std::abort()), "forked");
+}
+
+TEST_F(EmulatedBackendTest, OpensOnlyTheGpuThatIsUsed) {
+  const auto use_one_gpu = [&] {
+    void* pinned = backend_->AllocatePinned(sizeof(float)).value();
+    std::thread([&] {  // Which starts on gpu:0.
+      backend_->FreePinned(backend_->AllocatePinned(1).value());
+    })
+        .join();
+    std::thread([&] {
+      backend_->CopyNow(pinned, Upload({1}), sizeof(float)).IgnoreError();
+    }).join();
+    backend_->FreePinned(pinned);
+    backend_->Trim();
+    std::cerr << "open: " << emulator::IsOpen(0) << emulator::IsOpen(kGpu);
+    std::abort();
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // In a process that has opened nothing else.
+  EXPECT_DEATH(use_one_gpu(), "open: 01");
+}
+
+TEST_F(EmulatedBackendTest, WaitsForEveryStreamOfAGpu) {
+  ASSERT_TRUE(AddOne(Upload({0}), 1).ok());
+  ASSERT_EQ(emulator::QueuedWork(), 1);
+  ASSERT_TRUE(backend_->Synchronize(kGpu).ok());
+  EXPECT_EQ(emulator::QueuedWork(), 0);
 }
 
 TEST_F(EmulatedBackendTest, AnEventOrdersStreamsOfTwoGpus) {
@@ -160,6 +195,34 @@ TEST_F(EmulatedBackendTest, ReportsAFaultOnceAndThenTheNext) {
     EXPECT_EQ(fault.message, Cat("3 at ", 3 + tag, " of 3"));
     EXPECT_FALSE(stream_->TakeFault().has_value());
   }
+}
+
+TEST_F(EmulatedBackendTest, TakingAFaultWritesNothingThatQueuedKernelsUse) {
+  const auto report = [](Context& gpu) {
+    const FaultReporter faults =
+        gpu.Faults([](int64_t, int64_t, int64_t) { return Invalid("bad"); });
+    return gpu.ForEach(1, [=](int64_t) { faults.Report(0, 0, 0); });
+  };
+  ASSERT_TRUE(Run(report).ok());
+  emulator::Drain();
+  ASSERT_TRUE(Run(report).ok());  // More of the run that has failed.
+  EXPECT_TRUE(stream_->TakeFault().has_value());
+  emulator::Drain();
+  EXPECT_FALSE(stream_->TakeFault().has_value());
+}
+
+TEST_F(EmulatedBackendTest, StreamsShareOneCublasHandle) {
+  const float* factor = Upload({3});
+  float* outs[] = {Upload({0}), Upload({0})};
+  std::unique_ptr<Stream> other = backend_->NewStream(kGpu).value();
+  for (float* out : outs) {
+    std::swap(stream_, other);
+    const Product square = {1, 1, 1, {factor, 1}, {factor, 1}, {out, 1}};
+    ASSERT_TRUE(Run([&](Context& gpu) { return gpu.Multiply(square); }).ok());
+  }
+  emulator::Drain();
+  for (const float* out : outs) EXPECT_THAT(Download(out, 1), ElementsAre(9));
+  EXPECT_EQ(emulator::GetCounters().blas_handles, 1);
 }
 
 TEST_F(EmulatedBackendTest, MultipliesRowMajorMatrices) {
@@ -204,6 +267,18 @@ TEST_F(EmulatedBackendTest, TheAllocatorReusesBlocksAndGivesThemUpWhenMemoryIsSh
   EXPECT_EQ(emulator::DeviceBytesInUse(0), before + 4000);
 
   allocator.Free(allocator.Allocate(9000).value());
+  EXPECT_EQ(emulator::DeviceBytesInUse(0), before);
+}
+
+TEST_F(EmulatedBackendTest, KeptBlocksCountAsFreeUntilTrimmingReturnsThem) {
+  const int64_t before = emulator::DeviceBytesInUse(0);
+  emulator::SetHardware({.memory_bytes = before + 10'000});
+  DeviceAllocator allocator(0, /*cache_bytes=*/5000);
+  void* block = allocator.Allocate(4000).value();
+  EXPECT_EQ(backend_->FreeBytes(0).value(), 6000U);
+  allocator.Free(block);
+  EXPECT_EQ(allocator.FreeBytes().value(), 10'000U);
+  allocator.Trim();
   EXPECT_EQ(emulator::DeviceBytesInUse(0), before);
 }
 

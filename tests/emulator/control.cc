@@ -45,6 +45,7 @@ Counters GetCounters() { return Locked()->counters; }
 void ResetCounters() { Locked()->counters = {}; }
 int64_t QueuedWork() { return Locked()->QueuedTasks(); }
 int64_t DeviceBytesInUse(int device) { return Locked()->memory.BytesInUse(device); }
+bool IsOpen(int device) { return Locked()->open_devices.contains(device); }
 
 void Reset() {
   const Locked machine;

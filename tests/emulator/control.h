@@ -23,7 +23,7 @@ struct Hardware {
   int architecture = 90;
   int multiprocessors = 2;  // Few, so that small tests go round grid-stride loops.
   int shared_bytes_per_block = 227 << 10;
-  int64_t memory_bytes = int64_t{8} << 30;  // Of each GPU.
+  int64_t memory_bytes = int64_t{8} << 30;  // Of each GPU. What is not allocated is free.
 };
 
 void SetHardware(const Hardware& hardware);
@@ -71,6 +71,8 @@ struct Counters {
   Copies pageable_copies;  // The uploads and downloads whose host memory is not pinned.
   int64_t launches = 0;
   int64_t blas_calls = 0;
+  int64_t blas_handles = 0;
+  int64_t streams = 0;
   int64_t device_allocations = 0;
   int64_t pinned_allocations = 0;  // By cudaHostAlloc.
   int64_t host_synchronizations = 0;
@@ -81,6 +83,9 @@ Counters GetCounters();
 void ResetCounters();
 int64_t QueuedWork();
 int64_t DeviceBytesInUse(int device);
+// Whether the GPU has a context. As in CUDA, choosing a GPU opens it, and so does nearly any call
+// while it is current; and a child that is forked after any call can make none.
+bool IsOpen(int device);
 
 // Undoes all of the settings above and resets the counters. Memory, streams and their work stay.
 void Reset();

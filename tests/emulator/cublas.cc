@@ -9,7 +9,8 @@
 
 struct cublasContext {
   int device;
-  cudaStream_t stream;
+  cudaStream_t stream = nullptr;
+  void* workspace = nullptr;
 };
 
 namespace lode::emulator {
@@ -74,6 +75,18 @@ std::shared_ptr<Block> BlockOf(const Machine& machine, const Matrices& matrices,
   return block;
 }
 
+// Real products may round differently, or be wrong, if streams share a workspace.
+std::shared_ptr<Block> WorkspaceOf(Machine& machine, const cublasContext& handle, Queue& queue) {
+  std::shared_ptr<Block> block = machine.memory.Find(handle.workspace);
+  Require(block && block->device == handle.device, "cuBLAS has no workspace for this stream");
+  Point& last_use = machine.workspace_uses[handle.workspace];
+  Require(last_use.reached() || last_use.queue.get() == &queue,
+          "two streams use one cuBLAS workspace at once");
+  last_use = queue.end();
+  ++last_use.tasks;
+  return block;
+}
+
 cublasStatus_t QueueProduct(const char* function, cublasHandle_t handle, const Product& product) {
   Machine& machine = Machine::Get();
   const std::lock_guard lock(machine.mutex);
@@ -96,6 +109,7 @@ cublasStatus_t QueueProduct(const char* function, cublasHandle_t handle, const P
     if (matrices.rows == 0 || matrices.columns == 0) continue;
     task.blocks.push_back(BlockOf(machine, matrices, product.batch));
   }
+  task.blocks.push_back(WorkspaceOf(machine, *handle, queue));
   task.run = [product] {
     for (int item = 0; item < product.batch; ++item) Multiply(product, item);
   };
@@ -121,7 +135,10 @@ const char* cublasGetStatusString(cublasStatus_t status) {
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
   if (Fails(__func__)) return CUBLAS_STATUS_ALLOC_FAILED;
-  *handle = new cublasContext{CurrentDevice(), nullptr};
+  Machine& machine = Machine::Get();
+  const std::lock_guard lock(machine.mutex);
+  ++machine.counters.blas_handles;
+  *handle = new cublasContext{CurrentDevice()};
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -133,6 +150,13 @@ cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
   if (Fails(__func__)) return CUBLAS_STATUS_EXECUTION_FAILED;
   handle->stream = stream;
+  handle->workspace = nullptr;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t /*bytes*/) {
+  if (Fails(__func__)) return CUBLAS_STATUS_EXECUTION_FAILED;
+  handle->workspace = workspace;
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -199,6 +199,9 @@ TEST_F(EmulatorTest, CublasIsColumnMajorAndChecksLeadingDimensions) {
   cublasHandle_t handle = nullptr;
   cublasCreate_v2(&handle);
   cublasSetStream_v2(handle, first_);
+  void* workspace = nullptr;
+  cudaMalloc(&workspace, 256);
+  cublasSetWorkspace_v2(handle, workspace, 256);
   const auto times_own_transpose = [&](int leading) {
     const float one = 1;
     const float zero = 0;
@@ -209,11 +212,13 @@ TEST_F(EmulatorTest, CublasIsColumnMajorAndChecksLeadingDimensions) {
   EXPECT_EQ(times_own_transpose(2), CUBLAS_STATUS_SUCCESS);
   EXPECT_THAT(Read(b_, 4, first_), ElementsAre(35, 44, 44, 56));
   cublasDestroy_v2(handle);
+  cudaFree(workspace);
 }
 
 using EmulatorDeathTest = EmulatorTest;
 
 TEST_F(EmulatorDeathTest, EndsTheProcessOnMisuse) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A forked child cannot use CUDA.
   EXPECT_DEATH(*static_cast<volatile float*>(a_) = 1, "");
   EXPECT_DEATH((Start(StoreKernel, {1, kFloats + 1}, first_, a_, 0), Drain()), "");
   EXPECT_DEATH((Start(StoreKernel, {1, 2}, first_, pinned_, 0), Drain(), cudaFreeHost(pinned_)),
@@ -222,6 +227,7 @@ TEST_F(EmulatorDeathTest, EndsTheProcessOnMisuse) {
 }
 
 TEST_F(EmulatorDeathTest, EndsTheProcessOnAPointerThatAGpuCannotFollow) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A forked child cannot use CUDA.
 #if !__has_builtin(__builtin_clear_padding)
   GTEST_SKIP() << "this compiler cannot tell a kernel's arguments from their padding";
 #endif

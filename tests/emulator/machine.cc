@@ -1,5 +1,8 @@
 #include "tests/emulator/machine.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 
@@ -19,6 +22,13 @@ Queue& NeededQueue(const Point& point) {
   return after.reached() ? *point.queue : NeededQueue(after);
 }
 
+// Every other function opens the current GPU. cudaSetDevice opens the one that it is given.
+bool NeedsNoContext(std::string_view function) {
+  constexpr std::string_view kFunctions[] = {"cudaGetDeviceCount", "cudaGetDevice", "cudaSetDevice",
+                                             "cudaDeviceGetAttribute"};
+  return std::find(std::begin(kFunctions), std::end(kFunctions), function) != std::end(kFunctions);
+}
+
 }  // namespace
 
 bool Point::reached() const { return queue == nullptr || queue->finished >= tasks; }
@@ -35,6 +45,9 @@ Machine& Machine::Get() {
 cudaError_t Machine::Enter(std::string_view function) {
   if (hardware.driver_version < CUDART_VERSION) return cudaErrorInsufficientDriver;
   if (hardware.gpus == 0) return cudaErrorNoDevice;
+  if (started_in_ == 0) started_in_ = getpid();
+  if (started_in_ != getpid()) return cudaErrorInitializationError;
+  if (!NeedsNoContext(function)) open_devices.insert(CurrentDevice());
   if (context_lost) return cudaErrorIllegalAddress;
   const auto found = failures.find(function);
   if (found == failures.end() || found->second.calls_to_pass-- > 0) return cudaSuccess;
@@ -80,6 +93,14 @@ void Machine::RunUntil(const Point& point) {
 
 void Machine::RunAll() {
   while (Queue* queue = PickQueue(nullptr)) RunFirstTask(*queue);
+}
+
+std::vector<Point> Machine::EndsOfWork(int device) const {
+  std::vector<Point> ends;
+  for (const auto& queue : busy_) {
+    if (queue->device == device) ends.push_back(queue->end());
+  }
+  return ends;
 }
 
 int64_t Machine::QueuedTasks() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime.h>
+#include <sys/types.h>
 
 #include <condition_variable>
 #include <deque>
@@ -10,6 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -74,6 +76,8 @@ class Machine : public Settings {
   // Runs what `point` needs, and perhaps other work too. Gives up `mutex` while that is held.
   void RunUntil(const Point& point);
   void RunAll();
+  // The ends of a GPU's queues that have work.
+  std::vector<Point> EndsOfWork(int device) const;
   int64_t QueuedTasks() const;
 
   std::mutex mutex;
@@ -83,6 +87,8 @@ class Machine : public Settings {
   AddressSpace memory;
   // By GPU and kernel, where cudaFuncSetAttribute has raised the limit.
   std::map<std::pair<int, const void*>, size_t> shared_limits;
+  std::map<const void*, Point> workspace_uses;  // The last product that each was given to.
+  std::set<int> open_devices;                   // Those that have a context.
 
  private:
   bool CanRun(const Queue& queue) const;
@@ -90,6 +96,7 @@ class Machine : public Settings {
   Queue* PickQueue(const Queue* spared);
   void RunFirstTask(Queue& queue);
 
+  pid_t started_in_ = 0;
   std::vector<std::shared_ptr<Queue>> busy_;  // The queues that have tasks.
   std::map<int, std::shared_ptr<Queue>> default_queues_;
 };

@@ -1,6 +1,7 @@
 // The emulated CUDA runtime's entry points.
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -32,9 +33,13 @@ cudaError_t ErrorUnless(bool condition, cudaError_t error) {
   return condition ? cudaSuccess : error;
 }
 
+size_t FreeBytes(const Machine& machine, int device) {
+  const int64_t total = device == kHost ? Hardware().memory_bytes : machine.hardware.memory_bytes;
+  return std::max<int64_t>(total - machine.memory.BytesInUse(device), 0);
+}
+
 cudaError_t Allocate(Machine& machine, void** block, size_t bytes, int device) {
-  const size_t room = machine.hardware.memory_bytes - machine.memory.BytesInUse(device);
-  if (bytes > room) return cudaErrorMemoryAllocation;
+  if (bytes > FreeBytes(machine, device)) return cudaErrorMemoryAllocation;
   *block = bytes > 0 ? machine.memory.Allocate(bytes, device) : nullptr;
   return cudaSuccess;
 }
@@ -130,6 +135,12 @@ std::vector<std::weak_ptr<Block>> BlocksInArguments(const Machine& machine,
   return blocks;
 }
 
+int GetPrimaryContextState(int device, unsigned* flags, int* active) {
+  *flags = 0;
+  *active = IsOpen(device) ? 1 : 0;
+  return 0;
+}
+
 }  // namespace
 
 cudaError_t Launch(KernelLaunch launch, cudaStream_t stream) {
@@ -156,6 +167,7 @@ const char* cudaGetErrorString(cudaError_t error) {
   switch (error) {
     case cudaErrorInvalidValue: return "invalid argument";
     case cudaErrorMemoryAllocation: return "out of memory";
+    case cudaErrorInitializationError: return "initialization error";
     case cudaErrorInvalidConfiguration: return "invalid configuration argument";
     case cudaErrorInvalidDevice: return "invalid device ordinal";
     case cudaErrorInvalidResourceHandle: return "invalid resource handle";
@@ -183,6 +195,7 @@ cudaError_t cudaSetDevice(int device) {
   return Call(__func__, [&](Machine& machine) {
     if (device < 0 || device >= machine.hardware.gpus) return cudaErrorInvalidDevice;
     CurrentDevice() = device;
+    machine.open_devices.insert(device);
     return cudaSuccess;
   });
 }
@@ -197,6 +210,28 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
         {cudaDevAttrMaxSharedMemoryPerBlockOptin, hardware.shared_bytes_per_block}};
     *value = values.at(attribute);
     return ErrorUnless(device >= 0 && device < hardware.gpus, cudaErrorInvalidDevice);
+  });
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  return Call(__func__, [](Machine& machine) {
+    for (const Point& end : machine.EndsOfWork(CurrentDevice())) machine.RunUntil(end);
+  });
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function,
+                                             unsigned /*version*/, unsigned long long /*flags*/,
+                                             void* /*result*/) {
+  Require(std::string_view(symbol) == "cuDevicePrimaryCtxGetState",
+          "that function of the driver is not emulated");
+  *function = reinterpret_cast<void*>(&GetPrimaryContextState);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return Call(__func__, [&](Machine& machine) {
+    *free = FreeBytes(machine, CurrentDevice());
+    *total = machine.hardware.memory_bytes;
   });
 }
 
@@ -260,7 +295,8 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stre
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   Require(flags == cudaStreamNonBlocking, "only non-blocking streams are emulated");
-  return Call(__func__, [&](Machine&) {
+  return Call(__func__, [&](Machine& machine) {
+    ++machine.counters.streams;
     *stream = new CUstream_st{std::make_shared<Queue>(CurrentDevice())};
   });
 }

@@ -21,7 +21,7 @@ absl::Status LaunchUpdate(const UpdateCall& call, Scratch& scratch, cuda::Contex
   // One thread reads the fault flag, which is in host memory, and changes what all the others need.
   auto* step = scratch.Take<GpuStep>(1);
   LODE_RETURN_IF_ERROR(gpu.ForEach(1, [=] __device__(int64_t) {
-    step->skipped = static_cast<volatile cuda::FaultRecord*>(faults.record)->claimed != 0;
+    step->skipped = faults.AnyReported();
     if (!step->skipped) step->rule = updater.BeginStep();
   }));
   return gpu.ForEach(call.grad.numel(), [=] __device__(int64_t i) {
