@@ -26,7 +26,7 @@ DEMO = $(BUILD)/demo
 
 PYTHON = $(CURDIR)/.venv/bin/python
 
-.PHONY: all bench demo test test-programs sanitize fuzz asan-programs lint docs wheel gpu-bundle clean
+.PHONY: all bench bench-training bench-module demo test test-programs sanitize fuzz asan-programs lint docs wheel gpu-bundle clean
 
 all:
 	@tools/dev/install-packages $(BUILD_PACKAGES)
@@ -86,15 +86,24 @@ lint: test-programs
 	@tools/dev/install-packages $(LINT_PACKAGES)
 	tools/dev/lint $(BUILD) $(JOBS)
 
-# Times Lode beside its peers on the model folders in MODELS. PEERS=install fetches the peers, and
-# BENCH_FLAGS=--help lists the options.
-bench: .venv/ready
-	$(if $(MODELS)$(BENCH_FLAGS),,$(error Name a folder of model folders: make bench MODELS=DIR))
+bench-module: .venv/ready
 	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev
 	$(CONFIGURE) -DLODE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 	$(COMPILE) --target python_api/all
-	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) -B tools/bench/peers/compare.py $(MODELS) \
-	  --out $(BUILD)/bench $(if $(filter install,$(PEERS)),--install) $(BENCH_FLAGS)
+
+BENCH_PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) -B
+BENCH_OPTIONS = --out $(BUILD)/bench $(if $(filter install,$(PEERS)),--install) $(BENCH_FLAGS)
+
+# Times Lode beside its peers on the model folders in MODELS. PEERS=install fetches the peers, and
+# BENCH_FLAGS=--help lists the options.
+bench:
+	$(if $(MODELS)$(BENCH_FLAGS),,$(error Name a folder of model folders: make bench MODELS=DIR))
+	@$(MAKE) --no-print-directory bench-module
+	$(BENCH_PYTHON) tools/bench/peers/compare.py $(MODELS) $(BENCH_OPTIONS)
+
+# Times training steps on Lode and on Paddle. It needs no models, and takes PEERS and BENCH_FLAGS too.
+bench-training: bench-module
+	$(BENCH_PYTHON) tools/bench/peers/compare_training.py $(BENCH_OPTIONS)
 
 docs: all
 	cp $(BUILD)/generated/ops/ops.md docs/ops.md

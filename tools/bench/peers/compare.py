@@ -7,8 +7,6 @@ its setting. With no models, the tables and the plot are made again from what is
 import argparse
 import math
 import os
-import platform
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,8 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import report
-from engines import CACHE, ENGINES, Setting, Unavailable, install, is_installed
+from engines import CACHE, ENGINES, Setting, Unavailable, require
 from plot import plot
+from process import processor
 from results import Figures, Result, add_result, read_results
 from trial import Trial, run_trial
 from workloads import Workload, find_workloads, with_feeds
@@ -29,11 +28,6 @@ TOLERANCE = 2e-3
 FAR_BEHIND = 1.5
 # A workload is cut to the requests that Lode answers in this time.
 LODE_SECONDS = 2.0
-
-
-def processor() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return name[1] if name else platform.machine()
 
 
 def error_of(trial: Trial, reference: Trial, tolerance: float) -> float:
@@ -147,14 +141,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
 def main() -> None:
     args, workloads = parse_arguments()
     needed = {need for peer in args.peers for need in ENGINES[peer].needs if workloads}
-    for environment in sorted(need for need in needed if not is_installed(need)):
-        if not args.install:
-            sys.exit(
-                f"The peers are not in {CACHE}. To install them there (1.5 GB), add PEERS=install "
-                "to `make bench`, or --install to this script. LODE_PEERS names another folder."
-            )
-        print(f"Installing {environment} into {CACHE}", file=sys.stderr)
-        install(environment)
+    require(needed, args.install, "bench")
 
     args.out.mkdir(parents=True, exist_ok=True)
     setting, path = Setting(args.threads, args.avx2, args.bf16), args.out / "results.json"

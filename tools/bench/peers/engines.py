@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -146,10 +146,25 @@ def is_installed(environment: str) -> bool:
 
 def install(environment: str) -> None:
     folder = CACHE / environment
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    # Making an environment again with another Python than its own would break it.
+    if not (folder / "bin/pip").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     pip = [str(folder / "bin/python"), "-m", "pip", "install", "--quiet"]
     subprocess.run([*pip, *REQUIREMENTS[environment].split()], check=True)
     (folder / "ready").touch()
+
+
+def require(environments: Iterable[str], may_install: bool, make_target: str) -> None:
+    """Installs those that are missing, or exits and says how to."""
+    for environment in sorted(name for name in environments if not is_installed(name)):
+        if not may_install:
+            sys.exit(
+                f"The peers are not in {CACHE}. To install them there (1.5 GB), add PEERS=install "
+                f"to `make {make_target}`, or --install to this script. LODE_PEERS names another "
+                "folder."
+            )
+        print(f"Installing {environment} into {CACHE}", file=sys.stderr)
+        install(environment)
 
 
 def converted_to_onnx(folder: Path) -> Path:

@@ -4,9 +4,6 @@ import importlib
 import itertools
 import json
 import math
-import os
-import re
-import subprocess
 import sys
 import tempfile
 from dataclasses import asdict, dataclass
@@ -15,13 +12,13 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from engines import ENGINES, Setting, Unavailable, converted_to_onnx
+from engines import ENGINES, Setting, converted_to_onnx
 from numpy.typing import NDArray
+from process import peak_mb, run_pinned
 from workloads import Feed, Workload
 
 # The answers to this many requests are kept for comparing, and so no trial ends sooner.
 CHECKED_REQUESTS = 3
-TIMEOUT_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -40,33 +37,10 @@ def run_trial(name: str, workload: Workload, setting: Setting, limit: float = ma
     model = converted_to_onnx(workload.folder) if engine.reads_onnx else workload.folder
     job: dict[str, Any] = {"engine": name, "model": model, "limit": limit}
     job |= {"workload": asdict(workload), "setting": asdict(setting)}
-    cores = sorted(os.sched_getaffinity(0))[-setting.threads :]
     with tempfile.TemporaryDirectory() as folder:
-        try:
-            done = subprocess.run(
-                [engine.python, __file__, folder],
-                input=json.dumps(job, default=str),
-                env=setting.variables(),
-                preexec_fn=lambda: os.sched_setaffinity(0, cores),
-                capture_output=True,
-                errors="replace",
-                timeout=TIMEOUT_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise Unavailable(f"took over {TIMEOUT_SECONDS} s") from None
-        if done.returncode:
-            errors = re.findall(r"\w*(?:Error|Exception)\b.*", done.stderr)
-            raise Unavailable(
-                errors[-1][:200] if errors else f"ended with status {done.returncode}"
-            )
+        run_pinned([engine.python, __file__, folder], job, setting)
         answers = [np.load(path) for path in sorted(Path(folder).glob("*.npy"))]
         return Trial(**json.loads(Path(folder, "figures.json").read_text()), answers=answers)
-
-
-def peak_mb() -> float:
-    """getrusage would count the parent's memory too."""
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
 def keep(outputs: list[Any], request: int, out: Path) -> None:
