@@ -135,7 +135,8 @@ class Placer {
       node.guard = rule.device;
       reason = Cat("guard ", rule.pattern, "=", rule.device);
     }
-    const absl::StatusOr<std::optional<Place>> wanted = ParseGuard(node.guard, default_.index);
+    const int any_gpu = node.guard == "gpu" && default_.is_host() ? DefaultGpu() : default_.index;
+    const absl::StatusOr<std::optional<Place>> wanted = ParseGuard(node.guard, any_gpu);
     if (!wanted.ok()) {
       LODE_RETURN_IF_ERROR(FallBack(node, std::string(wanted.status().message())));
     } else if (node.stable) {

@@ -9,6 +9,7 @@ namespace lode::python {
 namespace {
 
 using HostArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using GpuArray = nb::ndarray<nb::ro, nb::device::cuda>;
 
 nb::dlpack::dtype DlpackType(DType dtype) {
   using Code = nb::dlpack::dtype_code;
@@ -20,20 +21,56 @@ nb::dlpack::dtype DlpackType(DType dtype) {
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
 }
 
-Tensor FromArray(const HostArray& array) {
-  const Shape shape(absl::MakeConstSpan(array.shape_ptr(), array.ndim()));
+DType DTypeOfArray(nb::dlpack::dtype type) {
   for (const DType dtype : kAllDTypes) {
-    if (DlpackType(dtype) != array.dtype()) continue;
-    return Check(Tensor::FromBytes(dtype, shape, array.data(), array.nbytes()));
+    if (DlpackType(dtype) == type) return dtype;
   }
   throw nb::type_error("Lode has no such dtype");
+}
+
+Tensor FromArray(const HostArray& array) {
+  const Shape shape(absl::MakeConstSpan(array.shape_ptr(), array.ndim()));
+  return Check(Tensor::FromBytes(DTypeOfArray(array.dtype()), shape, array.data(), array.nbytes()));
+}
+
+bool IsRowMajor(const GpuArray& array) {
+  int64_t stride = 1;
+  for (size_t axis = array.ndim(); axis-- > 0;) {
+    if (array.shape(axis) > 1 && array.stride(axis) != stride) return array.size() == 0;
+    stride *= static_cast<int64_t>(array.shape(axis));
+  }
+  return true;
+}
+
+// The producer must have ordered its work before the legacy default stream. The copy follows on
+// that stream and is complete on return, so plans can read it on any other.
+Tensor FromGpuArray(const GpuArray& array) {
+  if (!IsRowMajor(array)) {
+    throw nb::buffer_error("an array on a GPU must be contiguous and row-major; make it so first");
+  }
+  const Shape shape(absl::MakeConstSpan(array.shape_ptr(), array.ndim()));
+  const DType dtype = DTypeOfArray(array.dtype());
+  const Place place = CUDAPlace(array.device_id());
+  return CheckWithoutGil([&]() -> absl::StatusOr<Tensor> {
+    LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(shape, dtype, {place}));
+    LODE_RETURN_IF_ERROR(
+        CopyBytes(tensor.mutable_data(), place, array.data(), place, tensor.byte_size()));
+    return tensor;
+  });
+}
+
+// A consumer lets go of an array as soon as its last kernel is queued, on a stream that DLPack does
+// not tell. Lode must not reuse or change the block until that kernel has run.
+void EndLoan(void* lent) noexcept {
+  const std::unique_ptr<Memory> memory(static_cast<Memory*>(lent));
+  if (memory->place.is_host()) return;
+  WithoutGil([&] { return LoadedGpuBackend()->Synchronize(memory->place.index); }).IgnoreError();
 }
 
 // Shares the tensor's bytes, and keeps them alive.
 template <class Framework>
 nb::ndarray<Framework> Share(const Tensor& tensor, DType dtype) {
-  const nb::capsule owner(new Memory(tensor.memory()),
-                          [](void* memory) noexcept { delete static_cast<Memory*>(memory); });
+  const nb::capsule owner(new Memory(tensor.memory()), EndLoan);
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
   const Place place = tensor.place();
   // Pinned memory is named as the CPU's, since few libraries know DLPack's name for it.
@@ -62,7 +99,8 @@ nb::ndarray<nb::numpy> IntoNumpy(Tensor tensor) {
 Place PresentPlace(const std::string& text) {
   const Place place = Check(ParsePlace(text));
   if (place != CPUPlace()) {
-    Check(InContext(GpuBackend(place.index).status(), "cannot use the place ", place));
+    const auto backend = place.is_gpu() ? GpuBackend(place.index) : GpuBackend();
+    Check(InContext(backend.status(), "cannot use the place ", place));
   }
   return place;
 }
@@ -82,6 +120,7 @@ void BindTensors(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")
       .def(nb::init<>())
       .def_static("from_array", FromArray, nb::arg("array").noconvert())
+      .def_static("from_gpu_array", FromGpuArray, nb::arg("array").noconvert())
       .def_static(
           "empty",
           [](const Sizes& shape, const std::string& dtype, const std::string& place, bool pin) {
@@ -118,6 +157,9 @@ void BindTensors(nb::module_& module) {
   module.def("check_place", [](const std::string& text) { PresentPlace(text); });
   module.def("check_guard", [](const std::string& text) { Check(ParseGuard(text)); });
   module.def("gpu_count", [] { return GpuBackend().ok() ? (*GpuBackend())->device_count() : 0; });
+  module.def("default_gpu", DefaultGpu);
+  module.def("gpu_is_present", GpuIsPresent);
+  module.def("gpu_is_in_use", [] { return LoadedGpuBackend() != nullptr; });
 }
 
 }  // namespace lode::python

@@ -43,8 +43,10 @@ class CUDAPinnedPlace(Place):
 
 
 class CUDAPlace(Place):
-    def __init__(self, id: int = 0) -> None:
-        super().__init__(f"gpu:{id}")
+    """With no `id`, GPU 0, unless several ranks share the machine and so take its GPUs in turn."""
+
+    def __init__(self, id: int | None = None) -> None:
+        super().__init__(f"gpu:{_core.default_gpu() if id is None else id}")
 
     def get_device_id(self) -> int:
         return int(self._spelling.removeprefix("gpu:"))

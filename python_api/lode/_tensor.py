@@ -18,12 +18,24 @@ NO_EAGER = (
 
 Levels = Sequence[Sequence[int]]
 _DLPACK_HOST = (1, 0)
+_DLPACK_CUDA = 2
+_LEGACY_DEFAULT_STREAM = 1
+
+
+def _is_gpu_array(data: Any) -> bool:
+    return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] == _DLPACK_CUDA
+
+
+def _copy_on_gpu(array: Any) -> _core.Tensor:
+    return _core.Tensor.from_gpu_array(array.__dlpack__(stream=_LEGACY_DEFAULT_STREAM))
 
 
 def core_tensor(data: Any) -> _core.Tensor:
     """Copies an array of any strides or byte order. A Tensor's bytes are shared."""
     if isinstance(data, Tensor):
         return data._value
+    if not isinstance(data, np.ndarray) and _is_gpu_array(data):
+        return _copy_on_gpu(data)
     array = np.asarray(data, order="C")
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
@@ -111,8 +123,8 @@ class Tensor:
     def cpu(self) -> "Tensor":
         return Tensor._of(self._value.to("cpu").take())
 
-    def cuda(self, device_id: int = 0) -> "Tensor":
-        return Tensor._of(self._value.to(f"gpu:{device_id}").take())
+    def cuda(self, device_id: int | None = None) -> "Tensor":
+        return Tensor._of(self._value.to("gpu" if device_id is None else f"gpu:{device_id}").take())
 
     def pin_memory(self) -> "Tensor":
         """The same values and LoD in pinned memory or, after a warning, in ordinary memory."""
@@ -142,8 +154,13 @@ class Tensor:
         return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
 
     def __dlpack__(self, *, copy: bool | None = None, dl_device: Any = None, **options: Any) -> Any:
-        """Shares the memory unless `copy` is true, so this is how to fill a tensor in place."""
-        value = self._value
+        """Shares the memory unless `copy` is true, so this is how to fill a tensor in place.
+
+        A tensor's values are always complete, so the consumer's `stream` has nothing to wait for.
+        """
+        value, stream = self._value, options.get("stream")
+        if stream is not None and not (isinstance(stream, int) and (stream > 0 or stream == -1)):
+            raise ValueError(f"stream is {stream!r}, but must be None, -1, 1, 2 or a CUDA stream")
         if dl_device == _DLPACK_HOST and self.place.is_gpu_place():
             if copy is False:
                 raise BufferError(f"the tensor is on {self.place}, so the CPU needs a copy of it")
@@ -152,8 +169,9 @@ class Tensor:
             value = value.copy()
         return value.exporter().__dlpack__(dl_device=dl_device, **options)
 
-    def __dlpack_device__(self) -> Any:
-        return self._value.exporter().__dlpack_device__()
+    def __dlpack_device__(self) -> tuple[int, int]:
+        kind, _, index = self._value.place.partition(":")
+        return (_DLPACK_CUDA, int(index)) if kind == "gpu" else _DLPACK_HOST
 
     def __reduce__(self) -> tuple[Any, ...]:
         return create_lod_tensor, (self.numpy(), self.recursive_sequence_lengths())
@@ -194,5 +212,6 @@ def create_lod_tensor(data: Any, recursive_seq_lens: Levels, place: PlaceLike = 
 
 
 def from_dlpack(source: Any) -> Tensor:
-    """A copy of any host array that has `__dlpack__`."""
-    return Tensor._of(core_tensor(np.from_dlpack(source)))
+    """A copy of any array that has `__dlpack__`, on the host or on the GPU where that is."""
+    on_gpu = _is_gpu_array(source)
+    return Tensor._of(_copy_on_gpu(source) if on_gpu else core_tensor(np.from_dlpack(source)))

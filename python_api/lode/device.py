@@ -15,8 +15,11 @@ def gpu_count() -> int:
 
 
 def is_compiled_with_cuda() -> bool:
-    """Whether a GPU can be used, which is what scripts ask this for: one build serves all."""
-    return gpu_count() > 0
+    """Whether there is a GPU to use, which is what scripts ask this for: one build serves all.
+
+    Unlike `gpu_count` it does not start the driver, so children forked later can use the GPU.
+    """
+    return _core.gpu_is_present()
 
 
 def is_compiled_with_rocm() -> bool:
@@ -28,7 +31,7 @@ def set_device(device: str) -> Place:
     global _chosen
     spelling = spelling_of(device)
     _core.check_place(spelling)
-    _chosen = "gpu:0" if spelling == "gpu" else spelling
+    _chosen = f"gpu:{_core.default_gpu()}" if spelling == "gpu" else spelling
     return place_named(_chosen)
 
 

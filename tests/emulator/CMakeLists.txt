@@ -12,6 +12,11 @@ target_compile_definitions(lode_cuda_emulated PRIVATE
 set_target_properties(lode_cuda_emulated PROPERTIES CXX_VISIBILITY_PRESET default)
 set_source_files_properties(cublas.cc PROPERTIES COMPILE_OPTIONS -O3)
 
+# In a folder of its own, which a test puts on LD_LIBRARY_PATH.
+add_library(lode_nvml_emulated MODULE nvml.cc)
+set_target_properties(lode_nvml_emulated PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated")
+
 add_executable(emulator_test backend_test.cc emulator_test.cc)
 target_link_libraries(emulator_test PRIVATE lode lode_cuda_emulated GTest::gmock_main)
 target_compile_options(emulator_test PRIVATE -O0)

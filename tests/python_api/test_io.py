@@ -65,6 +65,7 @@ SAMPLES = [
 
 def test_ragged_fields_become_pinned_lod_tensors():
     loader = DataLoader(SAMPLES, batch_size=3, num_workers=2)
+    lode.CUDAPlace(0)
     first, second = loader
     assert (len(loader), first["text"], second["text"]) == (2, ["t0", "t1", "t2"], ["t3", "t4"])
     assert (first["words"].tolist(), first["words"].lod()) == ([[0], [0], [1]], [[0, 0, 1, 3]])

@@ -7,7 +7,7 @@ from itertools import islice, repeat
 from numbers import Integral
 from typing import Any
 
-from lode import device
+from lode import _core
 from lode._ops import as_list, program_of
 from lode._program import next_seed
 from lode._variable import Variable
@@ -66,8 +66,9 @@ class DataLoader:
     """Gives batches in order, which background threads read, collate and pin ahead of time.
 
     With `feed_list`, each field gets its variable's dtype and LoD level, and `return_list=False`
-    gives a dict to feed. `pin_memory` defaults to whether there is a GPU. `batch_size=None` takes
-    each item for a batch. A worker's exception is raised where its batch would have come.
+    gives a dict to feed. By default batches are pinned once the process uses a GPU.
+    `batch_size=None` takes each item for a batch. A worker's exception is raised where its batch
+    would have come.
     """
 
     def __init__(
@@ -110,7 +111,7 @@ class DataLoader:
         self._workers = max(num_workers, 1) if indexed else 1
         self._depth = max(prefetch_factor * self._workers, 1)
         self._timeout = timeout or None
-        self._pin = device.gpu_count() > 0 if pin_memory is None else pin_memory
+        self._pin = pin_memory
 
     def __len__(self) -> int:
         if self.batch_sampler is None:
@@ -142,7 +143,9 @@ class DataLoader:
 
     def _finish(self, samples: list[Any]) -> Any:
         batch = samples[0] if self._batch_size is None else self._collate(samples)
-        batch = pinned(batch) if self._pin else batch
+        # Pinning starts the driver, which would leave the children of a later fork without a GPU.
+        if self._pin or (self._pin is None and _core.gpu_is_in_use()):
+            batch = pinned(batch)
         if self._names is None or isinstance(batch, dict):
             return batch
         return dict(zip(self._names, batch, strict=True))
