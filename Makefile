@@ -1,9 +1,8 @@
 # Each target installs the Debian packages that it needs and that are missing.
-# CUDA=OFF leaves out the CUDA plug-in even if there is an nvcc.
+# CUDA=OFF leaves out the CUDA plug-in even if there is an nvcc. GPU_ARCHITECTURES=80,90 names the
+# GPUs to compile it for; by default that is this machine's, or else 75.
 BUILD ?= build
 CUDA ?= ON
-# Later GPUs translate this architecture's code at first use.
-GPU_ARCHITECTURES ?= 75
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev libabsl-dev \
@@ -110,6 +109,7 @@ docs: all
 
 # auditwheel gives the wheel private copies of the libraries that Lode links to, but MPI must be
 # the launcher's own. Naming the compiler as CMake does lets ccache reuse the other builds.
+wheel: GPU_ARCHITECTURES ?= 75,80,90
 wheel: .venv/ready
 	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev libopenmpi-dev libmpich-dev
 	rm -rf dist

@@ -22,16 +22,11 @@ endfunction()
 if(NOT LODE_WITH_CUDA)
   return()
 endif()
-include(CheckLanguage)
-check_language(CUDA)
-if(NOT CMAKE_CUDA_COMPILER)
-  message(STATUS "No nvcc found: building without the CUDA plug-in")
+include(${PROJECT_SOURCE_DIR}/cmake/Nvcc.cmake)
+if(NOT lode_nvcc_is_usable)
   return()
 endif()
 
-# The oldest that CUDA 13 knows. Every later GPU runs its PTX, which the driver translates at first
-# use; naming the GPU's own architecture saves that wait.
-set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "GPU architectures to compile for")
 enable_language(CUDA)
 find_package(CUDAToolkit 12 REQUIRED)
 set(CMAKE_CUDA_STANDARD 20)
@@ -40,6 +35,7 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # Unknown to CMake before 
 
 lode_add_plugin(lode_cuda cu)
 list(JOIN CMAKE_CUDA_ARCHITECTURES " and sm_" architectures)
+string(REGEX REPLACE "-real|-virtual" "" architectures "${architectures}")
 target_compile_definitions(lode_cuda PRIVATE
   LODE_CUDA_ARCHITECTURES="${architectures}"
   LODE_CUDA_CACHE_MB=512
