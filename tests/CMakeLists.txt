@@ -35,6 +35,7 @@ lode_test(framework)
 lode_test(executor)
 if(TARGET lode_cuda_emulated)
   lode_test(gpu lode_cuda_emulated)
+  lode_test(device)
 endif()
 
 file(GLOB op_folders LIST_DIRECTORIES true RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ops/*)

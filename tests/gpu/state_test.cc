@@ -8,26 +8,6 @@ namespace {
 
 using EmulatedState = Emulated;
 
-TEST_F(EmulatedState, EqualsTheReferencePathWhereverItsOpsArePlaced) {
-  int seed = 0;
-  for (const StepGuards& guards : AllStepGuards()) {
-    emulator::SetSeed(++seed);
-    const SparseStep step(guards);
-    Runnable model(step.train, step.b.startup(), {.optimize = seed % 4 != 0});
-    const Plan test = Must(Plan::Compile(step.test, {.fetch = {step.test.fetches[0], "w"}}));
-    const CompileOptions plain = {.optimize = false, .guards = {{"*", ""}}};
-    Runnable reference(step.train, step.b.startup(), plain);
-    for (int64_t i = 0; i < 3; ++i) {
-      const std::vector<Tensor> foreseen = Must(test.Run(model.scope, StepIds({i, 9})));
-      ASSERT_TRUE(Near(foreseen[1], reference.scope.tensors()["w"])) << seed;
-      const std::vector<Tensor> expected = reference.Run(StepIds({i, 9}));
-      ASSERT_TRUE(Near(foreseen[0], expected[0])) << seed;
-      ASSERT_TRUE(AllNear(model.Run(StepIds({i, 9})), expected)) << seed;
-    }
-    ASSERT_TRUE(AllNear(ValuesIn(model.scope), ValuesIn(reference.scope))) << seed;
-  }
-}
-
 TEST_F(EmulatedState, StaysOnItsGpuForEveryPlan) {
   const SparseStep step;
   Runnable model(step.train, step.b.startup(), {.place = CUDAPlace(0)});
@@ -44,16 +24,6 @@ TEST_F(EmulatedState, StaysOnItsGpuForEveryPlan) {
   EXPECT_EQ(counters.downloads.bytes, 2 * 2 * 4 * 4);  // and the fetch.
   EXPECT_EQ(counters.device_copies.count + counters.device_allocations, 0);
   EXPECT_EQ(model.scope.Find("table").value().tensor.place(), CPUPlace());
-}
-
-TEST_F(EmulatedState, IsUnchangedByAFaultOnTheGpu) {
-  const SparseStep step;
-  Runnable model(step.train, step.b.startup(), {.place = CUDAPlace(0)});
-  model.Run(StepIds({1, 2}));
-  const std::vector<Tensor> before = ValuesIn(model.scope);
-  EXPECT_ERROR(model.Try(StepIds({1, 50})), "outside");
-  EXPECT_TRUE(AllNear(ValuesIn(model.scope), before, {0, 0}));
-  EXPECT_OK(model.Try(StepIds({1, 2})));
 }
 
 TEST_F(EmulatedState, AFailureDuringTheUpdatesSaysSoAndLeavesNothingStale) {
