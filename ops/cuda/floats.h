@@ -21,6 +21,12 @@ struct alignas(kLanes * sizeof(float)) Floats {
     for (int i = 0; i < kLanes; ++i) lanes[i] += other[i];
     return *this;
   }
+  __device__ friend Floats operator+(Floats a, Floats b) { return a += b; }
+  __device__ friend Floats operator*(Floats a, float factor) {
+    LODE_UNROLL
+    for (int i = 0; i < kLanes; ++i) a[i] *= factor;
+    return a;
+  }
 
   float lanes[kLanes];
 };

@@ -1,3 +1,4 @@
+#include "ops/cuda/floats.h"
 #include "ops/elementwise/cuda/elementwise.h"
 #include "ops/elementwise/kernels/binary.h"
 
@@ -11,8 +12,40 @@ struct PairOperands {
   void* out;
 };
 
+// Four floats along the innermost axis, where an input has a stride of 1 or repeats one element.
+__device__ cuda::Floats<4> LoadFour(const void* input, int64_t offset, int64_t stride) {
+  const float* first = static_cast<const float*>(input) + offset;
+  if (stride != 0) return cuda::Floats<4>::Load(first);
+  return {{*first, *first, *first, *first}};
+}
+
+// Finding a pair costs more than arithmetic on it does, so a thread takes four.
+template <class Kind>
+absl::Status LaunchPairsInFours(const PairOperands& operands, cuda::Context& gpu) {
+  return gpu.ForEach(operands.layout.count / 4, [=] __device__(int64_t i) {
+    const Broadcast::Offsets at = PairAt(operands.layout, i * 4);
+    cuda::Floats<4> x = LoadFour(operands.x, at.x, operands.layout.axes[0].x_stride);
+    const cuda::Floats<4> y = LoadFour(operands.y, at.y, operands.layout.axes[0].y_stride);
+    LODE_UNROLL
+    for (int lane = 0; lane < 4; ++lane) x[lane] = Apply(Kind{}, x[lane], y[lane]);
+    x.Store(static_cast<float*>(operands.out) + i * 4);
+  });
+}
+
+template <class Kind>
+concept IsArithmetic = std::same_as<Kind, Is<BinaryKind::kElementwiseAdd>> ||
+    std::same_as<Kind, Is<BinaryKind::kElementwiseSub>> ||
+    std::same_as<Kind, Is<BinaryKind::kElementwiseMul>> ||
+    std::same_as<Kind, Is<BinaryKind::kElementwiseDiv>>;
+
 template <class Kind, class T>
 absl::Status LaunchPairs(const PairOperands& operands, cuda::Context& gpu) {
+  if constexpr (IsArithmetic<Kind> && std::same_as<T, float>) {
+    if (operands.layout.axes[0].size % 4 == 0 &&
+        cuda::Aligned16(operands.x, operands.y, operands.out)) {
+      return LaunchPairsInFours<Kind>(operands, gpu);
+    }
+  }
   using Result = decltype(Apply(Kind{}, T{}, T{}));
   const cuda::FaultReporter faults = gpu.Faults(DivisionByZero);
   return gpu.ForEach(operands.layout.count, [=] __device__(int64_t i) {

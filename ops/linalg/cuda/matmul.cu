@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/elementwise/cuda/elementwise.h"
+#include "ops/elementwise/cuda/epilogue.h"
 #include "ops/elementwise/kernels/optional.h"
-#include "ops/elementwise/rewrites/activation.h"
 #include "ops/linalg/kernels/linear.h"
 #include "ops/linalg/kernels/matmul.h"
 
@@ -63,20 +62,16 @@ absl::Status RunCuda(const LinearArgs& op, cuda::Context& gpu) {
                     .b = {op.weight.as<float>(), op.weight.shape[1], 0, op.attrs.transposed},
                     .out = {sums, columns}}));
 
-  const Broadcast layout(product.shape, op.residual ? op.residual->shape : product.shape);
-  const float* bias = ElementsOrNull<float>(op.bias);
-  const float* residual = ElementsOrNull<float>(op.residual);
-  const simd::Activation activation = op.attrs.activation;
-  const float scale = op.attrs.scale;
-  const float shift = op.attrs.shift;
-  const bool residual_last = op.attrs.residual_last;
-  return gpu.ForEach(layout.count, [=] __device__(int64_t i) {
-    const Broadcast::Offsets at = PairAt(layout, i);
-    const float sum = sums[at.x] + (bias ? bias[cuda::Divide(at.x, columns).remainder] : 0);
-    const float added = residual ? residual[at.y] : 0;
-    out[i] = Times(Activate(activation, residual_last ? sum : sum + added), scale) + shift +
-             (residual_last ? added : 0);
-  });
+  const GpuEpilogue epilogue = {.bias = ElementsOrNull<float>(op.bias),
+                                .activation = op.attrs.activation,
+                                .scale = {nullptr, op.attrs.scale},
+                                .shift = {nullptr, op.attrs.shift},
+                                .residual = ElementsOrNull<float>(op.residual),
+                                .residual_last = op.attrs.residual_last};
+  if (op.residual == nullptr || op.residual->shape == product.shape) {
+    return ApplyEpilogue(epilogue, out, op.out.numel(), columns, gpu);
+  }
+  return ApplyEpilogue(epilogue, sums, {product.shape, op.residual->shape}, columns, out, gpu);
 }
 
 }  // namespace lode::kernels

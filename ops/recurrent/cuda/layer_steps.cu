@@ -13,9 +13,8 @@ constexpr int kMostRecurrentThreads = 512;
 // Beyond this, reading all the weights in each block takes longer than two launches.
 constexpr int64_t kMostResidentWeights = 256 << 10;
 
-// Gives the layer its weights as a plain [D, columns] matrix.
-absl::Status ArrangeWeights(Layer& layer, Scratch& scratch, cuda::Context& gpu) {
-  if (layer.cell.kind == RecurrentCell::Kind::kLstm) return absl::OkStatus();
+// Those of `rnn` are [columns, D]. This gives the layer a copy that is [D, columns].
+absl::Status TransposeWeights(Layer& layer, Scratch& scratch, cuda::Context& gpu) {
   const Layer given = layer;
   auto* arranged = scratch.Take<float>(given.size * given.columns());
   layer.weights = arranged;
@@ -23,6 +22,11 @@ absl::Status ArrangeWeights(Layer& layer, Scratch& scratch, cuda::Context& gpu) 
     const auto [k, column] = cuda::Divide(i, given.columns());
     arranged[i] = given.Weight(k, column);
   });
+}
+
+// Odd, so that neither a row nor a column of the weights in shared memory falls in one bank.
+__host__ __device__ int CachedWeightsPitch(const Layer& layer) {
+  return static_cast<int>(layer.columns()) | 1;
 }
 
 // A block's sequences are its members.
@@ -45,6 +49,7 @@ class ResidentBlock {
         size_(static_cast<int>(layer.size)),
         columns_(static_cast<int>(layer.columns())),
         cached_rows_(cached_rows),
+        pitch_(CachedWeightsPitch(layer)),
         sequences_(*cuda::SharedMemory<BlockSequences>()),
         states_(reinterpret_cast<float*>(&sequences_ + 1)),
         extra_(states_ + kSequencesPerBlock * size_),
@@ -81,6 +86,26 @@ class ResidentBlock {
     return sequences_.first_rows[member] + step * sequences_.row_steps[member];
   }
 
+  // The columns from `begin` to `end` are a matrix [D, end - begin] of their own.
+  __device__ const float* WeightsFrom(int begin) const { return layer_.weights + begin * size_; }
+
+  __device__ void CacheWeights() const {
+    // Copies a dense matrix, whose element [i, j] goes to to[i * down + j * across].
+    const auto cache = [](const float* from, int rows, int width, float* to, int down, int across) {
+      LODE_UNROLL_BY(8)
+      for (int i = static_cast<int>(threadIdx.x); i < rows * width; i += Threads()) {
+        to[i / width * down + i % width * across] = from[i];
+      }
+    };
+    if (layer_.cell.is_of_rnn() && cached_rows_ == size_) {
+      cache(layer_.weights, columns_, size_, weights_, 1, pitch_);
+      return;
+    }
+    const auto direct = static_cast<int>(layer_.direct_columns());
+    cache(WeightsFrom(0), cached_rows_, direct, weights_, pitch_, 1);
+    cache(WeightsFrom(direct), cached_rows_, columns_ - direct, weights_ + direct, pitch_, 1);
+  }
+
   // Returns the length of the longest sequence.
   __device__ int64_t Load() const {
     const auto thread = static_cast<int>(threadIdx.x);
@@ -97,9 +122,7 @@ class ResidentBlock {
       sequences_.first_rows[thread] = exists ? layer_.RowAt(s, 0) : 0;
       sequences_.row_steps[thread] = exists ? layer_.RowAt(s, 1) - layer_.RowAt(s, 0) : 0;
     }
-    LODE_UNROLL_BY(8)
-    for (int i = thread; i < cached_rows_ * columns_; i += Threads())
-      weights_[i] = layer_.weights[i];
+    CacheWeights();
     __syncthreads();
     int64_t longest = 0;
     for (const int64_t length : sequences_.lengths) longest = length > longest ? length : longest;
@@ -126,10 +149,10 @@ class ResidentBlock {
       float4 sum = {0, 0, 0, 0};
       LODE_UNROLL_BY(8)
       for (int k = 0; k < cached_rows_; ++k)
-        AddScaled(weights_[k * columns_ + column], states[k], sum);
+        AddScaled(weights_[k * pitch_ + column], states[k], sum);
       LODE_UNROLL_BY(16)
       for (int k = cached_rows_; k < size_; ++k) {
-        AddScaled(layer_.weights[k * columns_ + column], states[k], sum);
+        AddScaled(WeightsFrom(begin)[k * (end - begin) + column - begin], states[k], sum);
       }
       const float sums[kSequencesPerBlock] = {sum.x, sum.y, sum.z, sum.w};
       LODE_UNROLL
@@ -160,6 +183,7 @@ class ResidentBlock {
   int size_;
   int columns_;
   int cached_rows_;  // Of the weights. The rest are read from the L2 cache at each step.
+  int pitch_;
   BlockSequences& sequences_;
   float* states_;  // [D, members].
   float* extra_;   // Likewise: an LSTM's cells, or a GRU's reset states.
@@ -177,21 +201,30 @@ __global__ void __launch_bounds__(kMostRecurrentThreads, 1)
 }
 
 // Of one or two layers that have the same size and number of gates.
-absl::Status RecurInOneLaunch(absl::Span<const Layer> layers, cuda::Context& gpu) {
-  const Layer& first = layers.front();
-  const int64_t row_bytes = first.columns() * sizeof(float);
+absl::Status RecurInOneLaunch(absl::Span<const Layer> layers, Scratch& scratch,
+                              cuda::Context& gpu) {
+  Layer first = layers.front();
+  Layer second = layers.back();
+  const int64_t row_bytes = CachedWeightsPitch(first) * sizeof(float);
   const int64_t room = gpu.max_shared_bytes() - BlockStateBytes(first);
   const int64_t cached_rows = std::min(first.size, room / row_bytes);
+  // Rows that are read at each step must be adjacent in memory, or no read would coalesce.
+  if (cached_rows < first.size && first.cell.is_of_rnn()) {
+    LODE_RETURN_IF_ERROR(TransposeWeights(first, scratch, gpu));
+  }
+  if (cached_rows < first.size && second.cell.is_of_rnn() && layers.size() > 1) {
+    LODE_RETURN_IF_ERROR(TransposeWeights(second, scratch, gpu));
+  }
   const auto blocks_of = [](const Layer& layer) {
     return cuda::DivideUp(layer.sequences.count, kSequencesPerBlock);
   };
   const int64_t warps = cuda::DivideUp(kSequencesPerBlock * first.size, cuda::kWarpSize);
   const cuda::Grid grid = {
-      .blocks = blocks_of(first) + (layers.size() > 1 ? blocks_of(layers.back()) : 0),
+      .blocks = blocks_of(first) + (layers.size() > 1 ? blocks_of(second) : 0),
       .threads =
           static_cast<int>(std::min<int64_t>(warps * cuda::kWarpSize, kMostRecurrentThreads)),
       .shared_bytes = static_cast<size_t>(BlockStateBytes(first) + cached_rows * row_bytes)};
-  return gpu.Launch(ResidentKernel, grid, first, layers.back(), blocks_of(first),
+  return gpu.Launch(ResidentKernel, grid, first, second, blocks_of(first),
                     static_cast<int>(cached_rows));
 }
 
@@ -204,12 +237,14 @@ absl::Status RecurStepByStep(const Layer& layer, Scratch& scratch, cuda::Context
   auto* extra = scratch.Take<float>(count * size);  // An LSTM's cells, or a GRU's reset states.
   auto* sums = scratch.Take<float>(count * columns);
   const auto project = [&](const float* from, int64_t begin, int64_t end) {
-    return gpu.Multiply({.rows = count,
-                         .columns = end - begin,
-                         .depth = size,
-                         .a = {from, size},
-                         .b = {layer.weights + begin, columns},
-                         .out = {sums + begin, columns}});
+    const bool transposed = layer.cell.is_of_rnn();
+    return gpu.Multiply(
+        {.rows = count,
+         .columns = end - begin,
+         .depth = size,
+         .a = {from, size},
+         .b = {layer.weights + begin * size, transposed ? size : end - begin, 0, transposed},
+         .out = {sums + begin, columns}});
   };
   LODE_RETURN_IF_ERROR(gpu.ForEach(
       count * size, [=] __device__(int64_t i) { layer.Start(i, states[i], extra[i]); }));
@@ -246,14 +281,11 @@ absl::Status RecurOnGpu(absl::Span<const Layer> layers, Scratch& scratch, cuda::
     return RecurOnGpu(layers.last(1), scratch, gpu);
   }
   if (first.size == 0) return absl::OkStatus();
-  const bool resident = first.size * first.columns() <= kMostResidentWeights;
-  Layer arranged[RecurrentCells::kMost];
-  for (size_t i = 0; i < layers.size(); ++i) {
-    arranged[i] = layers[i];
-    LODE_RETURN_IF_ERROR(ArrangeWeights(arranged[i], scratch, gpu));
-    if (!resident) LODE_RETURN_IF_ERROR(RecurStepByStep(arranged[i], scratch, gpu));
+  if (first.size * first.columns() <= kMostResidentWeights) {
+    return RecurInOneLaunch(layers, scratch, gpu);
   }
-  return resident ? RecurInOneLaunch({arranged, layers.size()}, gpu) : absl::OkStatus();
+  for (const Layer& layer : layers) LODE_RETURN_IF_ERROR(RecurStepByStep(layer, scratch, gpu));
+  return absl::OkStatus();
 }
 
 }  // namespace lode::kernels

@@ -56,9 +56,10 @@ absl::Status ForEachRow(cuda::Context& gpu, int64_t rows, int64_t length, int64_
   // Rows that are interleaved are best read by a thread each, if there are enough to fill the GPU.
   const bool alone = length <= 8 || (stride > 1 && rows >= 4096);
   const int team_size = alone ? 1 : length <= 512 ? cuda::kWarpSize : cuda::kBlockThreads;
-  const cuda::Grid grid = {gpu.BlocksFor(rows, cuda::kBlockThreads / team_size),
-                           cuda::kBlockThreads,
-                           cuda::kBlockThreads / cuda::kWarpSize * sizeof(int64_t)};
+  const cuda::Grid grid = team_size < cuda::kBlockThreads
+                              ? gpu.GridFor(rows * team_size)
+                              : cuda::Grid{gpu.BlocksFor(rows, 1), cuda::kBlockThreads,
+                                           cuda::kBlockThreads / cuda::kWarpSize * sizeof(int64_t)};
   return gpu.Launch(ForEachRowKernel<Body>, grid, rows, team_size, body);
 }
 

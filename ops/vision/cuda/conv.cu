@@ -1,59 +1,41 @@
-// Convolutions: pointwise ones through cuBLAS, wide ones as a tiled product that gathers its
-// pixels as it goes, and the rest one output to a thread.
-#include "ops/elementwise/kernels/broadcast.h"
+// Chooses a convolution's method. One that takes each pixel alone is a cuBLAS product, and most
+// others become passes for the kernels of conv_pass.h. What those cannot index has one output to a
+// thread.
+#include <algorithm>
+#include <array>
+#include <numeric>
+
 #include "ops/elementwise/kernels/optional.h"
-#include "ops/elementwise/rewrites/activation.h"
+#include "ops/shape/kernels/copier.h"
+#include "ops/vision/cuda/conv_pass.h"
 #include "ops/vision/cuda/positions.h"
 #include "ops/vision/kernels/conv.h"
 
 namespace lode::kernels {
 namespace {
 
-// simd::Epilogue with its numbers in device memory.
-struct ConvEnding {
-  __device__ float Biased(float sum, int64_t channel) const {
-    return bias != nullptr ? sum + bias[channel] : sum;
-  }
-  __device__ float Finished(float x, int64_t residual_index) const {
-    if (residual != nullptr && !residual_last) x += residual[residual_index];
-    x = Activate(activation, x);
-    if (scale != nullptr) x = Times(x, *scale);
-    if (shift != nullptr) x += *shift;
-    return residual != nullptr && residual_last ? x + residual[residual_index] : x;
-  }
+// A pass has no more elements in a tensor, or positions on an axis, so that a sum of two fits int.
+constexpr int64_t kMostInConvPass = (1 << 30) - 1;
+// A transposed convolution takes a pass for each phase of its strides.
+constexpr int64_t kMostConvPhases = 64;
 
-  const float* bias = nullptr;
-  simd::Activation activation = {};
-  const float* scale = nullptr;
-  const float* shift = nullptr;
-  const float* residual = nullptr;
-  bool residual_last = false;
-};
-
-struct FilterStrides {
-  // As in a program, or with the spatial axes first and the outputs last.
-  static FilterStrides Of(const ConvSpec& spec, bool taps_first) {
-    const int64_t inputs = spec.in_channels / spec.groups;
-    const int64_t outputs = spec.out_channels / spec.groups;
-    const int64_t taps = spec.taps();
-    if (taps_first) {
-      return spec.transposed
-                 ? FilterStrides{inputs * outputs, outputs, 1, spec.in_channels * outputs}
-                 : FilterStrides{outputs, spec.out_channels, 1, inputs * spec.out_channels};
-    }
-    return spec.transposed ? FilterStrides{inputs * outputs * taps, outputs * taps, taps, 1}
-                           : FilterStrides{inputs * outputs * taps, taps, inputs * taps, 1};
-  }
-
-  int64_t group;
-  int64_t input;
-  int64_t output;
-  int64_t tap;
-};
-
+// On channels-last images, with the filter as pack_filters leaves it.
 struct ConvJob {
+  __host__ __device__ int64_t inputs() const { return spec.in_channels / spec.groups; }
+  __host__ __device__ int64_t outputs() const { return spec.out_channels / spec.groups; }
+
+  // The filter is [taps, inputs, groups, outputs], or [taps, groups, inputs, outputs] if
+  // transposed.
+  __host__ __device__ int64_t tap_step() const { return inputs() * spec.out_channels; }
+  __host__ __device__ int64_t group_step() const {
+    return spec.transposed ? inputs() * outputs() : outputs();
+  }
+  __host__ __device__ int64_t input_step() const {
+    return spec.transposed ? outputs() : spec.out_channels;
+  }
+
   // The input under a tap of output `i`, or -1.
-  __device__ int64_t Source(const Slide& slide, int64_t i, int64_t tap, int64_t inputs) const {
+  __device__ int64_t Source(const Slide& slide, int64_t i, int64_t tap, int64_t size) const {
     int64_t source = i * slide.stride + tap * slide.dilation - slide.before;
     if (spec.transposed) {
       const int64_t spread = i + slide.before - tap * slide.dilation;
@@ -61,196 +43,279 @@ struct ConvJob {
       const cuda::Division step = cuda::Divide(spread, slide.stride);
       source = step.remainder == 0 ? step.quotient : -1;
     }
-    return source >= 0 && source < inputs ? source : -1;
+    return source >= 0 && source < size ? source : -1;
   }
 
-  __device__ void Store(float sum, int64_t channel, int64_t index) const {
-    result[index] = ending.Finished(ending.Biased(sum, channel), index);
-  }
-
-  ConvSpec spec;   // With its padding settled.
-  int64_t inputs;  // Of one group.
-  int64_t outputs;
+  ConvSpec spec;  // With its padding settled.
   Images in;
   Images out;
   const float* x;
   const float* filter;
-  FilterStrides strides;
-  ConvEnding ending;
+  GpuEpilogue epilogue;
   float* result;
 };
 
-absl::Status ConvolveDirectly(const ConvJob& job, cuda::Context& gpu) {
+absl::Status ConvolveAnySize(const ConvJob& job, cuda::Context& gpu) {
+  const int64_t inputs = job.inputs();
+  const int64_t outputs = job.outputs();
+  const int64_t tap_step = job.tap_step();
+  const int64_t group_step = job.group_step();
+  const int64_t input_step = job.input_step();
   return gpu.ForEach(job.out.shape().numel(), [=] __device__(int64_t index) {
     const Position p = Locate(job.out, index);
-    const cuda::Division group = cuda::Divide(p.channel, job.outputs);
-    const float* weights =
-        job.filter + group.quotient * job.strides.group + group.remainder * job.strides.output;
-    float sum = 0;
+    const cuda::Division group = cuda::Divide(p.channel, outputs);
+    const float* weights = job.filter + group.quotient * group_step + group.remainder;
+    cuda::Floats<1> sum = {};
     // A filter with no inputs is empty, so its window may have any size.
-    for (int64_t i = 0; job.inputs > 0 && i < job.spec.y.size; ++i) {
+    for (int64_t i = 0; inputs > 0 && i < job.spec.y.size; ++i) {
       const int64_t y = job.Source(job.spec.y, p.y, i, job.in.height);
       for (int64_t j = 0; y >= 0 && j < job.spec.x.size; ++j) {
         const int64_t x = job.Source(job.spec.x, p.x, j, job.in.width);
         if (x < 0) continue;
-        const float* pixel = job.x + job.in.At({p.image, group.quotient * job.inputs, y, x});
-        const float* tap = weights + (i * job.spec.x.size + j) * job.strides.tap;
-        for (int64_t c = 0; c < job.inputs; ++c) {
-          sum += pixel[c * job.in.channel_stride()] * tap[c * job.strides.input];
-        }
+        const float* pixel = job.x + job.in.At({p.image, group.quotient * inputs, y, x});
+        const float* tap = weights + (i * job.spec.x.size + j) * tap_step;
+        for (int64_t c = 0; c < inputs; ++c) sum[0] += pixel[c] * tap[c * input_step];
       }
     }
-    job.Store(sum, p.channel, index);
+    job.epilogue.Apply(sum, p.channel, index).Store(job.result + index);
   });
-}
-
-// A block makes kPixels pixels of kChannels channels, and each of its threads kOwn by kOwn.
-template <int kChannels>
-struct ConvTile {
-  static constexpr int kOwn = 4;
-  static constexpr int kDepth = 16;
-  static constexpr int kAcross = kChannels / kOwn;
-  static constexpr int kDown = cuda::kBlockThreads / kAcross;
-  static constexpr int kPixels = kDown * kOwn;
-  static constexpr int kLoaders = cuda::kBlockThreads / kPixels;  // Threads to gather one pixel.
-
-  float pixels[kDepth][kPixels];
-  float weights[kDepth][kChannels];
-};
-
-template <int kChannels>
-__global__ void TiledConvKernel(ConvJob job) {
-  using Tile = ConvTile<kChannels>;
-  Tile& tile = *cuda::SharedMemory<Tile>();
-  const int64_t strips = cuda::DivideUp(job.outputs, kChannels);
-  const int64_t first_output = blockIdx.x % strips * kChannels;
-  const int64_t group = blockIdx.x / strips % job.spec.groups;
-  const int64_t first_pixel = blockIdx.x / strips / job.spec.groups * Tile::kPixels;
-  const Images grid = {job.out.batch, 1, job.out.height, job.out.width, true};
-  const int thread = static_cast<int>(threadIdx.x);
-  const int row = thread / Tile::kAcross;
-  const int column = thread % Tile::kAcross;
-  const Position gathered = Locate(grid, first_pixel + thread / Tile::kLoaders);
-  const float* weights = job.filter + group * job.strides.group;
-  float sums[Tile::kOwn][Tile::kOwn] = {};
-  for (int64_t tap = 0; tap < job.spec.taps(); ++tap) {
-    const cuda::Division at = cuda::Divide(tap, job.spec.x.size);
-    const int64_t y = job.Source(job.spec.y, gathered.y, at.quotient, job.in.height);
-    const int64_t x = job.Source(job.spec.x, gathered.x, at.remainder, job.in.width);
-    const bool inside = gathered.image < grid.batch && y >= 0 && x >= 0;
-    const int64_t source = job.in.At({gathered.image, group * job.inputs, y, x});
-    for (int64_t first = 0; first < job.inputs; first += Tile::kDepth) {
-      for (int k = thread % Tile::kLoaders; k < Tile::kDepth; k += Tile::kLoaders) {
-        const bool real = inside && first + k < job.inputs;
-        tile.pixels[k][thread / Tile::kLoaders] =
-            real ? job.x[source + (first + k) * job.in.channel_stride()] : 0;
-      }
-      for (int i = thread; i < Tile::kDepth * kChannels; i += cuda::kBlockThreads) {
-        const int64_t input = first + i / kChannels;
-        const int64_t output = first_output + i % kChannels;
-        const int64_t index =
-            tap * job.strides.tap + input * job.strides.input + output * job.strides.output;
-        tile.weights[i / kChannels][i % kChannels] =
-            input < job.inputs && output < job.outputs ? weights[index] : 0;
-      }
-      __syncthreads();
-      LODE_UNROLL
-      for (int k = 0; k < Tile::kDepth; ++k) {
-        LODE_UNROLL
-        for (int i = 0; i < Tile::kOwn * Tile::kOwn; ++i) {
-          sums[i / Tile::kOwn][i % Tile::kOwn] +=
-              tile.pixels[k][row * Tile::kOwn + i / Tile::kOwn] *
-              tile.weights[k][column * Tile::kOwn + i % Tile::kOwn];
-        }
-      }
-      __syncthreads();
-    }
-  }
-  LODE_UNROLL
-  for (int i = 0; i < Tile::kOwn; ++i) {
-    Position p = Locate(grid, first_pixel + row * Tile::kOwn + i);
-    LODE_UNROLL
-    for (int j = 0; j < Tile::kOwn; ++j) {
-      const int64_t output = first_output + column * Tile::kOwn + j;
-      p.channel = group * job.outputs + output;
-      if (p.image < grid.batch && output < job.outputs) {
-        job.Store(sums[i][j], p.channel, job.out.At(p));
-      }
-    }
-  }
-}
-
-template <int kChannels>
-absl::Status ConvolveInTiles(const ConvJob& job, cuda::Context& gpu) {
-  using Tile = ConvTile<kChannels>;
-  const int64_t blocks = cuda::DivideUp(job.out.batch * job.out.pixels(), Tile::kPixels) *
-                         job.spec.groups * cuda::DivideUp(job.outputs, kChannels);
-  return gpu.Launch(TiledConvKernel<kChannels>, {.blocks = blocks, .shared_bytes = sizeof(Tile)},
-                    job);
 }
 
 absl::Status ConvolvePointwise(const ConvJob& job, cuda::Context& gpu) {
-  const bool inputs_first = job.strides.output == 1 && job.strides.input == job.outputs;
-  LODE_RETURN_IF_ERROR(
-      gpu.Multiply({.rows = job.out.batch * job.out.pixels(),
-                    .columns = job.outputs,
-                    .depth = job.inputs,
-                    .a = {job.x, job.inputs},
-                    .b = {job.filter, inputs_first ? job.outputs : job.inputs, 0, !inputs_first},
-                    .out = {job.result, job.outputs}}));
-  return gpu.ForEach(job.out.shape().numel(), [=] __device__(int64_t i) {
-    job.Store(job.result[i], cuda::Divide(i, job.outputs).remainder, i);
+  LODE_RETURN_IF_ERROR(gpu.Multiply({.rows = job.out.batch * job.out.pixels(),
+                                     .columns = job.outputs(),
+                                     .depth = job.inputs(),
+                                     .a = {job.x, job.inputs()},
+                                     .b = {job.filter, job.outputs()},
+                                     .out = {job.result, job.outputs()}}));
+  return ApplyEpilogue(job.epilogue, job.result, job.out.shape().numel(), job.outputs(), gpu);
+}
+
+// Whether a transposed convolution gives each input a window of its own, and those tile the output.
+bool WindowsTile(const Slide& slide, int64_t inputs, int64_t outputs) {
+  return slide.size == slide.stride && slide.dilation == 1 && slide.before == 0 &&
+         outputs == inputs * slide.stride;
+}
+
+// From `planes`, which is [taps, input pixels, channels].
+template <int kLanes>
+absl::Status InterleaveTaps(const ConvJob& job, const float* planes, cuda::Context& gpu) {
+  const int64_t pixels = job.in.batch * job.in.pixels();
+  return gpu.ForEach(job.out.shape().numel() / kLanes, [=] __device__(int64_t pack) {
+    const int64_t index = pack * kLanes;
+    const auto [pixel, channel] = cuda::Divide(index, job.out.channels);
+    const auto [window, j] = cuda::Divide(pixel, job.spec.x.size);
+    const auto [line, column] = cuda::Divide(window, job.in.width);
+    const auto [row, i] = cuda::Divide(line, job.spec.y.size);
+    const int64_t source = (i * job.spec.x.size + j) * pixels + row * job.in.width + column;
+    const auto sums = cuda::Floats<kLanes>::Load(planes + source * job.out.channels + channel);
+    job.epilogue.Apply(sums, channel, index).Store(job.result + index);
   });
 }
 
-absl::Status ConvolveOnGpu(ConvSpec spec, const Images& in, const float* x, const float* filter,
-                           bool taps_first, const ConvEnding& ending, float* result,
-                           cuda::Context& gpu) {
-  LODE_ASSIGN_OR_RETURN(const Images out, ConvOutput(spec, in));
-  if (out.shape().numel() == 0) return absl::OkStatus();
+// Each tap is then a pointwise convolution.
+absl::Status ConvolveTapByTap(const ConvJob& job, Scratch& scratch, cuda::Context& gpu) {
+  const int64_t pixels = job.in.batch * job.in.pixels();
+  auto* planes = scratch.Take<float>(job.out.shape().numel());
+  LODE_RETURN_IF_ERROR(gpu.Multiply({.rows = pixels,
+                                     .columns = job.outputs(),
+                                     .depth = job.inputs(),
+                                     .a = {job.x, job.inputs()},
+                                     .b = {job.filter, job.outputs(), job.tap_step()},
+                                     .out = {planes, job.outputs(), pixels * job.outputs()},
+                                     .batch = job.spec.taps()}));
+  return job.outputs() % 4 == 0 && job.epilogue.aligned() && cuda::Aligned16(job.result)
+             ? InterleaveTaps<4>(job, planes, gpu)
+             : InterleaveTaps<1>(job, planes, gpu);
+}
+
+// One axis of a job. If that is transposed, the outputs whose positions leave the same remainder by
+// the stride meet the same taps, so each such phase is an ordinary convolution with a stride of 1.
+struct ConvJobAxis {
+  struct Phase {
+    ConvPassAxis axis;
+    int64_t filter_offset;
+    int64_t output_offset;
+  };
+
+  int64_t phases() const { return transposed ? std::min(slide.stride, outputs) : 1; }
+
+  bool FitsPass() const {
+    constexpr double kOverhang = 8;  // Kernels find the windows of a few outputs beyond the last.
+    const double positions = (static_cast<double>(transposed ? inputs : outputs) + kOverhang) *
+                                 static_cast<double>(slide.stride) +
+                             static_cast<double>(slide.size) * static_cast<double>(slide.dilation) +
+                             static_cast<double>(slide.before);
+    return positions <= kMostInConvPass;
+  }
+
+  Phase At(int64_t phase) const {
+    int64_t first_tap = 0;
+    int64_t taps_apart = 1;
+    int64_t outputs_apart = 1;
+    int64_t first = -slide.before;
+    int64_t dilation = slide.dilation;
+    if (transposed) {
+      const auto spread = [&] { return phase + slide.before - first_tap * slide.dilation; };
+      while (first_tap < slide.size && spread() % slide.stride != 0) ++first_tap;
+      taps_apart = slide.stride / std::gcd(slide.stride, slide.dilation);
+      outputs_apart = slide.stride;
+      first = spread() / slide.stride;
+      dilation = -taps_apart * slide.dilation / slide.stride;
+    }
+    const int64_t taps = cuda::DivideUp(slide.size - first_tap, taps_apart);
+    return {{.inputs = static_cast<uint32_t>(inputs),
+             .outputs = static_cast<uint32_t>(cuda::DivideUp(outputs - phase, outputs_apart)),
+             .taps = static_cast<uint32_t>(taps),
+             .first = static_cast<int>(first),
+             .stride = static_cast<int>(slide.stride / outputs_apart),
+             .dilation = static_cast<int>(dilation),
+             .input_step = static_cast<uint32_t>(input_step),
+             .output_step = static_cast<uint32_t>(output_step * outputs_apart),
+             .tap_step = static_cast<uint32_t>(tap_step * taps_apart)},
+            taps > 0 ? first_tap * tap_step : 0,
+            phase * output_step};
+  }
+
+  Slide slide;
+  bool transposed;
+  int64_t inputs;
+  int64_t outputs;
+  int64_t input_step;
+  int64_t output_step;
+  int64_t tap_step;
+};
+
+absl::Status RunConvPass(const ConvPass& pass, Scratch& scratch, cuda::Context& gpu) {
+  // A tile pads the inputs to a multiple of four, and the outputs to a multiple of eight.
+  const bool narrow = pass.inputs < (pass.outputs < 8 ? 16 : 8);
+  return narrow || pass.y.taps == 0 || pass.x.taps == 0 ? ConvolveDirectly(pass, gpu)
+                                                        : ConvolveInTiles(pass, scratch, gpu);
+}
+
+absl::Status ConvolveChannelsLast(const ConvJob& job, Scratch& scratch, cuda::Context& gpu) {
+  const ConvSpec& spec = job.spec;
+  const Images& in = job.in;
+  const Images& out = job.out;
+  if (job.inputs() == 0) return ConvolveAnySize(job, gpu);
+  if (spec.pointwise() && spec.groups == 1) return ConvolvePointwise(job, gpu);
+  if (spec.transposed && spec.groups == 1 && WindowsTile(spec.y, in.height, out.height) &&
+      WindowsTile(spec.x, in.width, out.width)) {
+    return ConvolveTapByTap(job, scratch, gpu);
+  }
+
+  const ConvJobAxis y = {spec.y,
+                         spec.transposed,
+                         in.height,
+                         out.height,
+                         in.width * in.channels,
+                         out.width * out.channels,
+                         spec.x.size * job.tap_step()};
+  const ConvJobAxis x = {spec.x,      spec.transposed, in.width,      out.width,
+                         in.channels, out.channels,    job.tap_step()};
+  const int64_t in_image = in.pixels() * in.channels;
+  const int64_t out_image = out.pixels() * out.channels;
+  const int64_t most_images = kMostInConvPass / std::max(in_image, out_image);
+  if (most_images == 0 || spec.y.size * y.tap_step > kMostInConvPass || !y.FitsPass() ||
+      !x.FitsPass() || y.phases() * x.phases() > kMostConvPhases) {
+    return ConvolveAnySize(job, gpu);
+  }
+  for (int64_t image = 0; image < in.batch; image += most_images) {
+    for (int64_t phase = 0; phase < y.phases() * x.phases(); ++phase) {
+      const ConvJobAxis::Phase down = y.At(phase / x.phases());
+      const ConvJobAxis::Phase across = x.At(phase % x.phases());
+      const int64_t first_output = image * out_image + down.output_offset + across.output_offset;
+      ConvPass pass = {.y = down.axis,
+                       .x = across.axis,
+                       .images = static_cast<uint32_t>(std::min(most_images, in.batch - image)),
+                       .groups = static_cast<uint32_t>(spec.groups),
+                       .inputs = static_cast<uint32_t>(job.inputs()),
+                       .outputs = static_cast<uint32_t>(job.outputs()),
+                       .input_image_step = static_cast<uint32_t>(in_image),
+                       .output_image_step = static_cast<uint32_t>(out_image),
+                       .filter_group_step = static_cast<uint32_t>(job.group_step()),
+                       .filter_input_step = static_cast<uint32_t>(job.input_step()),
+                       .input = job.x + image * in_image,
+                       .filter = job.filter + down.filter_offset + across.filter_offset,
+                       .result = job.result + first_output,
+                       .epilogue = job.epilogue};
+      if (pass.epilogue.residual != nullptr) pass.epilogue.residual += first_output;
+      LODE_RETURN_IF_ERROR(RunConvPass(pass, scratch, gpu));
+    }
+  }
+  return absl::OkStatus();
+}
+
+ConvSpec WithSettledPadding(ConvSpec spec, const Images& in) {
   spec.y = spec.y.Over(in.height);
   spec.x = spec.x.Over(in.width);
-  const int64_t inputs = spec.in_channels / spec.groups;
-  const int64_t outputs = spec.out_channels / spec.groups;
-  const ConvJob job = {spec,   inputs, outputs, in,
-                       out,    x,      filter,  FilterStrides::Of(spec, taps_first),
-                       ending, result};
-  if (spec.pointwise() && spec.groups == 1 && in.channels_last && inputs > 0) {
-    return ConvolvePointwise(job, gpu);
-  }
-  // A tile multiplies by zeros where a transposed filter's stride skips a tap.
-  if (outputs < 8 || inputs < (spec.transposed ? 64 : 8)) return ConvolveDirectly(job, gpu);
-  return outputs <= 32 ? ConvolveInTiles<32>(job, gpu) : ConvolveInTiles<64>(job, gpu);
+  return spec;
+}
+
+// Copies a tensor of rank 3 so that axis i of the copy is its axis order[i].
+absl::Status CopyTransposed(void* from, const Shape& shape, const std::array<int, 3>& order,
+                            void* to, cuda::Context& gpu) {
+  if (shape.numel() == 0) return absl::OkStatus();
+  const StridedView whole(from, DType::kFloat32, shape);
+  StridedView source = whole.WithoutAxes();
+  for (const int axis : order) source.AddAxis(whole.sizes[axis], whole.strides[axis]);
+  const StridedView target(to, DType::kFloat32,
+                           {shape[order[0]], shape[order[1]], shape[order[2]]});
+  return WithGpuCopier(gpu, [&](Copier& copier) { return copier.Copy(target, source); });
 }
 
 }  // namespace
 
+// Does in each call the transpositions that the optimised path leaves out or does once.
 absl::Status RunCuda(const ConvArgs& op, cuda::Context& gpu) {
+  if (op.output.numel() == 0) return absl::OkStatus();
   LODE_ASSIGN_OR_RETURN(const ConvSpec spec, ReadConvSpec(op.attrs, op.filter.shape));
-  return ConvolveOnGpu(spec, Images::Of(op.input.shape, op.attrs.data_format), op.input.as<float>(),
-                       op.filter.as<float>(), /*taps_first=*/false,
-                       {.bias = ElementsOrNull<float>(op.bias)}, op.output.as<float>(), gpu);
+  auto* filter = op.scratch.Take<float>(op.filter.numel());
+  LODE_RETURN_IF_ERROR(
+      CopyTransposed(op.filter.data, {op.filter.shape[0], op.filter.shape[1], spec.taps()},
+                     spec.transposed ? std::array{2, 0, 1} : std::array{2, 1, 0}, filter, gpu));
+
+  Images in = Images::Of(op.input.shape, op.attrs.data_format);
+  Images out = Images::Of(op.output.shape, op.attrs.data_format);
+  const bool channels_first = !in.channels_last;
+  in.channels_last = out.channels_last = true;
+  auto* x = channels_first ? op.scratch.Take<float>(op.input.numel())
+                           : static_cast<float*>(op.input.data);
+  auto* result = channels_first ? op.scratch.Take<float>(op.output.numel()) : op.output.as<float>();
+  if (channels_first) {
+    LODE_RETURN_IF_ERROR(
+        CopyTransposed(op.input.data, {in.batch, in.channels, in.pixels()}, {0, 2, 1}, x, gpu));
+  }
+  const GpuEpilogue epilogue = {.bias = ElementsOrNull<float>(op.bias)};
+  LODE_RETURN_IF_ERROR(ConvolveChannelsLast(
+      {WithSettledPadding(spec, in), in, out, x, filter, epilogue, result}, op.scratch, gpu));
+  if (!channels_first) return absl::OkStatus();
+  return CopyTransposed(result, {out.batch, out.pixels(), out.channels}, {0, 2, 1}, op.output.data,
+                        gpu);
 }
 
 absl::Status RunCuda(const PackedConv2dArgs& op, cuda::Context& gpu) {
+  if (op.output.numel() == 0) return absl::OkStatus();
   const Images in = Images::Of(op.input.shape, ImageLayout::kNhwc);
   LODE_ASSIGN_OR_RETURN(const Images out, ConvOutput(op.attrs.spec, in));
-  const auto convolve = [&](const ConvEnding& ending, float* to) {
-    return ConvolveOnGpu(op.attrs.spec, in, op.input.as<float>(), op.filter.as<float>(),
-                         /*taps_first=*/true, ending, to, gpu);
+  const auto convolve = [&](const GpuEpilogue& epilogue, float* to) {
+    return ConvolveChannelsLast({WithSettledPadding(op.attrs.spec, in), in, out,
+                                 op.input.as<float>(), op.filter.as<float>(), epilogue, to},
+                                op.scratch, gpu);
   };
-  const ConvEnding ending = {ElementsOrNull<float>(op.bias),     op.attrs.activation,
-                             ElementsOrNull<float>(op.scale),    ElementsOrNull<float>(op.shift),
-                             ElementsOrNull<float>(op.residual), op.attrs.residual_last};
+  GpuEpilogue epilogue = {.bias = ElementsOrNull<float>(op.bias),
+                          .activation = op.attrs.activation,
+                          .residual = ElementsOrNull<float>(op.residual),
+                          .residual_last = op.attrs.residual_last};
+  epilogue.scale.address = ElementsOrNull<float>(op.scale);
+  epilogue.shift.address = ElementsOrNull<float>(op.shift);
   auto* result = op.output.as<float>();
-  if (op.residual == nullptr || op.residual->shape == out.shape()) return convolve(ending, result);
+  if (op.residual == nullptr || op.residual->shape == out.shape())
+    return convolve(epilogue, result);
   auto* sums = op.scratch.Take<float>(out.shape().numel());
-  LODE_RETURN_IF_ERROR(convolve({.bias = ending.bias}, sums));
-  const Broadcast pairs(out.shape(), op.residual->shape);
-  return gpu.ForEach(op.output.numel(), [=] __device__(int64_t i) {
-    const Broadcast::Offsets at = pairs.At(i);
-    result[i] = ending.Finished(sums[at.x], at.y);
-  });
+  LODE_RETURN_IF_ERROR(convolve({}, sums));
+  return ApplyEpilogue(epilogue, sums, {out.shape(), op.residual->shape}, out.channels, result,
+                       gpu);
 }
 
 }  // namespace lode::kernels

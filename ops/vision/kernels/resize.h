@@ -56,14 +56,19 @@ struct Resizing {
 
   template <class T>
   LODE_HOST_DEVICE T At(const T* x, const Position& p) const {
+    if (!cubic) return NearestOrLinear(x, p);
     const T* plane = x + in.At({p.image, p.channel, 0, 0});
-    if (cubic) {
-      return rows.Cubic<T>(p.y, [&](int64_t row) {
-        return columns.Cubic<T>(p.x, [&](int64_t column) {
-          return plane[in.At({0, 0, row, column})];
-        });
+    return rows.Cubic<T>(p.y, [&](int64_t row) {
+      return columns.Cubic<T>(p.x, [&](int64_t column) {
+        return plane[in.At({0, 0, row, column})];
       });
-    }
+    });
+  }
+
+  // T may also be a vector of channels.
+  template <class T>
+  LODE_HOST_DEVICE T NearestOrLinear(const T* x, const Position& p) const {
+    const T* plane = x + in.At({p.image, p.channel, 0, 0});
     if (nearest) return plane[in.At({0, 0, rows.Nearest(p.y), columns.Nearest(p.x)})];
     const simd::Blend r = rows.Between(p.y);
     const simd::Blend c = columns.Between(p.x);

@@ -93,7 +93,8 @@ TEST(Binary, BroadcastsAnyAxes) {
   std::mt19937 random(1);
   for (int round = 0; round < 24; ++round) {
     Shape x_shape, y_shape, shape;
-    for (const int64_t size : {2, 3, 2, 19}) {
+    // A GPU takes four elements at a time where the innermost axis allows.
+    for (const int64_t size : {2, 3, 2, random() % 2 == 0 ? 19 : 20}) {
       const unsigned lacking = random() % 3;
       x_shape.Append(lacking == 0 ? 1 : size);
       y_shape.Append(lacking == 1 ? 1 : size);

@@ -107,6 +107,8 @@ TEST(Rnn, PathsAgree) {
         .Input("SequenceLength", Counts({0, 3, 1, 0, 2}))
         .Run(RnnOutputs(gates));
   }
+  // Only some of these weights fit in a GPU's shared memory.
+  RandomRnn("GRU", 3, {.hidden = 150, .layers = 1}).Run(RnnOutputs(3));
   RandomRnn("GRU", 3, {.hidden = 300, .layers = 1})
       .Input("SequenceLength", Counts({1, 3}))
       .Run(RnnOutputs(3));

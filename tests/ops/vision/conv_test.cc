@@ -112,6 +112,70 @@ TEST(Conv2d, AllPathsAgreeOnRandomFilters) {
   }
 }
 
+// Each phase of a transposed convolution's strides meets its own taps, or none.
+TEST(Conv2dTranspose, AllPathsAgreeOnEveryPhase) {
+  const auto check = [](int64_t inputs, int64_t outputs, int32_t groups) {
+    for (const int32_t stride : {1, 2, 3, 4, 9}) {
+      for (const int32_t dilation : {1, 2, 3}) {
+        SCOPED_TRACE(Cat(inputs, " inputs, stride ", stride, ", dilation ", dilation));
+        Network net;
+        const Var y = ops::Conv2dTranspose(net.Image({2, inputs * groups, 3, 4}),
+                                           net.Weights({inputs * groups, outputs, 5, 2}),
+                                           {.strides = {stride, stride},
+                                            .paddings = {2, 1},
+                                            .dilations = {dilation, dilation},
+                                            .groups = groups});
+        net.ExpectSameResults({ops::Relu(y + net.Image({2, outputs * groups, 1, 1}))});
+      }
+    }
+  };
+  check(1, 1, 4);
+  check(3, 4, 2);
+  check(9, 8, 2);
+}
+
+TEST(Conv2dTranspose, AllPathsAgreeWhereWindowsTileTheOutput) {
+  for (const int64_t outputs : {1, 8}) {
+    Network net;
+    const Var y = ops::Conv2dTranspose(net.Image({2, 5, 3, 4}), net.Weights({5, outputs, 2, 3}),
+                                       {.strides = {2, 3}});
+    net.ExpectSameResults({ops::Sigmoid(net.Norm(y, outputs) + net.Image({2, outputs, 6, 12}))});
+  }
+}
+
+// Every width of a CUDA tile, with its depth whole and in parts, and rows of direct threads that
+// end in a short span. Channels come in fours and not.
+TEST(Conv2d, AllPathsAgreeAtTheEdgesOfTiles) {
+  const auto check = [](const Shape& input, int64_t outputs, int64_t groups, int64_t stride) {
+    SCOPED_TRACE(Cat(input, " to ", outputs, " channels in ", groups, " groups"));
+    Network net;
+    const Var y = net.Conv(net.Image(input), input[1], outputs, 3,
+                           {.strides = {1, stride}, .paddings = {1, 1}, .groups = groups});
+    const Var residual = net.Image({input[0], outputs, input[2], (input[3] - 1) / stride + 1});
+    net.ExpectSameResults({ops::HardSwish(net.Norm(y, outputs) + residual)});
+  };
+  for (const int64_t outputs : {1, 8, 13, 24, 31, 64, 68, 125}) {
+    check({2, 16, 5, 13}, outputs, 1, 1);
+    check({1, 2 * 17, 4, 7}, 2 * outputs, 2, 2);
+  }
+  check({3, 8, 75, 76}, 8, 1, 1);
+  check({1, 70 * 9, 10, 13}, 70 * 9, 70, 1);
+  for (const int64_t stride : {1, 2}) {
+    check({2, 12, 9, 21}, 12, 12, stride);
+    check({2, 5, 9, 21}, 10, 5, stride);
+    check({2, 3, 9, 21}, 16, 1, stride);
+  }
+}
+
+// Its positions are beyond the 32-bit arithmetic of the fast CUDA kernels.
+TEST(Conv2d, TakesHugeStridesAndPadding) {
+  constexpr int32_t kHuge = 1 << 30;
+  Convolve("conv2d", Iota({1, 1, 1, 2}), Dense({1, 1, 1, 2}, {1, 10}))
+      .Ints("strides", {1, kHuge})
+      .Ints("paddings", {0, kHuge})
+      .Expect(Dense({1, 1, 1, 3}, {0, 10, 0}));
+}
+
 // The filter's gradient is summed over blocks and shares of the pixels, and pieces of the filter.
 TEST(Conv2d, GradientsOfManyPixelsAndLargeFilters) {
   const auto check = [](const Shape& input, const Shape& filter, int32_t stride, int32_t padding) {

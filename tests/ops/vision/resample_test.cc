@@ -65,6 +65,22 @@ TEST(Pool2d, AllPathsAgreeOnWideImages) {
   }
 }
 
+// On a GPU, each of these windows is shared among threads.
+TEST(Pool2d, AllPathsAgreeOnLargeWindows) {
+  for (const char* type : {"max", "avg"}) {
+    for (const bool last : {false, true}) {
+      const auto pool = [&] {
+        return OpTest("pool2d")
+            .Input("X", Random(last ? Shape{2, 23, 31, 3} : Shape{2, 3, 23, 31}))
+            .Attr("data_format", last ? "NHWC" : "NCHW")
+            .Attr("pooling_type", type);
+      };
+      pool().Ints("ksize", {2, 3}).Attr("adaptive", true).Run({"Out"});
+      pool().Ints("ksize", {12, 13}).Ints("strides", {9, 11}).Ints("paddings", {4, 3}).Run({"Out"});
+    }
+  }
+}
+
 TEST(Pool2d, Errors) {
   PoolRow("max", {1}, 3).ExpectError("does not fit");
   PoolRow("max", {1}, -1).ExpectError("'ksize' holds -1");
@@ -111,6 +127,17 @@ TEST(BilinearInterp, ChannelsLast) {
       .Attr("data_layout", "NHWC")
       .Floats("scale", {1.5, 1})
       .Expect(Dense({1, 3, 1, 2}, {0, 10, 1, 20, 2, 30}));
+}
+
+TEST(Resize, AllPathsAgreeOnChannelsInFours) {
+  for (const char* type : {"nearest_interp_v2", "bilinear_interp_v2"}) {
+    OpTest(type)
+        .Input("X", Random({2, 3, 5, 8}))
+        .Attr("data_layout", "NHWC")
+        .Attr("out_h", 7)
+        .Attr("out_w", 4)
+        .Run({"Out"});
+  }
 }
 
 TEST(NearestInterp, Errors) {
