@@ -141,5 +141,12 @@ TEST_F(CliRequests, TheFolderOfResultsHoldsOneRunAndKeepsAllElse) {
                                                    "000001-out0.npy.bak", "000007-out0.npy"));
 }
 
+TEST_F(CliRequests, NeverReadsANewResultInPlaceOfAnEarlierOne) {
+  const Arguments flags = {"--input", "-", "--out", "out"};
+  const std::string chained = Line(1) + Reading("out/000000-out0.npy");
+  EXPECT_TRUE(Ended(RunIn("", flags, chained), 0));
+  EXPECT_TRUE(Ended(RunIn("", flags, chained), 1, "was a result of an earlier run"));
+}
+
 }  // namespace
 }  // namespace lode::test

@@ -50,11 +50,14 @@ std::vector<std::filesystem::path> ResultsThatAreFed(const Flags& flags, const P
 
 }  // namespace
 
-absl::Status ClearResults(const Flags& flags, const Session& session, Requests& requests) {
+absl::StatusOr<std::set<std::filesystem::path>> ClearResults(const Flags& flags,
+                                                             const Session& session,
+                                                             Requests& requests) {
   RemoveLeftovers(flags.out);
   std::vector<std::filesystem::path> earlier = EntriesOf(flags.out);
   std::erase_if(earlier, std::not_fn(IsNamedAsResult));
-  if (earlier.empty()) return absl::OkStatus();
+  std::set<std::filesystem::path> removed;
+  if (earlier.empty()) return removed;
   OverwriteCheck check(flags, session.model_files);
   for (const std::filesystem::path& file : earlier) {
     LODE_RETURN_IF_ERROR(check.SparesInputs("--out", file));
@@ -70,6 +73,20 @@ absl::Status ClearResults(const Flags& flags, const Session& session, Requests& 
     std::error_code error;
     if (ContentOfFile(file) == Content::kNpy) std::filesystem::remove(file, error);
     LODE_REQUIRE(!error, "cannot remove the earlier result ", file.string(), ": ", error.message());
+    removed.insert(file.filename());
+  }
+  return removed;
+}
+
+absl::Status CheckReadsNoReplacement(const Flags& flags,
+                                     const std::set<std::filesystem::path>& removed,
+                                     Requests& request) {
+  if (removed.empty()) return absl::OkStatus();
+  for (const std::filesystem::path& file : request.Files()) {
+    LODE_REQUIRE(
+        !removed.contains(file.filename()) || !SameFile(file, flags.out / file.filename()),
+        file.string(),
+        " was a result of an earlier run, which --out has replaced; write to another folder");
   }
   return absl::OkStatus();
 }

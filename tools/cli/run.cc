@@ -128,9 +128,13 @@ absl::Status RunCommand(const Flags& flags) {
   Requests requests(flags, session.program);
   bool more = requests.Next();
   LODE_RETURN_IF_ERROR(requests.status());
-  if (!flags.out.empty()) LODE_RETURN_IF_ERROR(ClearResults(flags, session, requests));
+  std::set<std::filesystem::path> removed;
+  if (!flags.out.empty()) {
+    LODE_ASSIGN_OR_RETURN(removed, ClearResults(flags, session, requests));
+  }
   while (more) {
-    pipeline.Add(requests.Label(), requests.Feeds());
+    const absl::Status readable = CheckReadsNoReplacement(flags, removed, requests);
+    pipeline.Add(requests.Label(), readable.ok() ? requests.Feeds() : readable);
     // Whoever writes the next request may be waiting for the last result.
     more = std::cout && requests.Next([&] { pipeline.Drain(); });
   }
