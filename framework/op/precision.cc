@@ -1,26 +1,29 @@
 #include "framework/op/precision.h"
 
-#include <algorithm>
+#include <string>
 
-#include "absl/strings/str_join.h"
 #include "framework/base/status.h"
 
 namespace lode {
-namespace {
-
-constexpr const char* kPrecisionNames[] = {"fp32", "bf16"};
-
-}  // namespace
 
 std::string_view PrecisionName(Precision precision) {
-  return kPrecisionNames[static_cast<int>(precision)];
+  switch (precision) {
+    case Precision::kFp32:
+      return "fp32";
+    case Precision::kBf16:
+      return "bf16";
+  }
+  return {};
 }
 
 absl::StatusOr<Precision> ParsePrecision(std::string_view name) {
-  const auto* found = std::find(std::begin(kPrecisionNames), std::end(kPrecisionNames), name);
-  LODE_REQUIRE(found != std::end(kPrecisionNames), "'", name, "' is not a precision; use ",
-               absl::StrJoin(kPrecisionNames, " or "));
-  return static_cast<Precision>(found - kPrecisionNames);
+  std::string known;
+  for (auto each = Precision::kFp32; !PrecisionName(each).empty();
+       each = static_cast<Precision>(static_cast<int>(each) + 1)) {
+    if (PrecisionName(each) == name) return each;
+    known += Cat(known.empty() ? "" : " or ", PrecisionName(each));
+  }
+  return Invalid("'", name, "' is not a precision; use ", known);
 }
 
 }  // namespace lode

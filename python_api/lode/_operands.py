@@ -1,11 +1,11 @@
-"""What a binary op makes of a number that stands beside a variable."""
+"""What a binary op makes of a number that stands beside a variable, and of unequal shapes."""
 
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
 from lode._dtypes import check_range, dtype_name, is_floating, range_of
-from lode._ops import filled, op, program_of
+from lode._ops import filled, op, outputs, program_of
 from lode._variable import Variable
 
 Operand = Variable | float
@@ -69,3 +69,10 @@ def as_variables(x: Any, y: Any, meeting: Meeting) -> tuple[Variable, Variable]:
         zeros = op("fill_any_like", {"X": variable}, value=0)
         constant = op("elementwise_add", {"X": zeros, "Y": constant}, axis=-1)
     return constant, variable
+
+
+def broadcast(x: Variable, y: Variable) -> list[Variable]:
+    program_of([x, y])
+    if x.shape == y.shape and -1 not in x.shape:
+        return [x, y]
+    return outputs("broadcast_tensors", {"X": [x, y]}, count=2)[0]

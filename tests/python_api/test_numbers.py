@@ -123,3 +123,9 @@ def test_dlpack_copies_when_asked_and_only_then():
         assert np.from_dlpack(unshared, device="cpu").tolist() == [1, 8]
         with pytest.raises(BufferError):
             np.from_dlpack(unshared, device="cpu", copy=False)
+
+
+def test_atan2_broadcasts(run):
+    y, x = np.array([[1], [-2]], np.float32), np.array([3, -1, 0], np.float32)
+    angles = lode.atan2(static.data("y", [-1, 1], "float32"), static.data("x", [3], "float32"))
+    np.testing.assert_allclose(run(angles, y=y, x=x), np.arctan2(y, x), rtol=1e-6)

@@ -56,7 +56,8 @@ class PythonFunction {
         Reject(setting.name());
       attrs_.push_back(Quote(setting.name()) + ": " + Literal(setting.value()));
     }
-    if (python.has_numbers() && operands_.size() != 2) Reject("`numbers` needs two inputs");
+    if ((python.has_numbers() || python.broadcast()) && operands_.size() != 2)
+      Reject("`numbers` and `broadcast` need two inputs");
   }
 
   std::string Definition(const std::string& name) const {
@@ -68,6 +69,10 @@ class PythonFunction {
       const std::string meeting = schema::Python::Numbers_Name(python_.numbers());
       absl::StrAppend(&text, "    ", both, " = _operands.as_variables(", both, ", _operands.",
                       absl::AsciiStrToLower(meeting), ")\n");
+    }
+    if (python_.broadcast()) {
+      const std::string both = absl::StrJoin(operands_, ", ");
+      absl::StrAppend(&text, "    ", both, " = _operands.broadcast(", both, ")\n");
     }
     if (python_.has_on_bool()) {
       absl::StrAppend(&text, "    if _operands.is_bool(", operands_[0], "):\n        return op(",

@@ -4,14 +4,11 @@
 namespace lode::kernels {
 
 absl::Status RunCuda(const Atan2Args& op, cuda::Context& gpu) {
-  const Broadcast layout(op.x1.shape, op.x2.shape);
   const float* y = op.x1.as<float>();
   const float* x = op.x2.as<float>();
   float* out = op.out.as<float>();
-  return gpu.ForEach(layout.count, [=] __device__(int64_t i) {
-    const Broadcast::Offsets at = PairAt(layout, i);
-    out[i] = std::atan2(y[at.x], x[at.y]);
-  });
+  return gpu.ForEach(op.out.numel(),
+                     [=] __device__(int64_t i) { out[i] = std::atan2(y[i], x[i]); });
 }
 
 absl::Status RunCuda(const Atan2BackwardArgs& op, cuda::Context& gpu) {

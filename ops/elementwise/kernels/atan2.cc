@@ -6,8 +6,8 @@ namespace lode::kernels {
 
 absl::Status Infer(const Atan2Args& op) {
   if (!IsFloating(op.x1.dtype)) op.out.dtype = DType::kFloat64;
-  if (op.x1.rank() >= op.x2.rank()) op.out.lod = op.x1.lod;
-  return InferBroadcast(op.x1.shape, op.x2.shape, -1, op.out.shape);
+  op.out.ShapeLike(op.x1);
+  return CheckShape("X2", op.x2, op.x1.shape);
 }
 
 absl::Status RunCpu(const Atan2Args& op) {

@@ -17,10 +17,7 @@ struct Atan2Derivatives {
 };
 
 inline PairGradients GradientsOf(const Atan2BackwardArgs& op) {
-  const auto side = [&](const Operand& input, Operand* gradient) {
-    return PairGradients::Side{input.data, AlignedTo(op.d_out.rank(), input.shape, -1), gradient};
-  };
-  return {side(op.x1, op.d_x1), side(op.x2, op.d_x2), op.d_out, op.scratch};
+  return PairGradients::OfEqualShapes(op.x1, op.x2, op.d_out, op.d_x1, op.d_x2, op.scratch);
 }
 
 }  // namespace lode::kernels

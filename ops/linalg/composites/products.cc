@@ -35,6 +35,17 @@ absl::StatusOr<int64_t> RowAxes(Translation& translation, const char* attr,
   return axes;
 }
 
+// As in BLAS, a Beta of 0 leaves the addend out, even if that holds NaN.
+void EmitProductPlus(Translation& t, const std::string& addend) {
+  const bool adds = t.Real("Beta", 1) != 0;
+  const std::string product =
+      t.Emit("scale", {{"X", {t.Emit("matmul_v2", XAndY(t.Input("X"), t.Input("Y")))}}},
+             {{"scale", t.Real("Alpha", 1)}}, adds ? "" : t.Output("Out"));
+  if (!adds) return;
+  const std::string scaled = t.Emit("scale", {{"X", {addend}}}, {{"scale", t.Real("Beta", 1)}});
+  t.Emit("elementwise_add", XAndY(product, scaled), {}, t.Output("Out"));
+}
+
 }  // namespace
 
 absl::Status TranslateBmm(Translation& translation) {
@@ -76,12 +87,17 @@ absl::Status TranslateMul(Translation& translation) {
 }
 
 absl::Status TranslateAddmm(Translation& t) {
-  const auto scaled = [&](const std::string& x, const char* factor) {
-    return t.Emit("scale", {{"X", {x}}}, {{"scale", t.Real(factor, 1)}});
-  };
-  const std::string product =
-      scaled(t.Emit("matmul_v2", XAndY(t.Input("X"), t.Input("Y"))), "Alpha");
-  t.Emit("elementwise_add", XAndY(product, scaled(t.Input("Input"), "Beta")), {}, t.Output("Out"));
+  EmitProductPlus(t, t.Input("Input"));
+  return absl::OkStatus();
+}
+
+absl::Status TranslateBaddbmm(Translation& t) {
+  const std::string input = t.Input("Input");
+  const Operand* type = t.TypeOf(input);
+  EmitProductPlus(t,
+                  type != nullptr && type->rank() == 2
+                      ? t.Emit("unsqueeze2", {{"X", {input}}}, {{"axes", std::vector<int32_t>{1}}})
+                      : input);
   return absl::OkStatus();
 }
 

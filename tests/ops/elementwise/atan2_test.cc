@@ -8,8 +8,8 @@ namespace {
 TEST(Atan2, GivesTheAngleInEachQuadrant) {
   constexpr float kEighth = std::numbers::pi_v<float> / 4;
   OpTest("atan2")
-      .Input("X1", Dense({2, 1}, {2, -2}))
-      .Input("X2", Vector({2, 0, -2}))
+      .Input("X1", Dense({2, 3}, {2, 2, 2, -2, -2, -2}))
+      .Input("X2", Dense({2, 3}, {2, 0, -2, 2, 0, -2}))
       .Expect(
           Dense({2, 3}, {kEighth, 2 * kEighth, 3 * kEighth, -kEighth, -2 * kEighth, -3 * kEighth}));
 }

@@ -1,3 +1,4 @@
+#include <cmath>
 #include "tests/support/op_test.h"
 
 namespace lode::test {
@@ -55,6 +56,23 @@ TEST(Composites, AreTheirFormulas) {
       .Input("X", Dense({1, 1, 2}, {3, 4}))
       .Ints("dim", {1, 2})
       .Expect(Vector({5}));
+}
+
+TEST(Addmm, LeavesOutAnInputWhoseFactorIsZero) {
+  OpTest("addmm")
+      .Input("Input", Dense({1, 1}, {NAN}))
+      .Input("X", Dense({1, 1}, {2}))
+      .Input("Y", Dense({1, 1}, {3}))
+      .Attr("Beta", 0.0F)
+      .Expect(Dense({1, 1}, {6}));
+}
+
+TEST(Baddbmm, TakesARowForEachProduct) {
+  OpTest("baddbmm")
+      .Input("Input", Dense({2, 1}, {10, 20}))
+      .Input("X", Dense({2, 2, 1}, {1, 2, 3, 4}))
+      .Input("Y", Dense({2, 1, 1}, {1, 2}))
+      .Expect(Dense({2, 2, 1}, {11, 12, 26, 28}));
 }
 
 TEST(Einsum, RefusesTooManyOperands) {
