@@ -57,6 +57,12 @@ struct CompileOptions {
   Precision precision = Precision::kFp32;
   // Passes for the optimised path to leave out. docs/ops.md lists them.
   std::vector<std::string> skip_passes = {};
+
+  // The bytes that the plan may take on the GPU of `place`; by default, what is free there. If the
+  // program needs more, tables whose ops have no guard go to the host.
+  std::optional<int64_t> gpu_memory = std::nullopt;
+  // Fetches that stay on the GPU if they are computed there. All others come to the host.
+  std::vector<std::string> leave_on_gpu = {};
 };
 
 // A run that has begun to update the scope is no longer stopped.

@@ -86,8 +86,9 @@ class Runtime {
   absl::Status Start(Execution& execution, Scope& scope, const TensorMap& feeds,
                      RunOptions options) const {
     execution.context() = {scope.state().Read(), std::move(options), limits};
-    LODE_RETURN_IF_ERROR(binder.Bind(feeds, /*allow_missing=*/false,
-                                     [&](int i, const Tensor& feed) { execution.Feed(i, feed); }));
+    LODE_RETURN_IF_ERROR(
+        binder.Bind(feeds, /*allow_missing=*/false,
+                    [&](int i, const Tensor& feed) { return execution.Feed(i, feed); }));
     return execution.Start();
   }
 
@@ -139,12 +140,17 @@ absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions&
   LODE_RETURN_IF_ERROR(internal::CheckLimits(options.limits));
   LODE_RETURN_IF_ERROR(internal::CheckPassNames(options.skip_passes));
   const std::vector<std::string>& fetches = options.fetch.empty() ? program.fetches : options.fetch;
+  for (const std::string& name : options.leave_on_gpu) {
+    LODE_REQUIRE(std::ranges::count(fetches, name) > 0, "leave_on_gpu names '", name,
+                 "', which is not fetched; the fetches are ", absl::StrJoin(fetches, ", "));
+  }
   LODE_ASSIGN_OR_RETURN(std::shared_ptr<Graph> graph,
                         ImportProgram(program, fetches, /*fold=*/options.optimize));
   if (internal::WasBuilt(program)) internal::RequirePairedOffsets(*graph);
   LODE_ASSIGN_OR_RETURN(std::vector<std::string> warnings, internal::PlaceNodes(*graph, options));
   if (!warnings.empty()) WarnOnce(absl::StrJoin(warnings, "; "));
   CompileOptions met = options;
+  met.fetch = fetches;
   if (const absl::Status has = CheckProcessorHas(options.precision);
       options.optimize && !has.ok()) {
     met.precision = Precision::kFp32;
@@ -204,8 +210,11 @@ absl::StatusOr<PlanReport> Plan::Report(const TensorMap& feeds) const try {
   internal::RunContext context(nullptr, {}, runtime_->limits);
   const internal::ScopedBudget within(&context.budget);
   std::vector<std::optional<Tensor>> given(runtime_->routine.graph().feeds().size());
-  LODE_RETURN_IF_ERROR(runtime_->binder.Bind(feeds, /*allow_missing=*/true,
-                                             [&](int i, const Tensor& feed) { given[i] = feed; }));
+  LODE_RETURN_IF_ERROR(
+      runtime_->binder.Bind(feeds, /*allow_missing=*/true, [&](int i, const Tensor& feed) {
+        given[i] = feed;
+        return absl::OkStatus();
+      }));
   PlanReport report = internal::Describe(runtime_->routine, this->feeds(), given);
   report.passes = runtime_->routine.EffectivePasses();
   report.warnings = runtime_->warnings;

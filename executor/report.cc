@@ -11,12 +11,6 @@
 namespace lode {
 namespace {
 
-std::string ReadableBytes(size_t bytes) {
-  if (bytes < 10'000) return Cat(bytes, " B");
-  const bool large = bytes >= 1'000'000;
-  return absl::StrFormat("%.1f %s", bytes / (large ? 1e6 : 1e3), large ? "MB" : "kB");
-}
-
 std::string ShortList(const std::vector<std::string>& names) {
   constexpr size_t kMaxNames = 4;
   if (names.size() <= kMaxNames) return absl::StrJoin(names, ", ");
@@ -26,11 +20,13 @@ std::string ShortList(const std::vector<std::string>& names) {
 
 std::string Details(const StepReport& step) {
   if (step.kind == StepReport::Kind::kCopy) {
-    return Cat(step.from, " -> ", step.to, ", ", ReadableBytes(step.bytes), ": ",
-               ShortList(step.values));
+    return Cat(step.from, " -> ", step.to, ", ", ReadableBytes(step.bytes, step.bytes_complete),
+               ": ", ShortList(step.values),
+               step.reason.empty() ? "" : Cat("  [", step.reason, "]"));
   }
   if (step.kind == StepReport::Kind::kCommunicate) {
-    return Cat(step.kernel, ", ", ReadableBytes(step.bytes), ": ", ShortList(step.inputs));
+    return Cat(step.kernel, ", ", ReadableBytes(step.bytes, step.bytes_complete), ": ",
+               ShortList(step.inputs));
   }
   if (step.kind == StepReport::Kind::kLock) {
     return Cat("the scope", step.values.empty() ? "" : ", to update in place ",
@@ -58,16 +54,26 @@ void PrintSteps(std::ostream& out, const std::vector<StepReport>& steps,
   }
 }
 
-void PrintBytes(std::ostream& out, const char* title, const std::map<Place, size_t>& by_place) {
+void PrintBytes(std::ostream& out, const char* title, const std::map<Place, size_t>& by_place,
+                bool complete = true) {
   out << title << (by_place.empty() ? " none" : "");
   const char* separator = " ";
   for (const auto& [place, bytes] : by_place) {
-    out << std::exchange(separator, ", ") << place << ' ' << ReadableBytes(bytes);
+    out << std::exchange(separator, ", ") << place << ' ' << ReadableBytes(bytes, complete);
   }
   out << '\n';
 }
 
 }  // namespace
+
+std::string ReadableBytes(double bytes, bool complete) {
+  if (!complete) return bytes == 0 ? "size unknown" : Cat("at least ", ReadableBytes(bytes));
+  if (bytes < 10'000) return absl::StrFormat("%.0f B", bytes);
+  const auto [unit, name] = bytes >= 1'000'000'000 ? std::pair(1e9, "GB")
+                            : bytes >= 1'000'000   ? std::pair(1e6, "MB")
+                                                   : std::pair(1e3, "kB");
+  return absl::StrFormat("%.1f %s", bytes / unit, name);
+}
 
 const char* StepKindName(StepReport::Kind kind) {
   constexpr const char* kNames[] = {"launch", "copy", "record", "wait", "communicate", "lock"};
@@ -84,7 +90,7 @@ std::ostream& operator<<(std::ostream& out, const PlanReport& report) {
   out << "Each call:\n";
   PrintSteps(out, report.steps, "  ");
   PrintBytes(out, "Weights:", report.weight_bytes);
-  PrintBytes(out, "Peak bytes of a call:", report.peak_bytes);
+  PrintBytes(out, "Peak bytes of a call:", report.peak_bytes, report.sizes_complete);
   if (!report.sizes_complete) out << "Values whose sizes follow from the feeds are not counted.\n";
   return out;
 }

@@ -43,7 +43,8 @@ struct StepReport {
   Place place;
   std::string reason;
   std::vector<std::string> inputs;
-  std::vector<StepReport> body;  // Of a loop or a branch, which has memory and streams of its own.
+  std::vector<StepReport> body;        // Of a loop or a branch, which has memory of its own.
+  std::vector<ByteRange> body_handed;  // The body's PlanReport::handed.
 
   // What a launch writes, or what a copy carries in its one transfer. Offsets are "lod(<name>)".
   std::vector<std::string> values;
@@ -51,12 +52,14 @@ struct StepReport {
   // A copy.
   Place from;
   Place to;
-  size_t bytes = 0;  // Also what a communication reads.
+  size_t bytes = 0;            // Also what a communication reads.
+  bool bytes_complete = true;  // False if `bytes` leaves out values whose sizes follow from data.
 
   // A record or a wait.
   int event = -1;
 
-  // Of working memory, and of state that is updated in place. Not feeds, weights or results.
+  // Of working memory, state that is updated in place, and feeds and results on a GPU. Not of
+  // weights, nor of feeds and results on the host.
   std::vector<ByteRange> reads;
   std::vector<ByteRange> writes;
   std::vector<ByteRange> inference_reads;  // By the host, before it issues a segment's first step.
@@ -75,6 +78,8 @@ struct PlanReport {
   std::vector<StepReport> prepare;
   std::vector<StepReport> steps;
   std::vector<VariableReport> variables;
+  // The feeds and results on a GPU, which the caller may touch before the steps and after them.
+  std::vector<ByteRange> handed;
   std::vector<std::string> passes;    // Those that changed the program, in the order they ran.
   std::vector<std::string> warnings;  // Guards, or a precision, that were not met.
 
@@ -83,6 +88,9 @@ struct PlanReport {
   // False if some sizes follow from data, so that the figures leave those values out.
   bool sizes_complete = true;
 };
+
+// Such as "12.3 kB". If the count is not `complete`, "at least 12.3 kB" or "size unknown".
+std::string ReadableBytes(double bytes, bool complete = true);
 
 const char* StepKindName(StepReport::Kind kind);  // Such as "launch" or "copy".
 

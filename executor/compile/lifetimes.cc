@@ -12,41 +12,11 @@ void LeaveArena(Buffer& buffer) {
   buffer.storage = buffer.place.is_gpu() ? Buffer::Storage::kDedicated : Buffer::Storage::kFresh;
 }
 
-void FindLifetimes(Schedule& schedule) {
-  int now = 0;
-  int segment = 0;
-  const auto use = [&](PlacedId placed) -> Buffer& {
-    Buffer& buffer = schedule.buffers[schedule.values[placed].buffer];
-    buffer.last_step = std::max(buffer.last_step, now);
-    if (buffer.segment != segment) LeaveArena(buffer);
-    return buffer;
-  };
-  for (; now < std::ssize(schedule.steps); ++now) {
-    const Step& step = schedule.steps[now];
-    if (step.kind == Step::Kind::kBegin) segment = step.segment();
-    if (step.kind == Step::Kind::kDownload) LeaveArena(use(schedule.values[step.download()].home));
-    if (step.kind == Step::Kind::kStage) {
-      for (const Transfer::Member& member : schedule.transfers[step.transfer()].members)
-        use(member.from);
-    }
-    if (step.kind != Step::Kind::kLaunch) continue;
-    const Launch& launch = schedule.launches[step.launch()];
-    const OpDef& def = *launch.node->def;
-    for (size_t i = 0; i < launch.inputs.size(); ++i) {
-      if (UseOf(def.inputs[i]) == Use::kShape) continue;
-      for (const PlacedId placed : launch.inputs[i]) {
-        Buffer& input = use(placed);
-        if (def.traits.control) LeaveArena(input);
-      }
-    }
-    for (const std::vector<PlacedId>& ids : launch.outputs) {
-      for (const PlacedId placed : ids) {
-        if (Buffer& output = use(placed); output.owner == placed) output.first_step = now;
-      }
-    }
-  }
-  now = Buffer::kForever;
-  for (const PlacedId placed : schedule.results) LeaveArena(use(placed));
+// For a buffer whose tensor outlives the step, or the run.
+void GiveAway(Buffer& buffer) {
+  LeaveArena(buffer);
+  if (buffer.place.is_gpu() && buffer.storage == Buffer::Storage::kDedicated)
+    buffer.storage = Buffer::Storage::kFresh;
 }
 
 void OverwriteDeadInput(Schedule& schedule, const Launch& launch) {
@@ -67,8 +37,43 @@ void OverwriteDeadInput(Schedule& schedule, const Launch& launch) {
 
 }  // namespace
 
+void FindLifetimes(Schedule& schedule) {
+  int now = 0;
+  int segment = 0;
+  const auto use = [&](PlacedId placed) -> Buffer& {
+    Buffer& buffer = schedule.buffers[schedule.values[placed].buffer];
+    buffer.last_step = std::max(buffer.last_step, now);
+    if (buffer.segment != segment) LeaveArena(buffer);
+    return buffer;
+  };
+  for (; now < std::ssize(schedule.steps); ++now) {
+    const Step& step = schedule.steps[now];
+    if (step.kind == Step::Kind::kBegin) segment = step.segment();
+    if (step.kind == Step::Kind::kDownload) LeaveArena(use(schedule.values[step.download()].home));
+    if (step.kind == Step::Kind::kStage) {
+      for (const Transfer::Member& member : schedule.transfers[step.transfer()].members)
+        use(member.from);
+    }
+    if (step.kind != Step::Kind::kLaunch) continue;
+    const Launch& launch = schedule.launches[step.launch()];
+    for (size_t i = 0; i < launch.inputs.size(); ++i) {
+      if (UseOf(*launch.node, i) == Use::kShape) continue;
+      for (const PlacedId placed : launch.inputs[i]) {
+        Buffer& input = use(placed);
+        if (launch.node->def->traits.control) GiveAway(input);
+      }
+    }
+    for (const std::vector<PlacedId>& ids : launch.outputs) {
+      for (const PlacedId placed : ids) {
+        if (Buffer& output = use(placed); output.owner == placed) output.first_step = now;
+      }
+    }
+  }
+  now = Buffer::kForever;
+  for (const PlacedId placed : schedule.results) GiveAway(use(placed));
+}
+
 void AssignStorage(Schedule& schedule, bool share_memory) {
-  FindLifetimes(schedule);
   std::vector<bool> early(schedule.steps.size());
   for (size_t i = 0; i < early.size(); ++i) {
     const Step& step = schedule.steps[i];
@@ -89,14 +94,20 @@ void AssignStorage(Schedule& schedule, bool share_memory) {
       case Buffer::Storage::kFresh:
         if (buffer.last_step != Buffer::kForever) {
           schedule.steps[buffer.last_step].releases.push_back(i);
-          buffer.recycled = share_memory && buffer.storage == Buffer::Storage::kFresh;
+          buffer.recycled =
+              share_memory && buffer.storage == Buffer::Storage::kFresh && buffer.place.is_host();
         }
         break;
       case Buffer::Storage::kInTransfer:
         break;
     }
   }
-  for (const Launch& launch : schedule.launches) OverwriteDeadInput(schedule, launch);
+  for (const Launch& launch : schedule.launches) {
+    OverwriteDeadInput(schedule, launch);
+    // Spare allocations come in classes of size, and memory that was taken over belongs to none.
+    if (launch.reuses_input)
+      schedule.buffers[schedule.values[launch.outputs[0][0]].buffer].recycled = false;
+  }
 }
 
 }  // namespace lode::internal

@@ -57,7 +57,8 @@ class Orderer {
     const int segment = std::ssize(segments_) - 1;
     bool early = node.place.is_host() && arithmetic_.contains(&node);
     ForEachInput(node, [&](const Value& input, Use use) {
-      if (use != Use::kData || available_[input.id].data_from <= segment) return;
+      if ((use != Use::kData && use != Use::kHeld) || available_[input.id].data_from <= segment)
+        return;
       early = false;
       phase = std::max(phase, available_[input.id].phase + (input.producer->place != node.place));
     });

@@ -8,11 +8,14 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "executor/compile/fit_memory.h"
+#include "executor/compile/host_islands.h"
 #include "executor/compile/shape_arithmetic.h"
 #include "executor/compile/updates.h"
 #include "executor/compile/uses.h"
 #include "framework/base/status.h"
 #include "framework/device/backend.h"
+#include "framework/device/memory_use.h"
 
 namespace lode::internal {
 namespace {
@@ -56,6 +59,8 @@ class Placer {
         rule_used_(options.guards.size()) {}
 
   absl::Status CheckOptions() {
+    LODE_REQUIRE(options_.gpu_memory.value_or(1) > 0, "gpu_memory is ", *options_.gpu_memory,
+                 ", but must be a count of bytes above 0");
     for (const GuardRule& rule : options_.guards) {
       LODE_RETURN_IF_ERROR(
           InContext(ParseGuard(rule.device).status(), "the guard for '", rule.pattern, "'"));
@@ -65,17 +70,20 @@ class Placer {
   }
 
   absl::Status PlaceGraph(Graph& graph, bool is_body) {
-    // A body hands its results to the host, so its counters and conditions are best kept there.
+    // A loop reads its condition on the host, so a body's counters and conditions are best kept
+    // there.
     std::unordered_set<const Node*> arithmetic = FindShapeArithmetic(graph, is_body);
     const auto& writes = graph.scope_writes();
     std::unordered_set<const Value*> written;
     for (const auto& [name, value] : writes) written.insert(value);
     std::unordered_set<const Node*> loose_views;
+    std::unordered_set<const Node*> unguarded;
     std::vector<Node*> on_gpu_by_default;
     for (Node& node : graph.nodes()) {
       LODE_ASSIGN_OR_RETURN(const bool guarded, PlaceByGuard(node, written));
       if (node.body != nullptr) LODE_RETURN_IF_ERROR(PlaceGraph(*node.body, /*is_body=*/true));
       if (guarded) continue;
+      unguarded.insert(&node);
       if (arithmetic.contains(&node) && ReadsOnlyHostData(node)) {
         Put(node, CPUPlace(), "shape arithmetic");
       } else if (!node.def->traits.view) {
@@ -97,6 +105,18 @@ class Placer {
     for (Node* node : on_gpu_by_default) {
       if (UpdatesHostState(*node)) Put(*node, CPUPlace(), "with the variable that it updates");
     }
+    for (const Node& node : graph.nodes()) {
+      if (node.place.is_gpu() && unguarded.contains(&node)) movable_.insert(&node);
+    }
+    return absl::OkStatus();
+  }
+
+  // Improves on the default place, by costs and sizes.
+  absl::Status Refine(Graph& graph) {
+    if (!default_.is_gpu()) return absl::OkStatus();
+    LODE_ASSIGN_OR_RETURN(const int64_t available, AvailableBytes());
+    LODE_RETURN_IF_ERROR(FitInGpuMemory(graph, default_, available, movable_));
+    AvoidCrossings(graph);
     return absl::OkStatus();
   }
 
@@ -116,6 +136,22 @@ class Placer {
   }
 
  private:
+  absl::StatusOr<int64_t> AvailableBytes() const {
+    if (options_.gpu_memory) return *options_.gpu_memory;
+    if (options_.assume_gpus) return INT64_MAX;
+    LODE_ASSIGN_OR_RETURN(const size_t free, (*GpuBackend())->FreeBytes(default_.index));
+    // What Lode holds already may be this program's own state, as when a test follows training.
+    // A tenth is left for batches, whose sizes are not known yet, and for kernels' scratch memory.
+    return static_cast<int64_t>((free + GetMemoryStats().gpu_bytes) / 10 * 9);
+  }
+
+  void AvoidCrossings(Graph& graph) {
+    KeepIslandsOnHost(graph, movable_);
+    for (Node& node : graph.nodes()) {
+      if (node.body != nullptr) AvoidCrossings(*node.body);
+    }
+  }
+
   const absl::Status& CheckGpu(int index) {
     const auto [entry, is_new] = gpus_.try_emplace(index);
     if (!is_new) return entry->second;
@@ -201,7 +237,7 @@ class Placer {
     std::set<Place> places;
     for (const Node* reader : value.readers) {
       ForEachInput(*reader, [&](const Value& input, Use use) {
-        if (&input != &value || use == Use::kShape || reader == except) return;
+        if (&input != &value || use == Use::kShape || use == Use::kHeld || reader == except) return;
         places.insert(use == Use::kData ? reader->place : CPUPlace());
       });
     }
@@ -229,6 +265,7 @@ class Placer {
   const CompileOptions& options_;
   Place default_;
   std::vector<bool> rule_used_;
+  std::unordered_set<const Node*> movable_;  // Those that are on a GPU only by default.
   std::map<int, absl::Status> gpus_;
   // The types of the ops that fell back, by guard and cause.
   std::map<std::pair<std::string, std::string>, std::set<std::string>> unmet_;
@@ -240,6 +277,7 @@ absl::StatusOr<std::vector<std::string>> PlaceNodes(Graph& graph, const CompileO
   Placer placer(options);
   LODE_RETURN_IF_ERROR(placer.CheckOptions());
   LODE_RETURN_IF_ERROR(placer.PlaceGraph(graph, /*is_body=*/false));
+  LODE_RETURN_IF_ERROR(placer.Refine(graph));
   return placer.Warnings();
 }
 

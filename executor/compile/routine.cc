@@ -19,18 +19,54 @@ std::set<std::string_view> Rewrite(Graph& graph, const CompileOptions& options) 
   return effective;
 }
 
+bool IsReadOnlyOnHost(const Value& value) {
+  return !value.readers.empty() && std::ranges::all_of(value.readers, [](const Node* reader) {
+    return reader->place.is_host() && !reader->def->traits.control && !reader->def->traits.view;
+  });
+}
+
+ScheduleOptions HowToSchedule(const Graph& graph, const CompileOptions& options,
+                              const Node* owner) {
+  ScheduleOptions how = {.share_memory = options.optimize, .is_body = owner != nullptr};
+  for (size_t i = 0; i < graph.fetches().size(); ++i) {
+    if (owner == nullptr) {
+      how.may_stay.push_back(!options.leave_on_gpu.empty() &&
+                             std::ranges::count(options.leave_on_gpu, options.fetch[i]) > 0);
+    } else {
+      // A loop's first value is its condition, and each is the next iteration's feed.
+      how.may_stay.push_back(!owner->Is("while") ||
+                             (i > 0 && !IsReadOnlyOnHost(*graph.feeds()[i])));
+    }
+  }
+  return how;
+}
+
 }  // namespace
 
-Routine::Routine(std::shared_ptr<Graph> placed, const CompileOptions& options)
+Routine::Routine(std::shared_ptr<Graph> placed, const CompileOptions& options, const Node* owner)
     : graph_(std::move(placed)),
       optimized_(options.optimize),
       effective_passes_(Rewrite(*graph_, options)),
-      schedule_(ScheduleGraph(*graph_, /*share_memory=*/options.optimize)),
+      schedule_(ScheduleGraph(*graph_, HowToSchedule(*graph_, options, owner))),
       weights_(*graph_, schedule_) {
   for (const Node& node : graph_->nodes()) {
     if (node.body == nullptr) continue;
-    const auto& body = bodies_[&node] = std::make_unique<Routine>(node.body, options);
+    const auto& body = bodies_[&node] = std::make_unique<Routine>(node.body, options, &node);
     effective_passes_.insert(body->effective_passes_.begin(), body->effective_passes_.end());
+  }
+  PassOnNeedsOfBodies();
+}
+
+// What only an inner loop reads on a GPU is then uploaded once, before the outermost loop.
+void Routine::PassOnNeedsOfBodies() {
+  for (const Launch& launch : schedule_.launches) {
+    if (launch.node->body == nullptr) continue;
+    const Schedule& inner = BodyOf(*launch.node).schedule();
+    for (size_t i = 0; i < inner.feeds.size(); ++i) {
+      Buffer& outer = schedule_.buffers[schedule_.values[launch.inputs[1][i]].buffer];
+      if (inner.feeds[i] && !outer.read_on_gpu)
+        outer.read_on_gpu = inner.BufferOf(inner.feeds[i]).read_on_gpu;
+    }
   }
 }
 

@@ -17,8 +17,11 @@ namespace lode::internal {
 
 class Routine {
  public:
-  // Rewrites and schedules a graph whose nodes have been placed.
-  Routine(std::shared_ptr<Graph> placed, const CompileOptions& options);
+  // Rewrites and schedules a graph whose nodes have been placed. `owner` is the loop or branch
+  // whose body it is, or null for the whole program, whose fetches then have the names in
+  // `options`.
+  Routine(std::shared_ptr<Graph> placed, const CompileOptions& options,
+          const Node* owner = nullptr);
 
   const Graph& graph() const { return *graph_; }
   const Schedule& schedule() const { return schedule_; }
@@ -36,6 +39,8 @@ class Routine {
   absl::Status Freeze(const Snapshot& scope) const;
 
  private:
+  void PassOnNeedsOfBodies();
+
   std::shared_ptr<Graph> graph_;
   bool optimized_;
   std::set<std::string_view> effective_passes_;

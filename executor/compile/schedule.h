@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <optional>
 #include "executor/compile/id.h"
 #include "framework/base/status.h"
 #include "framework/graph/graph.h"
@@ -25,6 +26,7 @@ struct PlacedValue {
   BufferId buffer;
   PlacedId home;            // The one that this is a copy of, and takes its shape from; or itself.
   bool shape_only = false;  // Set for a prepared value whose elements are not read on this place.
+  bool held = false;        // A control op takes it as a whole tensor.
   bool late = false;        // It is written after the scope is locked.
   PlacedId overwrites =
       {};  // The old value whose bytes an update takes, if nothing else holds them.
@@ -48,7 +50,11 @@ struct Buffer {
   int segment = 0;
   int first_step = 0;
   int last_step = 0;
-  BufferId over = {};     // The buffer that this one overwrites in place, if their sizes agree.
+  BufferId over = {};  // The buffer that this one overwrites in place, if their sizes agree.
+  // A given tensor turns out to be on the host or on a GPU. These two say where it is needed, and
+  // it is copied only if it is not there already.
+  bool read_on_host = false;
+  std::optional<Place> read_on_gpu = {};
   bool recycled = false;  // Fresh, and kept for other values afterwards if nothing else holds it.
 };
 
@@ -59,6 +65,8 @@ struct Launch {
   std::vector<std::vector<PlacedId>> outputs;
   std::vector<PlacedId> copied_inputs;           // Those that are not at home.
   std::vector<std::pair<PlacedId, LoDId>> lods;  // The operands whose offsets the kernel reads.
+  // In a body: the first output takes the first input's memory, if by then nothing else holds that.
+  bool reuses_input = false;
 };
 
 // What travels to a GPU in one copy, laid out alike in a pinned buffer and a device buffer.
@@ -145,8 +153,14 @@ struct Schedule {
 
   std::vector<PlacedId> feeds;     // One for each of the graph's feeds; none if it is not needed.
   std::vector<PlacedId> prepared;  // Weights, constants and what is made of them.
-  // The fetches, and then the writes to the scope. They are on the host, unless a GPU updates them.
-  std::vector<PlacedId> results;
+  std::vector<PlacedId> results;   // The fetches, and then the writes to the scope.
+  std::vector<bool> may_stay;      // For each result, whether it may be on a GPU.
+
+  // Of a body: whether each iteration finds the same tensor in a feed, which it reads or hands on.
+  bool IsInvariant(size_t feed) const {
+    return feeds[feed] &&
+           (feed >= results.size() || values[results[feed]].buffer == values[feeds[feed]].buffer);
+  }
 
   const Buffer& BufferOf(PlacedId value) const { return buffers[values[value].buffer]; }
 };

@@ -6,6 +6,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include <set>
+#include "executor/compile/given_tensors.h"
 #include "executor/compile/lifetimes.h"
 #include "executor/compile/order.h"
 #include "executor/compile/updates.h"
@@ -36,21 +38,26 @@ class Scheduler {
  public:
   explicit Scheduler(const Graph& graph) : graph_(graph), homes_(graph.values().size()) {}
 
-  Schedule Run(bool share_memory) && {
-    exported_.insert(graph_.fetches().begin(), graph_.fetches().end());
+  Schedule Run(const ScheduleOptions& options) && {
+    is_body_ = options.is_body;
+    std::vector<const Value*> results(graph_.fetches().begin(), graph_.fetches().end());
+    plan_.may_stay = options.may_stay;
     for (const auto& [name, value] : graph_.scope_writes()) {
-      if (!IsUpdate(*value)) exported_.insert(value);
+      results.push_back(value);
+      plan_.may_stay.push_back(IsUpdate(*value));
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!plan_.may_stay[i]) downloaded_results_.insert(results[i]);
     }
     for (const OrderedSegment& segment : OrderNodes(graph_)) AddSegment(segment);
-    for (const Value* value : graph_.fetches()) plan_.results.push_back(OnHost(*value));
-    for (const auto& [name, value] : graph_.scope_writes()) {
-      plan_.results.push_back(IsUpdate(*value) ? Home(*value) : OnHost(*value));
+    for (size_t i = 0; i < results.size(); ++i) {
+      plan_.results.push_back(plan_.may_stay[i] ? Held(*results[i]) : OnHost(*results[i]));
     }
     for (const Value* feed : graph_.feeds()) plan_.feeds.push_back(homes_[feed->id]);
     // The run's memory is used again by a later run, so nothing may be left in a queue.
     AwaitGpus();
     if (!locked_) plan_.lock_step = std::ssize(plan_.steps);
-    if (share_memory) {
+    if (options.share_memory) {
       for (const auto& [old, next] : FindOverwrites(graph_)) {
         const PlacedId from = PlacedInput(*old, Use::kData, next->producer->place);
         plan_.values[Home(*next)].overwrites = from;
@@ -146,7 +153,7 @@ class Scheduler {
     std::vector<PlacedId> ids;
     for (const Node* node : nodes) {
       ForEachOutput(*node, [&](const Value& output) {
-        if (exported_.contains(&output) || IsNeededOff(output, gpu)) {
+        if (downloaded_results_.contains(&output) || IsNeededOff(output, gpu)) {
           ids.push_back(AddCopy(output, CUDAPinnedPlace(), Storage::kDedicated));
         }
       });
@@ -195,7 +202,7 @@ class Scheduler {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       std::vector<PlacedId>& ids = launch.inputs.emplace_back();
       for (const Value* value : node.inputs[i]) {
-        const PlacedId placed = PlacedInput(*value, UseOf(node.def->inputs[i]), node.place);
+        const PlacedId placed = PlacedInput(*value, UseOf(node, i), node.place);
         if (plan_.values[placed].home != placed) launch.copied_inputs.push_back(placed);
         ids.push_back(placed);
       }
@@ -204,6 +211,7 @@ class Scheduler {
     if (node.def->traits.view) {
       plan_.values[launch.outputs[0][0]].buffer = plan_.values[launch.inputs[0][0]].buffer;
     }
+    if (node.def->traits.control) AwaitGpusFor(node);
     if (node.place.is_host()) return Emit(Step::Kind::kLaunch, {}, index);
     ForEachLoDUser(node, [&](const Value& value, bool is_input, size_t list, size_t position) {
       launch.lods.emplace_back((is_input ? launch.inputs : launch.outputs)[list][position],
@@ -226,6 +234,7 @@ class Scheduler {
 
   PlacedId PlacedInput(const Value& value, Use use, Place place) {
     if (use == Use::kShape) return Home(value);
+    if (use == Use::kHeld) return Held(value);
     if (use == Use::kHost || place.is_host()) return OnHost(value);
     if (const PlacedId placed = FindOnGpu(value, place); placed) return placed;
     return copies_[{value.id, place}] = AddGiven(value, place);
@@ -236,6 +245,12 @@ class Scheduler {
     if (home) return home;
     home = AddGiven(value, CPUPlace());
     plan_.values[home].shape_only = true;
+    return home;
+  }
+
+  PlacedId Held(const Value& value) {
+    const PlacedId home = Home(value);
+    plan_.values[home].held = true;
     return home;
   }
 
@@ -271,18 +286,38 @@ class Scheduler {
     }
   }
 
-  void AwaitGpus() {
-    for (auto& [index, gpu] : gpus_) {
+  void AwaitGpus(const std::set<int>& indices) {
+    for (const int index : indices) {
+      Gpu& gpu = gpus_[index];
       if (gpu.busy) Download(index, {});
       gpu.needed = gpu.last_event;
     }
     AwaitNeededDownloads();
   }
 
+  void AwaitGpus() {
+    std::set<int> indices;
+    for (const auto& [index, gpu] : gpus_) indices.insert(index);
+    AwaitGpus(indices);
+  }
+
+  // A tensor that a control op holds is always complete, and no queued work uses it, so it can be
+  // copied or freed at any time. A body finds its parent's streams idle, and leaves them so.
+  void AwaitGpusFor(const Node& control) {
+    if (control.body != nullptr && HasGpuNodes(*control.body)) return AwaitGpus();
+    std::set<int> indices;
+    ForEachInput(control, [&](const Value& input, Use use) {
+      if (use == Use::kHeld && IsComputed(input) && input.producer->place.is_gpu())
+        indices.insert(input.producer->place.index);
+    });
+    AwaitGpus(indices);
+  }
+
   PlacedId AddGiven(const Value& value, Place place) {
     const PlacedId placed = plan_.values.next_id();
     plan_.values.Add({&value, AddBuffer(Storage::kGiven, place, placed), placed});
-    plan_.buffers.back().last_step = Buffer::kForever;
+    // A body lets go of a feed after its last use, so that the memory can be taken over.
+    if (!is_body_ || IsPrepared(value)) plan_.buffers.back().last_step = Buffer::kForever;
     if (IsPrepared(value)) plan_.prepared.push_back(placed);
     return placed;
   }
@@ -325,15 +360,19 @@ class Scheduler {
   std::map<PlacedId, EventId> arrivals_;  // The event that follows each placed value's download.
   std::unordered_map<const Node*, LaunchId> launch_of_;
   std::map<int, Gpu> gpus_;
-  std::unordered_set<const Value*> exported_;  // From the host. Updated state stays where it is.
+  std::unordered_set<const Value*> downloaded_results_;
+  bool is_body_ = false;
   bool locked_ = false;
 };
 
 }  // namespace
 
-Schedule ScheduleGraph(const Graph& graph, bool share_memory) {
-  Schedule schedule = Scheduler(graph).Run(share_memory);
-  AssignStorage(schedule, share_memory);
+Schedule ScheduleGraph(const Graph& graph, const ScheduleOptions& options) {
+  Schedule schedule = Scheduler(graph).Run(options);
+  FindLifetimes(schedule);
+  NoteWhereGivenTensorsAreRead(schedule);
+  if (options.is_body && options.share_memory) ReuseCarriedMemory(schedule);
+  AssignStorage(schedule, options.share_memory);
   return schedule;
 }
 

@@ -35,22 +35,38 @@ StepReport CopyStep(Place from, Place to) {
   return {.kind = Kind::kCopy, .stream = "host", .from = from, .to = to};
 }
 
+Place PlaceOfResult(const Schedule& schedule, size_t index) {
+  const Place place = schedule.BufferOf(schedule.results[index]).place;
+  return place.is_gpu() ? place : CPUPlace();
+}
+
 class Describer {
  public:
-  Describer(const Routine& routine, DryRun run, absl::Span<const std::optional<Tensor>> given)
+  // `feed_places` says where the feeds are, as far as that is known.
+  Describer(const Routine& routine, DryRun run, const std::vector<Place>& feed_places)
       : routine_(routine),
         schedule_(routine.schedule()),
         run_(std::move(run)),
         layout_(schedule_, run_.operands),
-        starts_(schedule_.buffers.size()) {
-    Table<Buffer, bool> pinned(schedule_.buffers.size());
-    for (size_t i = 0; i < given.size(); ++i) {
-      const std::optional<Tensor>& feed = given[i];
-      if (!schedule_.feeds[i] || !feed) continue;
-      pinned[schedule_.values[schedule_.feeds[i]].buffer] = feed->is_pinned();
+        starts_(schedule_.buffers.size()),
+        given_places_(schedule_.buffers.size()) {
+    const auto expect = [&](PlacedId placed, Place place) {
+      if (placed) given_places_[schedule_.values[placed].buffer] = place;
+    };
+    for (size_t i = 0; i < feed_places.size(); ++i) expect(schedule_.feeds[i], feed_places[i]);
+    for (const Launch& launch : schedule_.launches) {
+      if (launch.node->body == nullptr) continue;
+      const Schedule& body = routine_.BodyOf(*launch.node).schedule();
+      for (size_t i = 0; i < body.results.size(); ++i)
+        expect(launch.outputs[0][i], PlaceOfResult(body, i));
     }
     for (int segment = 0; segment < std::ssize(schedule_.segments); ++segment) {
-      layout_.Update(segment, [&](BufferId buffer) { return pinned[buffer]; });
+      layout_.Update(segment, [&](BufferId buffer, Place gpu) {
+        using enum Layout::Source;
+        return given_places_[buffer] == gpu                 ? kResident
+               : given_places_[buffer] == CUDAPinnedPlace() ? kPinnedFeed
+                                                            : kPlain;
+      });
     }
   }
 
@@ -109,6 +125,31 @@ class Describer {
       state_.insert(placed.buffer);
       starts_[placed.buffer] = starts_[old];
     }
+    AddressGpuTensors(ends);
+  }
+
+  // And so are the tensors on a GPU that come from outside a run, or leave it.
+  void AddressGpuTensors(std::map<Place, size_t>& ends) {
+    for (const BufferId id : schedule_.buffers.ids()) {
+      const Buffer& buffer = schedule_.buffers[id];
+      const bool resident = layout_.buffer(id).resident;
+      if (!buffer.place.is_gpu() || state_.contains(id) ||
+          (!resident && buffer.storage != Storage::kFresh))
+        continue;
+      size_t& end = ends[buffer.place];
+      starts_[id] = std::exchange(end, end + layout_.BytesOf(buffer.owner));
+      gpu_tensors_.insert(id);
+      if (resident) AddRange(report_.handed, buffer.owner);
+    }
+    for (const Launch& launch : schedule_.launches) {
+      if (!launch.reuses_input || launch.node->Is("concat")) continue;
+      const BufferId input = schedule_.values[launch.inputs[0][0]].buffer;
+      if (gpu_tensors_.contains(input))
+        starts_[schedule_.values[launch.outputs[0][0]].buffer] = starts_[input];
+    }
+    for (const PlacedId result : schedule_.results) {
+      if (schedule_.BufferOf(result).place.is_gpu()) AddRange(report_.handed, result);
+    }
   }
 
   void AddPreparation() {
@@ -117,7 +158,7 @@ class Describer {
     }
     for (const PlacedId placed : schedule_.prepared) {
       const Place place = schedule_.BufferOf(placed).place;
-      if (schedule_.values[placed].shape_only) continue;
+      if (schedule_.values[placed].shape_only && !schedule_.values[placed].held) continue;
       report_.weight_bytes[place] += layout_.BytesOf(placed);
       if (place.is_host()) continue;
       Carry(report_.prepare.emplace_back(CopyStep(CPUPlace(), place)), placed);
@@ -130,6 +171,7 @@ class Describer {
       case Step::Kind::kBegin:
         return NoteSegment(step.segment());
       case Step::Kind::kLaunch:
+        AddUploadsForLoop(schedule_.launches[step.launch()]);
         described = DescribeLaunch(schedule_.launches[step.launch()]);
         break;
       case Step::Kind::kStage:
@@ -138,6 +180,7 @@ class Describer {
         break;
       case Step::Kind::kUpload:
         described = DescribeUpload(schedule_.transfers[step.transfer()]);
+        if (described.values.empty() && schedule_.transfers[step.transfer()].lods.empty()) return;
         break;
       case Step::Kind::kDownload:
         described = CopyStep(CUDAPlace(step.stream.gpu), CUDAPinnedPlace());
@@ -171,10 +214,52 @@ class Describer {
     }
   }
 
+  // Where the body of a loop or a branch finds its feeds, from the second iteration on.
+  std::vector<Place> PlacesOfBodyFeeds(const Launch& launch) const {
+    const Schedule& body = routine_.BodyOf(*launch.node).schedule();
+    std::vector<Place> places;
+    for (size_t i = 0; i < body.feeds.size(); ++i) {
+      places.push_back(PlaceOf(launch.inputs[1][i]));
+      if (!launch.node->Is("while") || !body.feeds[i]) continue;
+      places.back() = body.IsInvariant(i)
+                          ? body.BufferOf(body.feeds[i]).read_on_gpu.value_or(places.back())
+                          : PlaceOfResult(body, i);
+    }
+    return places;
+  }
+
+  Place PlaceOf(PlacedId placed) const {
+    const BufferId id = schedule_.values[placed].buffer;
+    const Place place =
+        given_places_[id].is_gpu() ? given_places_[id] : schedule_.buffers[id].place;
+    return place.is_gpu() ? place : CPUPlace();
+  }
+
+  void AddUploadsForLoop(const Launch& launch) {
+    if (!launch.node->Is("while")) return;
+    const std::vector<Place> places = PlacesOfBodyFeeds(launch);
+    for (size_t i = 0; i < places.size(); ++i) {
+      const PlacedId input = launch.inputs[1][i];
+      if (!routine_.BodyOf(*launch.node).schedule().IsInvariant(i) || PlaceOf(input) == places[i])
+        continue;
+      StepReport& step = report_.steps.emplace_back(CopyStep(PlaceOf(input), places[i]));
+      step.segment = segment_;
+      step.reason = "once for the whole loop";
+      Carry(step, input);
+    }
+  }
+
   StepReport DescribeLaunch(const Launch& launch) {
     const Node& node = *launch.node;
     StepReport step = DescribeNode(node);
     AddInputRanges(step.reads, launch, Use::kData);
+    // A control op may free or overwrite what it holds on a GPU. On the host it copies or shares
+    // it.
+    ForEachPlacedInput(launch, Use::kHeld, [&](PlacedId input) {
+      AddRange(gpu_tensors_.contains(schedule_.values[input].buffer) ? step.writes : step.reads,
+               input);
+    });
+    if (launch.reuses_input) step.reason += ", in place if it can";
     for (const auto& [placed, lod] : launch.lods) AddRange(step.reads, layout_.lod(lod));
     for (const std::vector<PlacedId>& ids : launch.outputs) {
       for (const PlacedId placed : ids) {
@@ -182,11 +267,16 @@ class Describer {
       }
     }
     if (step.kind == Kind::kCommunicate) {
-      ForEachPlacedInput(launch, Use::kData,
-                         [&](PlacedId placed) { step.bytes += layout_.BytesOf(placed); });
+      ForEachPlacedInput(launch, Use::kData, [&](PlacedId placed) {
+        step.bytes += layout_.BytesOf(placed);
+        step.bytes_complete &= run_.operands[placed].shape.known();
+      });
     }
     if (node.body == nullptr) return step;
-    PlanReport body = Describe(routine_.BodyOf(node), {}, {});
+    const Routine& inner = routine_.BodyOf(node);
+    PlanReport body =
+        Describer(inner, InferWithoutRunning(inner, {}, {}), PlacesOfBodyFeeds(launch)).Run();
+    step.body_handed = std::move(body.handed);
     step.body = std::move(body.steps);
     report_.prepare.insert(report_.prepare.end(), body.prepare.begin(), body.prepare.end());
     for (const auto& [place, bytes] : body.peak_bytes) report_.peak_bytes[place] += bytes;
@@ -216,7 +306,9 @@ class Describer {
 
   StepReport DescribeUpload(const Transfer& transfer) const {
     StepReport step = CopyStep(CUDAPinnedPlace(), schedule_.buffers[transfer.device_buffer].place);
-    for (const Transfer::Member& member : transfer.members) Carry(step, member.to);
+    for (const Transfer::Member& member : transfer.members) {
+      if (!layout_.buffer(schedule_.values[member.to].buffer).resident) Carry(step, member.to);
+    }
     CarryLoDs(step, transfer);
     AddRange(step.reads, {transfer.host_buffer, 0, layout_.transfer_bytes(transfer)});
     AddRange(step.writes,
@@ -256,7 +348,9 @@ class Describer {
   std::string WhyThere(PlacedId placed) const {
     const Value& value = *schedule_.values[placed].value;
     const Place place = schedule_.BufferOf(placed).place;
-    if (schedule_.values[placed].shape_only) return "only its shape is read";
+    if (schedule_.values[placed].shape_only && !schedule_.values[placed].held)
+      return "only its shape is read";
+    if (layout_.buffer(schedule_.values[placed].buffer).resident) return "there already";
     if (state_.contains(schedule_.values[placed].buffer)) return "updated there, in place";
     if (IsPrepared(value)) return place.is_gpu() ? "read there; uploaded once" : "read there";
     if (schedule_.values[placed].home != placed) return place.is_gpu() ? "uploaded" : "downloaded";
@@ -270,6 +364,7 @@ class Describer {
   void Carry(StepReport& step, PlacedId placed) const {
     step.values.push_back(schedule_.values[placed].value->name);
     step.bytes += layout_.BytesOf(placed);
+    step.bytes_complete &= run_.operands[schedule_.values[placed].home].shape.known();
   }
 
   void CarryLoDs(StepReport& step, const Transfer& transfer) const {
@@ -278,13 +373,14 @@ class Describer {
       if (layout_.lod(index).skipped && run_.operands[placed].lod.known()) continue;
       step.values.push_back(Cat("lod(", schedule_.values[placed].value->name, ")"));
       step.bytes += layout_.lod(index).bytes;
+      step.bytes_complete &= run_.operands[placed].lod.known();
     }
   }
 
   static void ForEachPlacedInput(const Launch& launch, Use use,
                                  absl::FunctionRef<void(PlacedId)> visit) {
     for (size_t i = 0; i < launch.inputs.size(); ++i) {
-      if (UseOf(launch.node->def->inputs[i]) != use) continue;
+      if (UseOf(*launch.node, i) != use) continue;
       for (const PlacedId placed : launch.inputs[i]) visit(placed);
     }
   }
@@ -296,6 +392,7 @@ class Describer {
   void AddRange(Ranges& ranges, PlacedId placed) const {
     const BufferId index = schedule_.values[placed].buffer;
     const Storage storage = schedule_.buffers[index].storage;
+    if (gpu_tensors_.contains(index)) return AddRange(ranges, {index, 0, layout_.BytesOf(placed)});
     if (storage == Storage::kInTransfer) return AddRange(ranges, layout_.buffer(index));
     if ((storage == Storage::kGiven || storage == Storage::kFresh) && !state_.contains(index))
       return;
@@ -312,8 +409,10 @@ class Describer {
   const Schedule& schedule_;
   DryRun run_;
   Layout layout_;
-  Table<Buffer, size_t> starts_;  // Of dedicated buffers and of state.
-  std::set<BufferId> state_;      // The buffers that are updated in place.
+  Table<Buffer, size_t> starts_;       // Of dedicated buffers and of state.
+  std::set<BufferId> state_;           // The buffers that are updated in place.
+  std::set<BufferId> gpu_tensors_;     // Those on a GPU that outlive a run or come from outside it.
+  Table<Buffer, Place> given_places_;  // Where given tensors are expected to be.
   PlanReport report_;
   int segment_ = 0;
   Ranges inference_reads_;
@@ -323,7 +422,10 @@ class Describer {
 
 PlanReport Describe(const Routine& routine, absl::Span<const VarDesc> declared,
                     absl::Span<const std::optional<Tensor>> given) {
-  return Describer(routine, InferWithoutRunning(routine, declared, given), given).Run();
+  std::vector<Place> places;
+  for (const std::optional<Tensor>& feed : given)
+    places.push_back(feed ? feed->place() : CPUPlace());
+  return Describer(routine, InferWithoutRunning(routine, declared, given), places).Run();
 }
 
 }  // namespace lode::internal

@@ -94,6 +94,8 @@ DryRun InferWithoutRunning(const Routine& routine, absl::Span<const VarDesc> dec
     const Value& feed = *graph.feeds()[i];
     if (const std::optional<Tensor>& tensor = given[i]) {
       known.types[feed.id].View(known.tensors[feed.id] = *tensor);
+      if (tensor->place().is_gpu())
+        known.types[feed.id].data = nullptr;  // Inference runs on the host.
     } else if (by_name.contains(feed.name)) {
       known.types[feed.id] = SmallestFeed(*by_name[feed.name]);
     }

@@ -10,13 +10,14 @@
 
 namespace lode::internal {
 
-Execution::Execution(const Routine& routine, RunContext* parent)
+Execution::Execution(const Routine& routine, Execution* parent)
     : routine_(routine),
       schedule_(routine.schedule()),
-      context_(parent != nullptr ? *parent : own_context_),
+      context_(parent != nullptr ? parent->context_ : own_context_),
       workspace_(schedule_),
       scratch_(MakeHostScratch()),
-      launches_(schedule_.launches.size()) {
+      launches_(schedule_.launches.size()),
+      streams_(parent != nullptr ? parent->streams_ : own_streams_) {
   for (const LaunchId i : schedule_.launches.ids()) {
     const Launch& launch = schedule_.launches[i];
     const Node& node = *launch.node;
@@ -44,13 +45,16 @@ Execution::Execution(const Routine& routine, RunContext* parent)
   }
 }
 
-void Execution::Feed(int index, const Tensor& tensor) {
-  if (schedule_.feeds[index]) workspace_.Give(schedule_.feeds[index], tensor);
+absl::Status Execution::Feed(int index, const Tensor& tensor) {
+  const PlacedId feed = schedule_.feeds[index];
+  if (!feed) return absl::OkStatus();
+  workspace_.Give(feed, tensor);
+  return tensor.place().is_gpu() ? workspace_.Accept(feed) : absl::OkStatus();
 }
 
 absl::Status Execution::Start() {
   if (!schedule_.events.empty() && queues_ == nullptr) {
-    LODE_ASSIGN_OR_RETURN(queues_, GpuQueues::Open(schedule_));
+    LODE_ASSIGN_OR_RETURN(queues_, GpuQueues::Open(schedule_, streams_));
   }
   if (weights_ == nullptr || !weights_->Suit(*context_.scope)) {
     Profile* profile = context_.options.profile;
@@ -88,7 +92,7 @@ absl::Status Execution::WriteScope(ScopeState& scope, absl::Span<Tensor> results
   const ScopedBudget unlimited(nullptr);
   absl::Status status = RunUntil(std::ssize(schedule_.steps));
   if (status.ok()) status = Collect(results, /*late=*/true);
-  if (!status.ok() && queues_ != nullptr) queues_->Drain();
+  if (!status.ok()) streams_.Drain();
   context_.scope = nullptr;
   if (!status.ok()) {
     for (const auto& [name, value] : writes) writer.MarkChanged(name);
@@ -119,15 +123,16 @@ absl::Status Execution::Collect(absl::Span<Tensor> results, bool late) {
   for (size_t i = 0; i < schedule_.results.size(); ++i) {
     if (schedule_.values[schedule_.results[i]].late != late) continue;
     LODE_ASSIGN_OR_RETURN(results[i], workspace_.Hold(schedule_.results[i]));
+    if (results[i].place().is_gpu() && !schedule_.may_stay[i]) {
+      LODE_ASSIGN_OR_RETURN(results[i], results[i].To(CPUPlace()));
+    }
   }
   return absl::OkStatus();
 }
 
 void Execution::Reset() {
-  if (queues_ != nullptr) {
-    if (next_step_ < std::ssize(schedule_.steps)) queues_->Drain();
-    queues_->EndRun();
-  }
+  if (queues_ != nullptr && next_step_ < std::ssize(schedule_.steps)) streams_.Drain();
+  if (&streams_ == &own_streams_) streams_.EndRun();
   workspace_.EndRun();
   scratch_.DropOutgrown();
   if (&context_ == &own_context_) own_context_ = {};
@@ -141,7 +146,8 @@ absl::Status Execution::RunUntil(int end) try {
     const Step& step = schedule_.steps[next_step_];
     if (may_stop) LODE_RETURN_IF_ERROR(context_.CheckGoesOn());
     LODE_RETURN_IF_ERROR(profile == nullptr ? RunStep(step) : ProfileStep(step, *profile));
-    for (const BufferId buffer : step.releases) workspace_.Release(buffer);
+    for (const BufferId buffer : step.releases)
+      workspace_.Release(buffer, /*queued=*/step.stream.lane != Lane::kHost);
   }
   return absl::OkStatus();
 } catch (const std::bad_alloc& thrown) {
@@ -161,7 +167,7 @@ absl::Status Execution::RunStep(const Step& step) {
       BoundLaunch& bound = launches_[step.launch()];
       const absl::Status status = step.stream.lane == Lane::kHost || launch.node->def->traits.view
                                       ? RunOnHost(launch, bound)
-                                      : RunOnGpu(step, bound);
+                                      : LaunchOnGpu(step, bound);
       return status.ok() ? status : launch.node->Explain(status);
     }
     case Step::Kind::kStage:
@@ -207,51 +213,31 @@ absl::Status Execution::Infer(const Launch& launch, BoundLaunch& bound) {
   return launch.early ? RunOnHost(launch, bound) : absl::OkStatus();
 }
 
-absl::Status Execution::AllocateOutputs(const BoundLaunch& bound) {
+absl::Status Execution::AllocateOutputs(const Launch& launch, const BoundLaunch& bound) {
+  if (launch.reuses_input) workspace_.TryToReuse(launch);
   for (const PlacedId placed : bound.allocated) LODE_RETURN_IF_ERROR(workspace_.Allocate(placed));
   return absl::OkStatus();
 }
 
-absl::Status Execution::RunOnGpu(const Step& step, const BoundLaunch& bound) {
-  LODE_RETURN_IF_ERROR(AllocateOutputs(bound));
+absl::Status Execution::LaunchOnGpu(const Step& step, const BoundLaunch& bound) {
+  LODE_RETURN_IF_ERROR(AllocateOutputs(schedule_.launches[step.launch()], bound));
   return queues_->Launch(step, bound.call, workspace_);
 }
 
 absl::Status Execution::RunOnHost(const Launch& launch, BoundLaunch& bound) {
   const OpDef& def = *launch.node->def;
-  if (def.traits.control) return CatchRefusal([&] { return def.run_control(bound.call, *this); });
+  if (def.traits.control) return RunControlOp(launch, bound);
   if (def.traits.view) {
     bound.call.required(bound.call.first_output).data = bound.call.required(0).data;
     return absl::OkStatus();
   }
-  LODE_RETURN_IF_ERROR(AllocateOutputs(bound));
+  LODE_RETURN_IF_ERROR(AllocateOutputs(launch, bound));
   scratch_.Reset();
   if constexpr (kCanPoison) workspace_.PoisonAllBut(def, bound.call);
   const absl::Cleanup unpoison = [&] {
     if constexpr (kCanPoison) workspace_.UnpoisonArena();
   };
   return RunOnCpu(def, bound.call, /*tuned=*/routine_.optimized());
-}
-
-absl::StatusOr<Tensor> Execution::Hold(const Operand& input) {
-  return workspace_.Hold(workspace_.IdOf(input));
-}
-
-void Execution::Give(Operand& output, const Tensor& tensor) {
-  workspace_.Give(workspace_.IdOf(output), tensor);
-}
-
-absl::Status Execution::RunBody(absl::Span<Tensor> values) {
-  LODE_RETURN_IF_ERROR(context_.CountIteration());
-  const LaunchId index = schedule_.steps[next_step_].launch();
-  std::unique_ptr<Execution>& body = launches_[index].body;
-  if (body == nullptr) {
-    body = std::make_unique<Execution>(routine_.BodyOf(*schedule_.launches[index].node), &context_);
-  }
-  const absl::Cleanup reset = [&] { body->Reset(); };
-  for (int i = 0; i < std::ssize(values); ++i) body->Feed(i, values[i]);
-  LODE_RETURN_IF_ERROR(body->Start());
-  return body->Finish(values);
 }
 
 }  // namespace lode::internal

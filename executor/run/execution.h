@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include <optional>
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "executor/compile/routine.h"
@@ -19,13 +20,13 @@ namespace lode::internal {
 // WriteScope, and Reset.
 class Execution final : private Control {
  public:
-  // The run of a body has its parent's context.
-  explicit Execution(const Routine& routine, RunContext* parent = nullptr);
+  // The execution of a body has its parent's context and streams.
+  explicit Execution(const Routine& routine, Execution* parent = nullptr);
 
   RunContext& context() { return context_; }  // To be set before Start.
 
-  // `index` counts the graph's feeds. The tensor is on the host.
-  void Feed(int index, const Tensor& tensor);
+  // `index` counts the graph's feeds. The tensor may be on any place.
+  absl::Status Feed(int index, const Tensor& tensor);
   // Runs the steps up to the last that gives a GPU work, or if there is none up to the lock.
   absl::Status Start();
   // Runs the rest up to the lock, and fills in those of Schedule::results that are ready.
@@ -44,6 +45,8 @@ class Execution final : private Control {
     std::vector<PlacedId> checked;    // The output placed values that have a buffer of their own,
     std::vector<PlacedId> allocated;  // and those of them that get memory just before the kernel.
     std::unique_ptr<Execution> body;
+    // While a loop runs: for each value that it only reads, and on two places, the copy on the GPU.
+    std::vector<std::optional<Tensor>> gpu_copies;
   };
 
   absl::Status BindWeights();
@@ -53,9 +56,11 @@ class Execution final : private Control {
   absl::Status RunStep(const Step& step);
   absl::Status Begin(int segment);
   absl::Status Infer(const Launch& launch, BoundLaunch& bound);
-  absl::Status AllocateOutputs(const BoundLaunch& bound);
-  absl::Status RunOnGpu(const Step& step, const BoundLaunch& bound);
+  absl::Status AllocateOutputs(const Launch& launch, const BoundLaunch& bound);
+  absl::Status LaunchOnGpu(const Step& step, const BoundLaunch& bound);
   absl::Status RunOnHost(const Launch& launch, BoundLaunch& bound);
+  absl::Status RunControlOp(const Launch& launch, BoundLaunch& bound);
+  absl::Status BeginBody(const Step& step, absl::Span<Tensor> values);
 
   absl::Status ProfileBindWeights(Profile& profile);
   // Waits for a GPU's step, in order to time it.
@@ -64,6 +69,8 @@ class Execution final : private Control {
   absl::StatusOr<Tensor> Hold(const Operand& input) override;
   void Give(Operand& output, const Tensor& tensor) override;
   absl::Status RunBody(absl::Span<Tensor> values) override;
+  absl::StatusOr<Tensor> RunOnGpu(std::string_view type, absl::Span<const Tensor> inputs,
+                                  const AttrMap& attrs, Place gpu) override;
 
   const Routine& routine_;
   const Schedule& schedule_;
@@ -73,7 +80,9 @@ class Execution final : private Control {
   Workspace workspace_;
   Scratch scratch_;
   Table<Launch, BoundLaunch> launches_;
-  std::unique_ptr<GpuQueues> queues_;  // Goes first, as it waits for work on the memory above.
+  std::unique_ptr<GpuQueues> queues_;
+  GpuStreams own_streams_;  // Is destroyed first, as it waits for work on the memory above.
+  GpuStreams& streams_;
 
   int next_step_ = 0;
 };

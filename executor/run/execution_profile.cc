@@ -1,4 +1,4 @@
-// How a Execution runs its steps when it has a profile.
+// How an Execution runs its steps when it has a profile.
 #include "executor/profile.h"
 #include "executor/run/execution.h"
 #include "framework/base/status.h"
@@ -44,7 +44,7 @@ absl::Status Execution::ProfileStep(const Step& step, Profile& profile) {
   const int entry = profile.Find(&step, [&] { return EntryOfStep(schedule_, step); });
   LODE_RETURN_IF_ERROR(profile.Measure(entry, [&] {
     LODE_RETURN_IF_ERROR(RunStep(step));
-    return step.stream.lane == Lane::kHost ? absl::OkStatus() : queues_->Synchronize(step.stream);
+    return step.stream.lane == Lane::kHost ? absl::OkStatus() : streams_[step.stream].Synchronize();
   }));
   const Layout& layout = workspace_.layout();
   if (step.kind == Step::Kind::kLaunch) {

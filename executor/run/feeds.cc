@@ -50,7 +50,7 @@ FeedBinder::FeedBinder(const Program& program, const Routine& routine)
 }
 
 absl::Status FeedBinder::Bind(const TensorMap& feeds, bool allow_missing,
-                              absl::FunctionRef<void(int, const Tensor&)> take) const {
+                              absl::FunctionRef<absl::Status(int, const Tensor&)> take) const {
   // Both are sorted by name.
   auto given = feeds.begin();
   const VarDesc* missing = nullptr;
@@ -67,12 +67,7 @@ absl::Status FeedBinder::Bind(const TensorMap& feeds, bool allow_missing,
     }
     const Tensor& tensor = empty_share ? *empty_share : fed;
     LODE_RETURN_IF_ERROR(InContext(CheckFeed(var, tensor), "feed '", var.name, "'"));
-    if (tensor.place().is_host()) {
-      take(index, tensor);
-    } else {
-      LODE_ASSIGN_OR_RETURN(const Tensor on_host, tensor.To(CPUPlace()));
-      take(index, on_host);
-    }
+    LODE_RETURN_IF_ERROR(take(index, tensor));
   }
   LODE_REQUIRE(given == feeds.end(), "the program has no feed '", given->first, "'; it takes ",
                NeededNames());

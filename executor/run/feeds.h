@@ -18,10 +18,10 @@ class FeedBinder {
   // In the program's order.
   const std::vector<VarDesc>& needed() const { return needed_; }
 
-  // Calls take(index among the graph's feeds, tensor on the host) for each needed feed. With
+  // Calls take(index among the graph's feeds, tensor) for each needed feed. With
   // `allow_missing`, one that is not in `feeds` is passed over.
   absl::Status Bind(const TensorMap& feeds, bool allow_missing,
-                    absl::FunctionRef<void(int, const Tensor&)> take) const;
+                    absl::FunctionRef<absl::Status(int, const Tensor&)> take) const;
 
  private:
   struct Entry {

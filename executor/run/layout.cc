@@ -37,7 +37,7 @@ size_t Layout::BytesOf(PlacedId placed) const {
   return std::max<int64_t>(operand.numel(), 0) * SizeOf(operand.dtype);
 }
 
-void Layout::Update(int segment, absl::FunctionRef<bool(BufferId buffer)> is_pinned_feed) {
+void Layout::Update(int segment, SourceOf source_of) {
   const Segment& members = schedule_.segments[segment];
   bool fits = true;
   for (const BufferId buffer : members.arena_buffers) fits &= StillFits(buffer);
@@ -48,7 +48,7 @@ void Layout::Update(int segment, absl::FunctionRef<bool(BufferId buffer)> is_pin
   }
   if (segment == 0) uploaded_lods_.clear();
   for (const TransferId transfer : members.transfers)
-    LayOutTransfer(schedule_.transfers[transfer], is_pinned_feed);
+    LayOutTransfer(schedule_.transfers[transfer], source_of);
 }
 
 bool Layout::StillFits(BufferId index) {
@@ -83,8 +83,7 @@ void Layout::LayOutArenas(int segment) {
   }
 }
 
-void Layout::LayOutTransfer(const Transfer& transfer,
-                            absl::FunctionRef<bool(BufferId buffer)> is_pinned_feed) {
+void Layout::LayOutTransfer(const Transfer& transfer, SourceOf source_of) {
   const Place gpu = schedule_.buffers[transfer.device_buffer].place;
   size_t end = 0;
   const auto append = [&](size_t bytes, bool skipped) {
@@ -110,7 +109,12 @@ void Layout::LayOutTransfer(const Transfer& transfer,
     for (const Transfer::Member& member : transfer.members) {
       const BufferId source = schedule_.values[member.from].buffer;
       const size_t bytes = BytesOf(member.from);
-      if (skipped != (bytes >= kMinOwnTransferBytes && is_pinned_feed(source))) continue;
+      const Source kind = source_of(source, gpu);
+      if (kind == Source::kResident) {
+        buffers_[schedule_.values[member.to].buffer] = {.skipped = true, .resident = true};
+        continue;
+      }
+      if (skipped != (bytes >= kMinOwnTransferBytes && kind == Source::kPinnedFeed)) continue;
       const Site& site = buffers_[schedule_.values[member.to].buffer] = append(bytes, skipped);
       if (member.written_in_place) buffers_[source] = {transfer.host_buffer, site.offset, bytes};
     }

@@ -19,13 +19,18 @@ class Layout {
     size_t bytes = 0;
     // Not to be staged: a feed that is pinned already, or a LoD equal to one that is uploaded.
     bool skipped = false;
+    bool resident = false;  // A given tensor that is on the GPU already, and is used where it is.
   };
+
+  enum class Source { kPlain, kPinnedFeed, kResident };
+  // Says what the buffer holds that a transfer is to take to a GPU.
+  using SourceOf = absl::FunctionRef<Source(BufferId buffer, Place gpu)>;
 
   Layout(const Schedule& schedule, const Table<PlacedValue, Operand>& operands);
 
   // Call it for each segment in turn, once that is inferred. The arenas' offsets stay as they are
   // while every buffer fits. An unknown size counts as none.
-  void Update(int segment, absl::FunctionRef<bool(BufferId buffer)> is_pinned_feed);
+  void Update(int segment, SourceOf source_of);
 
   const Site& buffer(BufferId index) const { return buffers_[index]; }
   const Site& lod(LoDId index) const { return lods_[index]; }
@@ -40,8 +45,7 @@ class Layout {
  private:
   bool StillFits(BufferId buffer);
   void LayOutArenas(int segment);
-  void LayOutTransfer(const Transfer& transfer,
-                      absl::FunctionRef<bool(BufferId buffer)> is_pinned_feed);
+  void LayOutTransfer(const Transfer& transfer, SourceOf source_of);
   const Site* FindUploaded(const LoD& lod, Place gpu) const;
 
   const Schedule& schedule_;

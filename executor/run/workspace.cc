@@ -22,6 +22,15 @@ void CopyInParallel(std::byte* to, const void* from, size_t bytes) {
   });
 }
 
+// Whether the elements of `part`, which differs from `whole` along one axis at most, come first in
+// it.
+bool StartsWith(const Shape& whole, const Shape& part) {
+  for (int axis = 0; axis < whole.rank() && whole.rank() == part.rank(); ++axis) {
+    if (whole[axis] != part[axis]) return whole.Product(0, axis) == 1;
+  }
+  return whole == part;
+}
+
 }  // namespace
 
 Workspace::Workspace(const Schedule& schedule)
@@ -47,29 +56,60 @@ void Workspace::Give(PlacedId placed, const PreparedWeights::Weight& weight) {
   borrowed_[schedule_.values[placed].buffer] = weight.borrowed;
 }
 
+absl::Status Workspace::Accept(PlacedId placed) {
+  const BufferId id = schedule_.values[placed].buffer;
+  if (allocations_[id].memory.place.is_host()) return absl::OkStatus();
+  const Buffer& buffer = schedule_.buffers[id];
+  LODE_ASSIGN_OR_RETURN(const Tensor tensor, Hold(placed));
+  if (buffer.read_on_gpu == tensor.place()) {
+    Memory& memory = resident_[id] = tensor.memory();
+    // Kernels count on aligned operands, which a slice of another library's tensor need not be.
+    if (reinterpret_cast<uintptr_t>(tensor.data()) % kMemoryAlignment != 0) {
+      LODE_ASSIGN_OR_RETURN(memory, lode::Allocate(tensor.place(), tensor.byte_size()));
+      LODE_RETURN_IF_ERROR(CopyBytes(memory.bytes.get(), memory.place, tensor.data(),
+                                     tensor.place(), tensor.byte_size()));
+    }
+  }
+  if (buffer.read_on_host || buffer.read_on_gpu.value_or(tensor.place()) != tensor.place()) {
+    LODE_ASSIGN_OR_RETURN(const Tensor on_host, tensor.To(CPUPlace()));
+    Give(placed, on_host);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Tensor> Workspace::Hold(PlacedId placed) const {
   const Operand& type = operands_[schedule_.values[placed].home];
-  const Storage storage = schedule_.BufferOf(placed).storage;
-  if (storage == Storage::kGiven || storage == Storage::kFresh) {
-    const BufferId buffer = schedule_.values[placed].buffer;
-    return Tensor::FromMemory(
-        type.dtype, type.shape,
-        borrowed_[buffer] != nullptr ? *borrowed_[buffer] : allocations_[buffer].memory, type.lod);
+  const BufferId id = schedule_.values[placed].buffer;
+  const Buffer& buffer = schedule_.buffers[id];
+  if (buffer.storage == Storage::kGiven || buffer.storage == Storage::kFresh ||
+      layout_.buffer(id).resident) {
+    return Tensor::FromMemory(type.dtype, type.shape,
+                              borrowed_[id] != nullptr ? *borrowed_[id] : allocations_[id].memory,
+                              type.lod);
   }
-  return Tensor::FromBytes(type.dtype, type.shape, operands_[placed].data, type.byte_size(),
-                           type.lod);
+  const Place place = buffer.place.is_gpu() ? buffer.place : CPUPlace();
+  LODE_ASSIGN_OR_RETURN(Tensor copy, Empty(type.shape, type.dtype, {place}));
+  LODE_RETURN_IF_ERROR(copy.SetLoD(type.lod));
+  LODE_RETURN_IF_ERROR(CopyBytes(copy.mutable_data(), place, operands_[placed].data, buffer.place,
+                                 type.byte_size()));
+  return copy;
 }
 
 absl::Status Workspace::LayOut(int index) {
-  layout_.Update(index, [&](BufferId buffer) {
+  layout_.Update(index, [&](BufferId buffer, Place gpu) {
+    if (const auto there = resident_.find(buffer);
+        there != resident_.end() && there->second.place == gpu)
+      return Layout::Source::kResident;
     const Buffer& source = schedule_.buffers[buffer];
-    return source.storage == Storage::kGiven && source.last_step == Buffer::kForever &&
-           allocations_[buffer].memory.place == CUDAPinnedPlace();
+    const bool is_pinned_feed = source.storage == Storage::kGiven &&
+                                source.last_step == Buffer::kForever &&
+                                allocations_[buffer].memory.place == CUDAPinnedPlace();
+    return is_pinned_feed ? Layout::Source::kPinnedFeed : Layout::Source::kPlain;
   });
   const Segment& segment = schedule_.segments[index];
   for (const auto& [place, bytes] : layout_.arenas(index)) {
     Allocation& arena = arenas_[place];
-    if (place.is_gpu() && bytes > arena.capacity && index > 0) outgrown_.push_back(arena.memory);
+    if (place.is_gpu() && bytes > arena.capacity && index > 0) retired_.push_back(arena.memory);
     LODE_RETURN_IF_ERROR(Reserve(arena, place, bytes, /*is_arena=*/true));
     for (const BufferId member : segment.arena_buffers) {
       const Buffer& buffer = schedule_.buffers[member];
@@ -89,6 +129,11 @@ absl::Status Workspace::LayOut(int index) {
   };
   for (const TransferId transfer : segment.transfers) {
     for (const Transfer::Member& member : schedule_.transfers[transfer].members) {
+      if (const BufferId to = schedule_.values[member.to].buffer; layout_.buffer(to).resident) {
+        allocations_[to] = {resident_.at(schedule_.values[member.from].buffer)};
+        operands_[member.to].data = DataOf(to);
+        continue;
+      }
       point_into_transfer(member.to);
       if (member.written_in_place) point_into_transfer(member.from);
     }
@@ -121,9 +166,32 @@ void Workspace::TryToOverwrite(PlacedId old_value, PlacedId new_value, bool scop
   }
 }
 
-void Workspace::Release(BufferId buffer) {
+void Workspace::TryToReuse(const Launch& launch) {
+  const Operand& input = operands_[launch.inputs[0][0]];
+  const Operand& output = operands_[launch.outputs[0][0]];
+  const size_t bytes = output.byte_size();
+  const bool appends = launch.node->Is("concat");
+  if (input.numel() == 0 ||
+      (appends ? !StartsWith(output.shape, input.shape) : bytes != input.byte_size()))
+    return;
+  const Place place = schedule_.BufferOf(launch.outputs[0][0]).place;
+  Allocation& taken = allocations_[schedule_.values[launch.outputs[0][0]].buffer];
+  Allocation& old = allocations_[schedule_.values[launch.inputs[0][0]].buffer];
+  const size_t capacity = OwnCapacity(old.memory);
+  if (old.memory.place == place && capacity >= bytes && HasHolders(old.memory.bytes, 1)) {
+    taken = {std::exchange(old, {}).memory, capacity};
+  } else if (appends && capacity < bytes) {
+    // If there is no room for twice as much, Allocate still asks for the exact size.
+    Reserve(taken, place, 2 * bytes).IgnoreError();
+  }
+}
+
+void Workspace::Release(BufferId buffer, bool queued) {
+  resident_.erase(buffer);
   Allocation allocation = std::exchange(allocations_[buffer], {});
-  if (schedule_.buffers[buffer].recycled && HasHolders(allocation.memory.bytes, 1)) {
+  if (queued && schedule_.buffers[buffer].place.is_gpu()) {
+    retired_.push_back(std::move(allocation.memory));
+  } else if (schedule_.buffers[buffer].recycled && HasHolders(allocation.memory.bytes, 1)) {
     spares_.Keep(std::move(allocation));
   }
 }
@@ -183,12 +251,12 @@ void Workspace::EndRun() {
     if (!operands_[placed].lod.empty()) operands_[placed].lod = {};
     const BufferId buffer = schedule_.values[placed].buffer;
     const Buffer& owner = schedule_.buffers[buffer];
-    if (owner.owner == placed &&
-        (owner.storage == Storage::kGiven || owner.storage == Storage::kFresh)) {
+    if (owner.owner == placed && owner.storage != Storage::kArena &&
+        owner.storage != Storage::kDedicated)
       allocations_[buffer] = {};
-    }
   }
-  outgrown_.clear();
+  resident_.clear();
+  retired_.clear();
 }
 
 }  // namespace lode::internal

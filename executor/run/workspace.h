@@ -25,10 +25,17 @@ class Workspace {
   const Layout& layout() const { return layout_; }
   std::byte* DataOf(BufferId buffer) const { return allocations_[buffer].memory.bytes.get(); }
 
-  // Makes a tensor the value of a placed value whose buffer is given.
+  // Makes a tensor the contents of a placed value whose buffer is given.
   void Give(PlacedId placed, const Tensor& tensor);
   void Give(PlacedId placed, const PreparedWeights::Weight& weight);
-  // A placed value's value as a tensor that outlives the run. On a GPU it must be given or fresh.
+  // Follows Give. If the tensor is on a GPU, keeps it for the kernels there, and downloads it only
+  // if another place reads it.
+  absl::Status Accept(PlacedId placed);
+  // Also offers a copy on a GPU of a tensor that was given on the host.
+  void GiveCopy(PlacedId placed, const Tensor& on_gpu) {
+    resident_[schedule_.values[placed].buffer] = on_gpu.memory();
+  }
+  // The contents, as a tensor that outlives the run. No queued work may still be writing them.
   absl::StatusOr<Tensor> Hold(PlacedId placed) const;
 
   // Finds memory for a segment that has been inferred, and points its operands at that.
@@ -38,7 +45,11 @@ class Workspace {
   // Gives a new value the old one's bytes, if those are the same size and have no other holder.
   // `scope_is_free` says that no other run may be reading the scope's.
   void TryToOverwrite(PlacedId old_value, PlacedId new_value, bool scope_is_free);
-  void Release(BufferId buffer);
+  // The same for a launch that `reuses_input`. A concat that only appends takes memory with room
+  // for its result, and otherwise gets room to grow.
+  void TryToReuse(const Launch& launch);
+  // `queued` says that work on a GPU may still be using the buffer.
+  void Release(BufferId buffer, bool queued);
 
   // Copies into a transfer's pinned buffer what no kernel has written there.
   void Stage(const Transfer& transfer) const;
@@ -60,7 +71,8 @@ class Workspace {
   Table<Buffer, const Memory*> borrowed_;  // A variable's memory, in place of an allocation.
   std::map<Place, Allocation> arenas_;
   SpareAllocations spares_;
-  std::vector<Memory> outgrown_;          // GPU arenas that queued kernels may still be using.
+  std::map<BufferId, Memory> resident_;   // The given tensors that are on a GPU.
+  std::vector<Memory> retired_;           // GPU memory that queued work may still be using.
   std::vector<PlacedId> per_run_values_;  // All but the prepared ones.
 };
 

@@ -81,5 +81,10 @@ bool IsOwnMemory(const Memory& memory) {
   return std::get_deleter<CountingDeleter>(memory.bytes) != nullptr;
 }
 
+size_t OwnCapacity(const Memory& memory) {
+  const auto* deleter = std::get_deleter<CountingDeleter>(memory.bytes);
+  return deleter != nullptr ? deleter->bytes : 0;
+}
+
 }  // namespace internal
 }  // namespace lode

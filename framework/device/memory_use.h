@@ -57,6 +57,8 @@ Memory CountedMemory(void* block, size_t bytes, Place place, void (*free)(void*,
 
 // Whether Allocate made it on the CPU or a GPU. Other memory, such as a mapping, may be read-only.
 bool IsOwnMemory(const Memory& memory);
+// How many bytes Allocate was asked for, or 0 for other memory.
+size_t OwnCapacity(const Memory& memory);
 
 }  // namespace internal
 }  // namespace lode

@@ -16,8 +16,14 @@ class Model:
     """Any number of threads may call one at once. Nothing is read from disk after loading."""
 
     def __init__(
-        self, plan: _core.Plan, scope: _core.Scope, inputs: Sequence[str], outputs: Sequence[str]
+        self,
+        plan: _core.Plan,
+        scope: _core.Scope,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        left_on_gpu: Sequence[str] = (),
     ) -> None:
+        self._left = [name in left_on_gpu for name in outputs]
         self._plan, self._scope = plan, scope
         self._feeds = {var.name: var for var in plan.feeds}
         # The outputs may not need them all, as with a checkpoint's labels.
@@ -28,7 +34,7 @@ class Model:
         """Takes arrays, Tensors or nested lists: in order, by name, or in one dict.
 
         Gives an array, or a tuple of them if there are several outputs. An output that has a LoD
-        comes as a Tensor, which `numpy.asarray` takes.
+        comes as a Tensor, which `numpy.asarray` takes, and so does one in `leave_on_gpu`.
         """
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
             named = {**inputs[0], **named}
@@ -45,8 +51,8 @@ class Model:
         given = dict(zip(self.input_names, inputs, strict=False)) | named
         feeds = {name: feed_tensor(data, self._feeds[name]) for name, data in given.items()}
         results = tuple(
-            Tensor._of(result.take()) if result.lod else result.take_numpy()
-            for result in self._plan.run(self._scope, feeds)
+            Tensor._of(result.take()) if left or result.lod else result.take_numpy()
+            for result, left in zip(self._plan.run(self._scope, feeds), self._left, strict=True)
         )
         return results[0] if len(results) == 1 else results
 
@@ -75,6 +81,8 @@ def load(
     optimize: bool = True,
     precision: str = "fp32",
     skip_passes: Sequence[str] = (),
+    gpu_memory: int | None = None,
+    leave_on_gpu: Sequence[str] | bool = False,
     max_memory: int | None = None,
     max_trips: int | None = None,
     timeout: float | None = None,
@@ -88,6 +96,7 @@ def load(
     RuntimeError past `max_trips` iterations of its loops, and TimeoutError after `timeout` seconds.
     Loading raises MemoryError for files past `max_program_size` or `max_weights_size` bytes.
 
+    `leave_on_gpu` names the outputs that stay on the GPU that computes them, or is True for all.
     A checkpoint gives its forward pass in test mode, and by default its loss.
     """
     scope = _core.Scope()
@@ -97,6 +106,8 @@ def load(
         builder, scope = _core.for_serving(builder, scope, fetch)
     rules = list((guards or {}).items())
     limits = (max_memory, max_trips, timeout)
+    outputs = fetch or builder.fetches
+    left = outputs if leave_on_gpu is True else leave_on_gpu or ()
     plan = _core.Plan.compile(
         builder,
         False,
@@ -108,7 +119,9 @@ def load(
         strict,
         limits,
         precision,
+        gpu_memory,
         frozen=scope,
         skip_passes=skip_passes,
+        leave_on_gpu=left,
     )
-    return Model(plan, scope, builder.feeds, fetch or builder.fetches)
+    return Model(plan, scope, builder.feeds, outputs, left)

@@ -1,5 +1,5 @@
-#include "tests/executor/race_verifier.h"
 #include "tests/support/programs.h"
+#include "tests/support/race_verifier.h"
 #include "tests/support/random_program.h"
 
 namespace lode::test {
@@ -7,17 +7,24 @@ namespace {
 
 PlanReport RandomPlan(int seed) {
   const Program program = MakeRandomProgram(seed, {"", "cpu", "gpu:0", "gpu:1"}).main;
-  const CompileOptions options = {.optimize = seed % 4 != 0,
-                                  .place = seed % 2 == 0 ? CUDAPlace(0) : CPUPlace(),
-                                  .assume_gpus = 2};
-  return Must(Must(Plan::Compile(program, options)).Report(RandomProgramFeeds(seed, 4)));
+  CompileOptions options = {.optimize = seed % 4 != 0,
+                            .place = seed % 2 == 0 ? CUDAPlace(0) : CPUPlace(),
+                            .assume_gpus = 2};
+  if (seed % 3 == 0) options.leave_on_gpu = program.fetches;
+  TensorMap feeds = RandomProgramFeeds(seed, 4);
+  // A report reads no values of a feed on a GPU, so this one needs only to say where it is.
+  for (auto& [name, feed] : feeds) {
+    if (seed % 5 == 0)
+      feed = Tensor::FromMemory(feed.dtype(), feed.shape(), {nullptr, CUDAPlace(0)}, feed.lod());
+  }
+  return Must(Must(Plan::Compile(program, options)).Report(feeds));
 }
 
 TEST(Races, RandomPlansHaveNone) {
   for (int seed = 0; seed < 400; ++seed) {
     const PlanReport report = RandomPlan(seed);
-    ASSERT_EQ(FindRace(report.steps), std::nullopt) << "seed " << seed << '\n' << report;
-    for (const StepReport& step : report.steps) ASSERT_EQ(FindRace(step.body), std::nullopt);
+    ASSERT_EQ(FindRace(report.steps, report.handed), std::nullopt) << "seed " << seed << '\n'
+                                                                   << report;
   }
 }
 
@@ -51,8 +58,9 @@ TEST(Races, DeletingAnyWaitMakesOne) {
       }
       std::vector<StepReport> damaged = report.steps;
       damaged.erase(damaged.begin() + static_cast<int>(i));
-      ASSERT_NE(FindRace(damaged), std::nullopt) << "seed " << seed << ", step " << i << '\n'
-                                                 << report;
+      ASSERT_NE(FindRace(damaged, report.handed), std::nullopt)
+          << "seed " << seed << ", step " << i << '\n'
+          << report;
       ++deleted;
     }
   }

@@ -9,8 +9,8 @@
 #include "ops/layers/control_flow.h"
 #include "ops/layers/layers.h"
 #include "ops/optimizer/optimizer.h"
-#include "tests/executor/race_verifier.h"
 #include "tests/executor/sparse_step.h"
+#include "tests/support/race_verifier.h"
 
 namespace lode::test {
 namespace {

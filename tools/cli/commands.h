@@ -49,6 +49,7 @@ struct Flags {
   std::vector<std::string> guards;
   bool strict = false;
   std::optional<int> assume_gpus;
+  std::optional<int64_t> gpu_memory;
   RunLimits limits;
   std::optional<int> ranks;
 

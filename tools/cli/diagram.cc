@@ -113,7 +113,8 @@ class Diagram {
     for (const auto& [ends, edge] : edges_) {
       std::string label = edge.type;
       if (edge.names.size() > 1) label += Cat(" (", edge.names.size(), " values)");
-      if (!edge.copy.empty()) label += Cat("\\n ", edge.copy, "\\n ", BytesText(edge.bytes));
+      if (!edge.copy.empty())
+        label += Cat("\\n ", edge.copy, "\\n ", ReadableBytes(edge.bytes, edge.bytes_complete));
       text_ +=
           Cat("n", ends.first, " -> n", ends.second, " [label=\" ", label, '"',
               edge.copy.empty() ? "" : R"( color="#c1121f" fontcolor="#c1121f" penwidth=2)", "]\n");
@@ -140,6 +141,7 @@ class Diagram {
     std::string type;  // Of the first.
     std::string copy;
     size_t bytes = 0;
+    bool bytes_complete = true;
   };
 
   void OpenCluster(const std::string& label) {
@@ -211,6 +213,7 @@ class Diagram {
     if (from.place == place || !copied_.contains(name)) return;
     edge.copy = Cat("copy ", from.place, " → ", place);
     if (variable != nullptr) edge.bytes += variable->bytes;
+    edge.bytes_complete &= variable != nullptr && variable->var.shape.known();
   }
 
   std::map<std::string, const VariableReport*> variables_;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "absl/strings/str_format.h"
+#include "executor/report.h"
 #include "framework/base/status.h"
 #include "framework/graph/import.h"
 #include "framework/io/model.h"
@@ -126,7 +127,7 @@ void PrintSummary(const std::string& file, int64_t blocks, Summary summary) {
 
   std::vector<VarDesc>& weights = summary.weights;
   std::cout << Counted(weights.size(), "weight") << ": " << Counted(summary.parameters, "value")
-            << " in " << BytesText(summary.weight_bytes)
+            << " in " << ReadableBytes(summary.weight_bytes)
             << (weights.size() > kWeightsShown ? "; the largest are\n" : "\n");
   std::stable_sort(weights.begin(), weights.end(), [](const VarDesc& a, const VarDesc& b) {
     return a.shape.numel() > b.shape.numel();

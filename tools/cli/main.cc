@@ -294,6 +294,8 @@ class CommandLine {
                 "Place the ops whose type, output or weight matches")
         ->check(CheckGuard);
     app.add_flag("--strict", flags_.strict, "Fail if a guard cannot be met");
+    AddSize(app, "--gpu-memory", flags_.gpu_memory,
+            "GPU memory that the plan may take; tables that do not fit go to the host");
     AddSize(app, "--max-memory", flags_.limits.max_memory,
             "Host memory that a run may take, as 512MB or 4GB");
     app.add_option("--max-trips", flags_.limits.max_trips,

@@ -23,7 +23,7 @@ void WriteStep(const StepReport& step, JsonLine& json) {
     json.Key("value").String(step.values.empty() ? "" : step.values.front());
     json.Key("values").Strings(step.values);
     json.Key("from").String(Cat(step.from)).Key("to").String(Cat(step.to));
-    json.Key("bytes").Integer(step.bytes);
+    json.Key("bytes").Integer(step.bytes).Key("bytes_complete").Bool(step.bytes_complete);
   } else if (step.kind == StepReport::Kind::kLock) {
     json.Key("values").Strings(step.values);
   } else {
@@ -52,7 +52,11 @@ void WriteReport(const PlanReport& report) {
   for (const VariableReport& variable : report.variables) {
     json.BeginObject().Key("name").String(variable.var.name);
     json.Key("place").String(Cat(variable.place)).Key("reason").String(variable.reason);
-    json.Key("bytes").Integer(variable.bytes).End();
+    json.Key("bytes")
+        .Integer(variable.bytes)
+        .Key("bytes_complete")
+        .Bool(variable.var.shape.known())
+        .End();
   }
   json.End();
   WriteBytesByPlace(report.peak_bytes, json.Key("peak_bytes"));

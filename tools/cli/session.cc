@@ -16,7 +16,8 @@ absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
                             .strict = flags.strict,
                             .assume_gpus = flags.assume_gpus,
                             .limits = flags.limits,
-                            .skip_passes = flags.skip_passes};
+                            .skip_passes = flags.skip_passes,
+                            .gpu_memory = flags.gpu_memory};
   LODE_ASSIGN_OR_RETURN(options.place, ParsePlace(flags.place));
   LODE_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   for (const std::string& guard : flags.guards) {

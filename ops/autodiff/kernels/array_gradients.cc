@@ -112,7 +112,7 @@ absl::Status RunControl(const TakeElementGradientArgs& op, Control& control) {
     const absl::Span<T> total = sum.mutable_values<T>();
     std::ranges::fill(total, 0);
     for (auto entry = first; entry != last; ++entry) {
-      const Tensor& term = entry->second.tensor;
+      LODE_ASSIGN_OR_RETURN(const Tensor term, entry->second.tensor.To(CPUPlace()));
       LODE_REQUIRE(term.dtype() == sum.dtype() && term.numel() == sum.numel(), "element ", index,
                    " has a gradient that is ", term, ", but it must be like ", sum);
       std::ranges::transform(total, term.values<T>(), total.begin(), std::plus<>());

@@ -1,5 +1,4 @@
-#include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "ops/autodiff/args.h"
 
@@ -24,21 +23,15 @@ absl::Status Infer(const CarryGradientArgs& op) {
   return absl::OkStatus();
 }
 
-absl::Status RunCpu(const CarryGradientArgs& op) {
-  VisitFloat(op.out.dtype, [&]<class T>(T) {
-    T* out = op.out.as<T>();
-    bool first = true;
-    for (const Operand* term : op.x) {
-      const int64_t count = term->numel();
-      const T* values = term->as<T>();
-      if (count == 0) continue;
-      if (std::exchange(first, false)) {
-        std::copy_n(values, count, out);
-      } else {
-        std::transform(out, out + count, values, out, std::plus<>());
-      }
-    }
-  });
+absl::Status RunCopies(const CarryGradientArgs& op, Copier& copier) {
+  const StridedView sum(op.out);
+  bool first = true;
+  for (const Operand* term : op.x) {
+    if (term->numel() == 0) continue;
+    const StridedView flat(term->data, term->dtype, op.out.shape);
+    LODE_RETURN_IF_ERROR(std::exchange(first, false) ? copier.Copy(sum, flat)
+                                                     : copier.Add(sum, flat));
+  }
   return absl::OkStatus();
 }
 
@@ -49,13 +42,10 @@ absl::Status Infer(const SettleGradientArgs& op) {
   return absl::OkStatus();
 }
 
-absl::Status RunCpu(const SettleGradientArgs& op) {
-  if (op.x.numel() > 0) {
-    std::memcpy(op.out.data, op.x.data, op.out.byte_size());
-  } else {
-    std::fill_n(op.out.as<std::byte>(), op.out.byte_size(), std::byte{0});
-  }
-  return absl::OkStatus();
+absl::Status RunCopies(const SettleGradientArgs& op, Copier& copier) {
+  const StridedView out(op.out);
+  return op.x.numel() == 0 ? copier.Zero(out)
+                           : copier.Copy(out, StridedView(op.x.data, op.x.dtype, op.out.shape));
 }
 
 }  // namespace lode::kernels

@@ -80,6 +80,23 @@ absl::StatusOr<int> JoinAxis(const Shape& element, const TensorArrayToTensorAttr
   return CheckAxis(attrs.axis, element.rank() + attrs.use_stack);
 }
 
+absl::StatusOr<Tensor> JoinOnHost(absl::Span<const Tensor> elements, const Shape& shape, int axis) {
+  LODE_ASSIGN_OR_RETURN(Tensor joined, Empty(shape, elements[0].dtype()));
+  const int64_t rows = shape.Product(0, axis);
+  auto* out = static_cast<std::byte*>(joined.mutable_data());
+  for (const Tensor& element : elements) {
+    if (element.numel() == 0) continue;
+    const size_t bytes = element.byte_size() / rows;
+    const size_t row_bytes = joined.byte_size() / rows;
+    for (int64_t row = 0; row < rows; ++row) {
+      std::copy_n(static_cast<const std::byte*>(element.data()) + row * bytes, bytes,
+                  out + row * row_bytes);
+    }
+    out += bytes;
+  }
+  return joined;
+}
+
 }  // namespace
 
 absl::Status Infer(const WriteToArrayArgs& op) {
@@ -183,20 +200,14 @@ absl::Status RunControl(const TensorArrayToTensorArgs& op, Control& control) {
     sizes.push_back(size);
     total = AddSizes(total, stack ? 1 : size);
   }
-  LODE_ASSIGN_OR_RETURN(Tensor joined,
-                        Empty(JoinedShape(wanted, axis, stack, total), first.dtype()));
-  const int64_t rows = wanted.Product(0, axis);
-  auto* out = static_cast<std::byte*>(joined.mutable_data());
-  for (const Tensor& element : array.elements()) {
-    if (element.numel() == 0) continue;
-    const size_t bytes = element.byte_size() / rows;
-    const size_t row_bytes = joined.byte_size() / rows;
-    for (int64_t row = 0; row < rows; ++row) {
-      std::copy_n(static_cast<const std::byte*>(element.data()) + row * bytes, bytes,
-                  out + row * row_bytes);
-    }
-    out += bytes;
-  }
+  const absl::Span<const Tensor> elements = array.elements();
+  const auto* on_gpu =
+      std::ranges::find_if(elements, [](const Tensor& t) { return t.place().is_gpu(); });
+  LODE_ASSIGN_OR_RETURN(const Tensor joined,
+                        on_gpu != elements.end()
+                            ? control.RunOnGpu(stack ? "stack" : "concat", elements,
+                                               {{"axis", axis}}, on_gpu->place())
+                            : JoinOnHost(elements, JoinedShape(wanted, axis, stack, total), axis));
   control.Give(op.out, joined);
   if (op.out_index == nullptr) return absl::OkStatus();
   LODE_ASSIGN_OR_RETURN(const Tensor index,

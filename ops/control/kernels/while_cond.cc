@@ -30,8 +30,10 @@ absl::Status Infer(const WhileArgs&) { return NeedsSubBlock(); }
 absl::Status RunControl(const WhileArgs& op, Control& control) {
   LODE_ASSIGN_OR_RETURN(std::vector<Tensor> values, HoldAll(op.x, control));
   for (int64_t iteration = 0;; ++iteration) {
+    // The body gives its condition on the host, and the first is an input there too.
     LODE_ASSIGN_OR_RETURN(const bool goes_on,
-                          ReadCondition(values[0].dtype(), values[0].shape(), values[0].data()));
+                          ReadCondition(values[0].dtype(), values[0].shape(),
+                                        iteration == 0 ? op.condition.data : values[0].data()));
     if (!goes_on) break;
     LODE_RETURN_IF_ERROR(
         InContext(control.RunBody(absl::MakeSpan(values)), "iteration ", iteration));

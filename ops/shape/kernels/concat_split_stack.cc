@@ -99,6 +99,15 @@ absl::Status Infer(const ConcatArgs& op) {
 }
 
 absl::Status RunCopies(const ConcatArgs& op, Copier& copier) {
+  // A loop that appends to a value has the first input in its place already.
+  if (const Operand& first = *op.x[0]; first.data == op.out.data && first.numel() > 0) {
+    const Operand rest = {.dtype = op.out.dtype,
+                          .shape = {op.out.numel() - first.numel()},
+                          .data = op.out.as<std::byte>() + first.byte_size()};
+    return rest.numel() == 0
+               ? absl::OkStatus()
+               : copier.Interleave(Copier::Direction::kJoin, op.x.subspan(1), rest, /*rows=*/1);
+  }
   return InterleaveAlong(op.attrs.axis, Copier::Direction::kJoin, op.x, op.out, copier);
 }
 

@@ -95,6 +95,7 @@ class Executor:
         threads: int | None = None,
         optimize: bool = True,
         strict: bool = False,
+        gpu_memory: int | None = None,
         max_memory: int | None = None,
         max_trips: int | None = None,
         timeout: float | None = None,
@@ -104,7 +105,16 @@ class Executor:
         if threads is None:
             threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
         limits = (max_memory, max_trips, timeout)
-        self._settings = (spelling_of(place), threads, optimize, (), strict, limits, "fp32")
+        self._settings = (
+            spelling_of(place),
+            threads,
+            optimize,
+            (),
+            strict,
+            limits,
+            "fp32",
+            gpu_memory,
+        )
         self._programs: WeakSet[Program] = WeakSet()  # Those that it has compiled.
         _core.Plan.compile(_core.Builder(), False, [], *self._settings)  # Refuses bad ones now.
 
@@ -120,10 +130,13 @@ class Executor:
         return_numpy: bool = True,
         use_program_cache: bool = False,
         use_prune: bool = False,
+        *,
+        leave_on_gpu: Variables = None,
     ) -> list[Any]:
         """Only the ops that the fetches or a write to the scope need are run.
 
         As in Paddle, feeding a parameter or another persistable variable sets it in the scope.
+        The fetches in `leave_on_gpu` come as Tensors, on the GPU that computes them.
         """
         program, scope = program or default_main_program(), scope or global_scope()
         for main in program._initialises:
@@ -131,7 +144,8 @@ class Executor:
         fetches = names_in(fetch_list, program)
         if use_prune:
             _check_nothing_to_prune(program, feed or {}, fetches)
-        compiled, block = self._plan(program, fetches), program.global_block()
+        left = tuple(names_in(leave_on_gpu, program))
+        compiled, block = self._plan(program, fetches, left), program.global_block()
         feeds, stored = {}, {}
         for name, data in ({} if feed is None else feed).items():
             if name in compiled.needed:
@@ -145,9 +159,10 @@ class Executor:
         set_rates(program, scope)
         with _fed_to(scope._native, stored) if stored else nullcontext():
             results = compiled.plan.run(scope._native, feeds)[: len(fetches)]
-        if return_numpy:
-            return [result.take_numpy() for result in results]
-        return [Tensor._of(result.take()) for result in results]
+        return [
+            result.take_numpy() if return_numpy and name not in left else Tensor._of(result.take())
+            for name, result in zip(fetches, results, strict=True)
+        ]
 
     @explains_types
     def plan(self, program: Program | None = None, fetch_list: Variables = None) -> str:
@@ -163,16 +178,18 @@ class Executor:
                     program._plans.pop(key, None)
         _core.return_freed_memory()
 
-    def _compile(self, builder: _core.Builder, fetches: list[str], startup: bool) -> _core.Plan:
+    def _compile(
+        self, builder: _core.Builder, fetches: list[str], startup: bool, left: tuple[str, ...] = ()
+    ) -> _core.Plan:
         if get_world_size() > 1:
             builder, startup = _core.distribute(builder, startup), False
-        return _core.Plan.compile(builder, startup, fetches, *self._settings)
+        return _core.Plan.compile(builder, startup, fetches, *self._settings, leave_on_gpu=left)
 
-    def _plan(self, program: Program, fetches: list[str]) -> _Compiled:
-        key, plans, builder = (self._settings, *fetches), program._plans, program._builder
+    def _plan(self, program: Program, fetches: list[str], left: tuple[str, ...] = ()) -> _Compiled:
+        key, plans, builder = (self._settings, left, *fetches), program._plans, program._builder
         compiled: _Compiled | None = plans.get(key)
         if compiled is None:
-            plan = self._compile(builder, fetches, startup=False)
+            plan = self._compile(builder, fetches, startup=False, left=left)
             kept = {name for name in builder.feeds if builder.describe(name).persistable}
             compiled = _Compiled(plan, {v.name: v for v in plan.feeds}, set(builder.feeds), kept)
             # Other threads may be running the program, so this works on a copy.

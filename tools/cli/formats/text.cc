@@ -76,13 +76,6 @@ void PrintElements(const Tensor& tensor, std::ostream& out) {
   out << '\n';
 }
 
-std::string BytesText(double bytes) {
-  if (bytes < 1e3) return absl::StrFormat("%.0f B", bytes);
-  if (bytes < 1e6) return absl::StrFormat("%.1f kB", bytes / 1e3);
-  if (bytes < 1e9) return absl::StrFormat("%.1f MB", bytes / 1e6);
-  return absl::StrFormat("%.1f GB", bytes / 1e9);
-}
-
 std::string Counted(int64_t count, std::string_view noun) {
   return Cat(count, ' ', noun, count == 1 ? "" : "s");
 }

@@ -13,9 +13,6 @@ namespace lode::cli {
 // An indented line for each sequence, or else for each row. Long ones lose their middle.
 void PrintElements(const Tensor& tensor, std::ostream& out);
 
-// Such as "12 B" and "3.4 MB".
-std::string BytesText(double bytes);
-
 // Such as "1 op" and "3 ops".
 std::string Counted(int64_t count, std::string_view noun);
 

@@ -1,4 +1,4 @@
-#include "tests/executor/race_verifier.h"
+#include "tests/support/race_verifier.h"
 
 #include <algorithm>
 #include <map>
@@ -35,10 +35,26 @@ class Verifier {
     if (step.kind == StepReport::Kind::kWait) Learn(clock, events_[step.event]);
     Touch(step.stream, step.reads, /*writes=*/false);
     Touch(step.stream, step.writes, /*writes=*/true);
+    if (step.stream != "host" && step.kind == StepReport::Kind::kLaunch && !step.view)
+      last_launches_[step.stream] = now_;
+    if (!race_ && !step.body.empty()) PlayBody(step);
     return race_;
   }
 
  private:
+  static bool UsesGpu(const StepReport& step) {
+    return step.stream != "host" || std::ranges::any_of(step.body, UsesGpu);
+  }
+
+  // A body has its own memory, but its parent's streams and scratch memory, so those must be idle.
+  void PlayBody(const StepReport& step) {
+    race_ = FindRace(step.body, step.body_handed);
+    for (const auto& [stream, launch] : last_launches_) {
+      if (UsesGpu(step) && clocks_["host"][stream] < launch)
+        race_ = Cat("the body of step ", now_, " races with step ", launch, " on ", stream);
+    }
+  }
+
   void Touch(const std::string& stream, const std::vector<ByteRange>& ranges, bool writes) {
     for (const ByteRange& range : ranges) {
       for (const Access& past : accesses_) {
@@ -57,18 +73,22 @@ class Verifier {
   int now_ = 0;
   std::map<std::string, Clock> clocks_;
   std::map<int, Clock> events_;
+  Clock last_launches_;
   std::vector<Access> accesses_;
   std::optional<std::string> race_;
 };
 
 }  // namespace
 
-std::optional<std::string> FindRace(const std::vector<StepReport>& steps) {
+std::optional<std::string> FindRace(const std::vector<StepReport>& steps,
+                                    const std::vector<ByteRange>& handed) {
   Verifier verifier;
-  for (int call = 0; call < 2; ++call) {
+  for (int run = 0; run < 2; ++run) {
     for (const StepReport& step : steps) {
       if (std::optional<std::string> race = verifier.Play(step)) return race;
     }
+    if (std::optional<std::string> race = verifier.Play({.stream = "host", .writes = handed}))
+      return race;
   }
   return std::nullopt;
 }
