@@ -217,7 +217,8 @@ void ExpectPathsAgree(const WeightedSum& sum, Tolerance tolerance) {
   expect("optimised path", {.threads = 2}, /*sizes_known=*/true);
   expect("optimised path, built with unknown sizes", {}, /*sizes_known=*/false);
   if (std::getenv("LODE_CUDA_PLUGIN") != nullptr) {
-    expect("GPU", {.place = CUDAPlace(0)}, /*sizes_known=*/true);
+    expect("GPU, op by op", {.optimize = false, .place = CUDAPlace(0)}, /*sizes_known=*/true);
+    expect("GPU, optimised", {.place = CUDAPlace(0)}, /*sizes_known=*/true);
   }
 }
 

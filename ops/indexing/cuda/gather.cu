@@ -1,5 +1,4 @@
-#include "ops/cuda/context.h"
-#include "ops/indexing/kernels/gather_map.h"
+#include "ops/indexing/cuda/picks.h"
 #include "ops/shape/cuda/units.h"
 
 namespace lode::kernels {
@@ -14,28 +13,13 @@ absl::Status GatherInUnits(const GatherMap& map, const Operand& tensor, Operand&
   T* to = picked.as<T>();
   const cuda::FaultReporter faults = gpu.Faults(DescribeBadPick);
   return gpu.ForEach(map.count() * per_run, [=] __device__(int64_t i) {
-    auto [rest, unit] = cuda::Divide(i, per_run);
-    int64_t offset = 0;
-    int64_t position = 0;
-    for (int axis = map.rank - 1; axis >= 0; --axis) {
-      const auto [outer, along] = cuda::Divide(rest, map.axes[axis].size);
-      offset += along * map.axes[axis].tensor_stride;
-      position += along * map.axes[axis].index_stride;
-      rest = outer;
-    }
-    for (int level = 0; level < map.depth; ++level) {
-      const int64_t value = map.IndexAt(position + level);
-      const auto [limit, stride] = map.coordinates[level];
-      if (value < -limit || value >= limit) {
-        faults.Report(value, position + level, limit);
-        to[i] = T{};
-        return;
-      }
-      offset += (value < 0 ? value + limit : value) * stride;
-    }
-    to[i] = reinterpret_cast<const T*>(from + offset * element_size)[unit];
+    const auto [pick, unit] = cuda::Divide(i, per_run);
+    const int64_t offset = OffsetOfPick(map, pick, faults);
+    to[i] = offset < 0 ? T{} : reinterpret_cast<const T*>(from + offset * element_size)[unit];
   });
 }
+
+}  // namespace
 
 absl::Status GatherOnGpu(const GatherMap& map, const Operand& tensor, Operand& picked,
                          cuda::Context& gpu) {
@@ -44,8 +28,6 @@ absl::Status GatherOnGpu(const GatherMap& map, const Operand& tensor, Operand& p
   return VisitWidest(
       bits, [&](auto unit) { return GatherInUnits<decltype(unit)>(map, tensor, picked, gpu); });
 }
-
-}  // namespace
 
 absl::Status RunCuda(const AxisGatherArgs& op, cuda::Context& gpu) {
   return GatherOnGpu(GatherMapOf(op), op.x, op.out, gpu);
@@ -57,6 +39,23 @@ absl::Status RunCuda(const GatherNdArgs& op, cuda::Context& gpu) {
 
 absl::Status RunCuda(const TakeAlongAxisArgs& op, cuda::Context& gpu) {
   return GatherOnGpu(GatherMapOf(op), op.input, op.result, gpu);
+}
+
+absl::Status RunCuda(const AxisGatherBackwardArgs& op, cuda::Context& gpu) {
+  const int axis = WrapAxis(op.attrs.axis, op.x.rank());
+  return GatherBackwardOnGpu(GatherMap::AlongAxis(op.x.shape, op.index, axis), op.d_out, op.d_x,
+                             op.scratch, gpu);
+}
+
+absl::Status RunCuda(const GatherNdBackwardArgs& op, cuda::Context& gpu) {
+  return GatherBackwardOnGpu(GatherMap::LeadingCoordinates(op.x.shape, op.index), op.d_out, op.d_x,
+                             op.scratch, gpu);
+}
+
+absl::Status RunCuda(const TakeAlongAxisBackwardArgs& op, cuda::Context& gpu) {
+  const int axis = WrapAxis(op.attrs.axis, op.input.rank());
+  return GatherBackwardOnGpu(GatherMap::ElementsAlongAxis(op.input.shape, op.index, axis),
+                             op.d_result, op.d_input, op.scratch, gpu);
 }
 
 }  // namespace lode::kernels

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "framework/base/parallel.h"
-#include "ops/elementwise/kernels/scalar.h"
 #include "ops/shape/kernels/add_run.h"
 
 namespace lode::kernels {
@@ -62,13 +61,6 @@ void CopyPickedRun(std::byte* to, const std::byte* from, size_t bytes) {
   }
 }
 
-template <class T>
-T CombinePicked(ScatterRule rule, T old_value, T value) {
-  if (rule == ScatterRule::kAmin) return std::min(old_value, value);
-  if (rule == ScatterRule::kAmax) return std::max(old_value, value);
-  return rule == ScatterRule::kAdd ? Plus(old_value, value) : Times(old_value, value);
-}
-
 // Takes the runs back one by one, last first, so repeated indices come out right for every rule.
 template <class T>
 void UndoGather(const GatherMap& map, const T* picked, ScatterRule rule, const Operand& tensor,
@@ -88,17 +80,7 @@ void UndoGather(const GatherMap& map, const T* picked, ScatterRule rule, const O
   }
   for (int64_t pick = map.count() - 1; pick >= 0; --pick) {
     for (int64_t k = 0, i = pick * map.run; k < map.run; ++k, ++i) {
-      T& gradient = d_tensor[offsets[pick] + k];
-      if (rule == ScatterRule::kAdd) {
-        d_picked[i] = gradient;
-      } else if (rule == ScatterRule::kMul) {
-        d_picked[i] = gradient * before[i];
-        gradient *= picked[i];
-      } else {
-        const bool won =
-            before == nullptr || CombinePicked(rule, before[i], picked[i]) != before[i];
-        d_picked[i] = won ? std::exchange(gradient, 0) : 0;
-      }
+      d_picked[i] = UndoPick<T>(rule, before, picked, i, d_tensor[offsets[pick] + k]);
     }
   }
 }

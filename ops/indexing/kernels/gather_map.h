@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "ops/elementwise/kernels/scalar.h"
 #include "ops/indexing/args.h"
 
 namespace lode::kernels {
@@ -53,6 +54,31 @@ GatherMap GatherMapOf(const GatherNdArgs& op);
 GatherMap GatherMapOf(const TakeAlongAxisArgs& op);
 
 absl::Status DescribeBadPick(int64_t value, int64_t position, int64_t limit);
+
+// For any rule but kAssign.
+template <class T>
+LODE_HOST_DEVICE T CombinePicked(ScatterRule rule, T old_value, T value) {
+  if (rule == ScatterRule::kAmin) return value < old_value ? value : old_value;
+  if (rule == ScatterRule::kAmax) return old_value < value ? value : old_value;
+  return rule == ScatterRule::kAdd ? Plus(old_value, value) : Times(old_value, value);
+}
+
+// Takes `gradient` back to before picked[i] met the value before[i], and returns that of picked[i].
+// Only the rules that multiply or compare read the two arrays.
+template <class T>
+LODE_HOST_DEVICE T UndoPick(ScatterRule rule, const T* before, const T* picked, int64_t i,
+                            T& gradient) {
+  const T after = gradient;
+  if (rule == ScatterRule::kAdd) return after;
+  if (rule == ScatterRule::kMul) {
+    gradient *= picked[i];
+    return after * before[i];
+  }
+  const bool won =
+      rule == ScatterRule::kAssign || CombinePicked(rule, before[i], picked[i]) != before[i];
+  if (won) gradient = 0;
+  return won ? after : 0;
+}
 
 // On the CPU. `picked` holds the runs end to end.
 absl::Status GatherByMap(const GatherMap& map, const Operand& tensor, Operand& picked);

@@ -1,20 +1,8 @@
-// The feature transforms of click models.
-#include <algorithm>
-#include <cmath>
+#include "ops/nn/kernels/data_norm_cvm.h"
 
-#include "ops/nn/args.h"
+#include <algorithm>
 
 namespace lode::kernels {
-namespace {
-
-// Whether an element belongs to a feature, which is `slot_dim` columns wide, that has no shows.
-template <class T>
-bool InAbsentSlot(const T* row, int64_t column, int64_t slot_dim) {
-  constexpr double kNoShows = 1e-7;
-  return slot_dim > 0 && std::abs(row[column - column % slot_dim]) < kNoShows;
-}
-
-}  // namespace
 
 absl::Status Infer(const DataNormArgs& op) {
   LODE_RETURN_IF_ERROR(CheckRank("X", op.x, 2));
@@ -43,17 +31,16 @@ absl::Status RunCpu(const DataNormArgs& op) {
   VisitFloat(op.x.dtype, [&]<class T>(T) {
     T* means = op.scratch.Take<T>(columns);
     T* factors = op.scratch.Take<T>(columns);
+    const auto statistics = ColumnStatistics<T>::Of(op);
     for (int64_t i = 0; i < columns; ++i) {
-      const T size = op.batch_size.as<T>()[i];
-      means[i] = op.batch_sum.as<T>()[i] / size;
-      factors[i] = std::sqrt(size / op.batch_square_sum.as<T>()[i]);
-      if (affine) factors[i] *= op.scale_w->as<T>()[i];
+      means[i] = statistics.Mean(i);
+      factors[i] = statistics.Factor(i);
     }
     for (int64_t row = 0; row < op.x.rows(); ++row) {
       const T* x = op.x.as<T>() + row * columns;
       T* y = op.y.as<T>() + row * columns;
       for (int64_t first = 0; first < columns; first += run) {
-        const bool absent = InAbsentSlot(x, first, op.attrs.slot_dim);
+        const bool absent = statistics.InAbsentSlot(x, first);
         for (int64_t i = first; i < first + run; ++i) {
           y[i] = absent ? 0 : (x[i] - means[i]) * factors[i] + (affine ? op.bias->as<T>()[i] : 0);
         }
@@ -71,30 +58,20 @@ absl::Status RunCpu(const DataNormBackwardArgs& op) {
       std::fill_n(unused->as<std::byte>(), unused->byte_size(), std::byte{0});
   }
   VisitFloat(op.x.dtype, [&]<class T>(T) {
+    const auto gradients = StatisticsGradients<T>::Of(op);
     for (int64_t i = 0; i < columns; ++i) {
-      const double size = op.batch_size.as<T>()[i];
-      const double squares = op.batch_square_sum.as<T>()[i];
-      const double mean = op.batch_sum.as<T>()[i] / size;
-      const double unit = std::sqrt(size / squares);
-      const double factor = unit * (affine ? op.scale_w->as<T>()[i] : 1);
+      const auto mean = gradients.of.template Mean<double>(i);
+      const auto factor = gradients.of.template Factor<double>(i);
       double d_shift = 0;
       double d_factor = 0;
       for (int64_t row = 0; row < op.x.rows(); ++row) {
         const T* x = op.x.as<T>() + row * columns;
-        const T d_y = InAbsentSlot(x, i, op.attrs.slot_dim) ? 0 : op.d_y.as<T>()[row * columns + i];
+        const T d_y = gradients.of.InAbsentSlot(x, i) ? 0 : op.d_y.as<T>()[row * columns + i];
         if (op.d_x != nullptr) op.d_x->as<T>()[row * columns + i] = d_y * factor;
         d_shift += d_y;
         d_factor += d_y * (x[i] - mean);
       }
-      const auto give = [&](Operand* gradient, double value) {
-        if (gradient != nullptr) gradient->as<T>()[i] = value;
-      };
-      give(op.d_batch_size, (d_shift * mean + d_factor / 2) * factor / size);
-      give(op.d_batch_sum, -d_shift * factor / size);
-      give(op.d_batch_square_sum, -d_factor * factor / (2 * squares));
-      if (!affine) continue;
-      give(op.d_scale_w, d_factor * unit);
-      give(op.d_bias, d_shift);
+      gradients.Set(i, d_shift, d_factor);
     }
   });
   return absl::OkStatus();
@@ -115,11 +92,7 @@ absl::Status RunCpu(const CvmArgs& op) {
     T* y = op.y.as<T>();
     for (int64_t row = 0; row < op.x.rows(); ++row) {
       const T* x = op.x.as<T>() + row * op.x.shape[1];
-      if (op.attrs.use_cvm) {
-        const T log_shows = std::log1p(x[0]);
-        *y++ = log_shows;
-        *y++ = std::log1p(x[1]) - log_shows;
-      }
+      for (int64_t i = 0; op.attrs.use_cvm && i < 2; ++i) *y++ = LogOfCounts(x, i);
       y = std::copy(x + 2, x + op.x.shape[1], y);
     }
   });
@@ -134,8 +107,7 @@ absl::Status RunCpu(const CvmBackwardArgs& op) {
       const T* x = op.x.as<T>() + row * columns;
       const T* d_y = op.d_y.as<T>() + row * op.d_y.shape[1];
       T* d_x = op.d_x->as<T>() + row * columns;
-      d_x[0] = op.attrs.use_cvm ? (d_y[0] - d_y[1]) / (1 + x[0]) : 0;
-      d_x[1] = op.attrs.use_cvm ? d_y[1] / (1 + x[1]) : 0;
+      for (int64_t i = 0; i < 2; ++i) d_x[i] = op.attrs.use_cvm ? GradientOfCounts(x, d_y, i) : 0;
       std::copy_n(op.attrs.use_cvm ? d_y + 2 : d_y, columns - 2, d_x + 2);
     }
   });

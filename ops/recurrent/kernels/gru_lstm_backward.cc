@@ -46,7 +46,8 @@ struct RaggedLayerGradient {
   }
 
   template <class T>
-  absl::Status Run(KernelPath path, Scratch& scratch) const {
+  absl::Status Run(LayerKernels<T>& kernels) const {
+    Scratch& scratch = kernels.scratch;
     if (d_hidden.shape[1] == 0) return absl::OkStatus();
     Operand hidden;
     hidden.dtype = d_hidden.dtype;
@@ -54,28 +55,29 @@ struct RaggedLayerGradient {
     if (trace == nullptr) hidden.data = scratch.Take<T>(hidden.numel());
     const RaggedLayer forward = {cell,       *input.value, *weight.value, hidden,
                                  bias.value, h0.value,     c0.value};
-    Recurrence<T> layer = forward.On<T>(Side::kHost);
+    Recurrence<T> layer = forward.On<T>(kernels.side);
     if (trace == nullptr) {
-      RunWithTrace(path, hidden.rows(), layer, scratch);
+      layer.trace_stride = simd::TraceStride(cell.gates(), layer.size);
+      layer.trace = scratch.Take<T>(MultiplySizes(hidden.rows(), layer.trace_stride));
+      LODE_RETURN_IF_ERROR(kernels.Recur(layer));
     } else {
       layer.trace = static_cast<T*>(trace->data);
       layer.trace_stride = trace->shape[1];
     }
-    BackPropagate<T>(path,
-                     {.layer = layer,
-                      .rows = hidden.rows(),
-                      .d_hidden = d_hidden.as<T>(),
-                      .d_input = input.gradient != nullptr ? input.gradient->as<T>()
-                                                           : scratch.Take<T>(input.value->numel()),
-                      .d_cells = ElementsOrNull<T>(d_cells),
-                      .d_gates = ElementsOrNull<T>(d_gates),
-                      .d_reset_states = ElementsOrNull<T>(d_reset_states),
-                      .d_weights = ElementsOrNull<T>(weight.gradient),
-                      .d_bias = ElementsOrNull<T>(bias.gradient),
-                      .d_initial_hidden = ElementsOrNull<T>(h0.gradient),
-                      .d_initial_cell = ElementsOrNull<T>(c0.gradient)},
-                     scratch);
-    return absl::OkStatus();
+    return BackPropagate<T>(
+        {.layer = layer,
+         .rows = hidden.rows(),
+         .d_hidden = d_hidden.as<T>(),
+         .d_input = input.gradient != nullptr ? input.gradient->as<T>()
+                                              : scratch.Take<T>(input.value->numel()),
+         .d_cells = ElementsOrNull<T>(d_cells),
+         .d_gates = ElementsOrNull<T>(d_gates),
+         .d_reset_states = ElementsOrNull<T>(d_reset_states),
+         .d_weights = ElementsOrNull<T>(weight.gradient),
+         .d_bias = ElementsOrNull<T>(bias.gradient),
+         .d_initial_hidden = ElementsOrNull<T>(h0.gradient),
+         .d_initial_cell = ElementsOrNull<T>(c0.gradient)},
+        kernels);
   }
 
   RecurrentCell cell;
@@ -91,19 +93,37 @@ struct RaggedLayerGradient {
   const Operand* trace = nullptr;
 };
 
-template <class Args>
-absl::Status RunLayerBackPlainly(const Args& op) {
-  return VisitFloat(op.input.dtype, [&]<class T>(T) {
-    return RaggedLayerGradient::Of(op).template Run<T>(KernelPath::kPlain, op.scratch);
+template <class T, class Args>
+absl::Status RunLayerBackOnHost(KernelPath path, const Args& op) {
+  return WithHostKernels<T>(path, op.scratch, [&](LayerKernels<T>& kernels) {
+    return RaggedLayerGradient::Of(op).Run(kernels);
   });
 }
 
 template <class Args>
+absl::Status RunLayerBackPlainly(const Args& op) {
+  return VisitFloat(op.input.dtype,
+                    [&]<class T>(T) { return RunLayerBackOnHost<T>(KernelPath::kPlain, op); });
+}
+
+template <class Args>
 absl::Status RunLayerBackTuned(const Args& op) {
-  return RaggedLayerGradient::Of(op).template Run<float>(KernelPath::kTuned, op.scratch);
+  return RunLayerBackOnHost<float>(KernelPath::kTuned, op);
 }
 
 }  // namespace
+
+absl::Status DifferentiateLayers(const GruBackwardArgs& op, LayerKernels<float>& kernels) {
+  return RaggedLayerGradient::Of(op).Run(kernels);
+}
+
+absl::Status DifferentiateLayers(const GruUnitBackwardArgs& op, LayerKernels<float>& kernels) {
+  return RaggedLayerGradient::Of(op).Run(kernels);
+}
+
+absl::Status DifferentiateLayers(const LstmBackwardArgs& op, LayerKernels<float>& kernels) {
+  return RaggedLayerGradient::Of(op).Run(kernels);
+}
 
 absl::Status RunCpu(const GruBackwardArgs& op) { return RunLayerBackPlainly(op); }
 absl::Status RunCpu(const GruUnitBackwardArgs& op) { return RunLayerBackPlainly(op); }

@@ -7,101 +7,6 @@ namespace {
 
 using CellKind = RecurrentCell::Kind;
 
-// The derivative of a function where its value is y.
-template <class T>
-T DerivativeAt(GateFunction function, T y) {
-  if (function == GateFunction::kSigmoid) return y * (1 - y);
-  if (function == GateFunction::kTanh) return 1 - y * y;
-  return function == GateFunction::kRelu && !(y > 0) ? 0 : 1;
-}
-
-// The [D, D] matrix from the state to one gate, within the weights or their gradient.
-template <class T>
-StridedMatrix<T> MatrixOfGate(const RecurrentCell& cell, int64_t size, int gate, T* weights) {
-  if (cell.is_of_rnn()) return {weights + gate * size * size, 1, size};
-  if (gate < cell.direct_gates()) return {weights + gate * size, cell.direct_gates() * size};
-  return {weights + gate * size * size, size};
-}
-
-// Unit j at one row, for the reference.
-template <class T>
-struct UnitGradient {
-  T Traced(int field) const {
-    return layer.trace[row * layer.trace_stride + field * layer.size + j];
-  }
-  T Before() const { return Traced(layer.cell.gates() + simd::kTracedState); }
-  T Inner() const { return Traced(layer.cell.gates() + simd::kTracedInner); }
-  int64_t Index(int gate) const { return row * layer.columns() + gate * layer.size + j; }
-  T Given(const T* gradient) const { return gradient ? gradient[row * layer.size + j] : 0; }
-
-  // Takes a gate's gradient back through its function, stores it and returns it.
-  T SetGate(int gate, GateFunction function, T d_gate) const {
-    if (g.d_gates != nullptr) d_gate += g.d_gates[Index(gate)];
-    return g.d_input[Index(gate)] = d_sums[Index(gate)] =
-               d_gate * DerivativeAt(function, Traced(gate));
-  }
-
-  // These take the gradient of the new state, and return what reaches the old one directly.
-
-  T Gru(T d_state) const {
-    const T update = Traced(0);
-    const T change = Traced(2) - Before();
-    const T taken = cell.origin_mode ? 1 - update : update;
-    SetGate(0, cell.gate, d_state * (cell.origin_mode ? -change : change));
-    SetGate(2, cell.candidate, d_state * taken);
-    return d_state * (1 - taken);
-  }
-
-  // Needs the candidate's gradient of every unit.
-  T GruReset() const {
-    T d_reset_state = Given(g.d_reset_states);
-    for (int64_t c = layer.direct_columns(); c < layer.columns(); ++c) {
-      d_reset_state += d_sums[row * layer.columns() + c] * layer.Weight(j, c);
-    }
-    SetGate(1, cell.gate, d_reset_state * Before());
-    return d_reset_state * Traced(1);
-  }
-
-  T LateResetGru(T d_state) const {
-    const T d_candidate = SetGate(2, cell.candidate, d_state * (1 - Traced(1)));
-    d_sums[Index(2)] *= Traced(0);
-    SetGate(0, cell.gate, d_candidate * Inner());
-    SetGate(1, cell.gate, d_state * (Before() - Traced(2)));
-    return d_state * Traced(1);
-  }
-
-  T Lstm(T d_state, T& d_memory) const {
-    const auto gate = [&](int index, int peephole, T d_gate) {
-      const T d_sum = SetGate(index, cell.gate, d_gate);
-      return cell.peepholes ? d_sum * layer.bias[(4 + peephole) * layer.size + j] : 0;
-    };
-    const int input = cell.input_gate();
-    const T activated = Traced(4 + simd::kTracedActivatedCell);
-    const T d_cell = d_memory + Given(g.d_cells) + gate(3, 2, d_state * activated) +
-                     d_state * Traced(3) * DerivativeAt(cell.cell, activated);
-    SetGate(cell.candidate_gate(), cell.candidate, d_cell * Traced(input));
-    d_memory = d_cell * Traced(input + 1) + gate(input, 0, d_cell * Traced(cell.candidate_gate())) +
-               gate(input + 1, 1, d_cell * Inner());
-    return 0;
-  }
-
-  T Step(T d_state, T& d_memory) const {
-    d_state += g.d_hidden[row * layer.hidden_stride + j];
-    if (cell.is_lstm()) return Lstm(d_state, d_memory);
-    if (cell.kind == CellKind::kGru) return Gru(d_state);
-    if (cell.kind == CellKind::kRnnGru) return LateResetGru(d_state);
-    SetGate(0, cell.candidate, d_state);
-    return 0;
-  }
-
-  const RecurrenceGradient<T>& g;
-  T* d_sums;
-  int64_t row;
-  int64_t j;
-  const Recurrence<T>& layer = g.layer;
-  const RecurrentCell& cell = g.layer.cell;
-};
-
 // `d_sums` takes the gradient of the projected state.
 template <class T>
 void StepBackPlainly(const RecurrenceGradient<T>& g, T* d_sums, Scratch& scratch) {
@@ -110,25 +15,23 @@ void StepBackPlainly(const RecurrenceGradient<T>& g, T* d_sums, Scratch& scratch
   T* d_state = scratch.Take<T>(size);
   T* d_memory = scratch.Take<T>(size);
   for (int64_t s = 0; s < layer.sequences.count; ++s) {
-    for (int64_t j = 0; j < size; ++j) {
-      d_state[j] = g.d_last_hidden != nullptr ? g.d_last_hidden[s * size + j] : 0;
-      d_memory[j] = g.d_last_cell != nullptr ? g.d_last_cell[s * size + j] : 0;
-    }
+    for (int64_t j = 0; j < size; ++j) g.Start(s * size + j, d_state[j], d_memory[j]);
     for (int64_t step = layer.sequences.Length(s) - 1; step >= 0; --step) {
       const int64_t row = layer.RowAt(s, step);
-      const auto unit = [&](int64_t j) { return UnitGradient<T>{g, d_sums, row, j}; };
+      T* sums = d_sums + row * layer.columns();
+      const auto unit = [&](int64_t j) { return UnitGradient<T>{g, sums, row, j}; };
+      const auto project = [&](T sum, int64_t j, int64_t begin, int64_t end) {
+        for (int64_t c = begin; c < end; ++c) sum += sums[c] * layer.Weight(j, c);
+        return sum;
+      };
+      const int64_t direct = layer.direct_columns();
       for (int64_t j = 0; j < size; ++j) d_state[j] = unit(j).Step(d_state[j], d_memory[j]);
-      if (layer.cell.kind == CellKind::kGru) {
-        for (int64_t j = 0; j < size; ++j) d_state[j] += unit(j).GruReset();
+      for (int64_t j = 0; layer.cell.kind == CellKind::kGru && j < size; ++j) {
+        d_state[j] += unit(j).GruReset(project(0, j, direct, layer.columns()));
       }
-      for (int64_t j = 0; j < size; ++j) {
-        for (int64_t c = 0; c < layer.direct_columns(); ++c) {
-          d_state[j] += d_sums[row * layer.columns() + c] * layer.Weight(j, c);
-        }
-      }
+      for (int64_t j = 0; j < size; ++j) d_state[j] = project(d_state[j], j, 0, direct);
     }
-    if (g.d_initial_hidden != nullptr) std::copy_n(d_state, size, g.d_initial_hidden + s * size);
-    if (g.d_initial_cell != nullptr) std::copy_n(d_memory, size, g.d_initial_cell + s * size);
+    for (int64_t j = 0; j < size; ++j) g.Finish(s * size + j, d_state[j], d_memory[j]);
   }
 }
 
@@ -161,75 +64,132 @@ void StepBackWithVectors(const RecurrenceGradient<float>& g, float* d_sums, Scra
 }
 
 template <class T>
-void SumPeepholeGradients(const RecurrenceGradient<T>& g) {
-  const Recurrence<T>& layer = g.layer;
-  const int64_t size = layer.size;
-  T* sums = g.d_bias + layer.columns();
-  std::fill_n(sums, 3 * size, 0);
-  for (int64_t row = 0; row < g.rows; ++row) {
-    const T* gates = layer.trace + row * layer.trace_stride;  // c, i, f, o.
-    const T* before = gates + (4 + simd::kTracedInner) * size;
-    const T* d_gates = g.d_input + row * layer.columns();
-    for (int64_t j = 0; j < size; ++j) sums[j] += d_gates[size + j] * before[j];
-    for (int64_t j = 0; j < size; ++j) sums[size + j] += d_gates[2 * size + j] * before[j];
-    for (int64_t j = 0; j < size; ++j) {
-      const T after = gates[j] * gates[size + j] + gates[2 * size + j] * before[j];
-      sums[2 * size + j] += d_gates[3 * size + j] * after;
-    }
+class HostLayerKernels final : public LayerKernels<T> {
+ public:
+  HostLayerKernels(KernelPath path, Scratch& scratch)
+      : LayerKernels<T>(Side::kHost, scratch), path_(path) {}
+
+  absl::Status CheckLengths(const Sequences& sequences) override {
+    return sequences.CheckLengths();
   }
-}
 
-}  // namespace
+  absl::Status Zero(T* data, int64_t count) override {
+    std::fill_n(data, count, 0);
+    return absl::OkStatus();
+  }
 
-template <class T>
-void RunWithTrace(KernelPath path, int64_t rows, Recurrence<T>& layer, Scratch& scratch) {
-  layer.trace_stride = simd::TraceStride(layer.cell.gates(), layer.size);
-  const int64_t count = MultiplySizes(rows, layer.trace_stride);
-  const bool padded = layer.sequences.lengths != nullptr;
-  layer.trace = padded ? TakeZeros<T>(count, scratch) : scratch.Take<T>(count);
-  if constexpr (std::is_same_v<T, float>) {
-    if (path == KernelPath::kTuned) {
+  absl::Status CopySteps(const Sequences& sequences, int64_t width, const T* from, T* to) override {
+    for (int64_t s = 0; s < sequences.count; ++s) {
+      for (int64_t step = 0; step < sequences.Length(s); ++step) {
+        const int64_t first = sequences.Row(s, step) * width;
+        std::copy_n(from + first, width, to + first);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Project(const InputProjection<T>& p) override {
+    MultiplyStrided<T>(path_, {p.rows, p.depth, p.columns}, {p.in, p.depth},
+                       {p.weights, 1, p.depth}, {p.out, p.columns}, /*accumulate=*/false, p.bias);
+    return absl::OkStatus();
+  }
+
+  absl::Status Multiply(const simd::GemmShape& shape, StridedMatrix<const T> a,
+                        StridedMatrix<const T> b, StridedMatrix<T> c, bool accumulate) override {
+    MultiplyStrided<T>(path_, shape, a, b, c, accumulate);
+    return absl::OkStatus();
+  }
+
+  absl::Status SumColumns(const T* matrix, int64_t rows, int64_t columns, T* sums) override {
+    SumOverRows(path_, matrix, rows, columns, sums);
+    return absl::OkStatus();
+  }
+
+  absl::Status Recur(const Recurrence<T>& layer) override {
+    Scratch& scratch = this->scratch;
+    if (path_ == KernelPath::kPlain) {
+      RecurPlainly(layer, scratch);
+    } else if constexpr (std::is_same_v<T, float>) {
       auto* weights =
           scratch.Take<float>(layer.cell.gates() * simd::PackedMatrixSize(layer.size, layer.size));
       PackStateWeights(layer.cell, layer.weights, layer.size, weights);
       Recurrence<float> packed = layer;
       packed.weights = weights;
-      return RecurWithVectors(packed, scratch);
+      RecurWithVectors(packed, scratch);
     }
+    return absl::OkStatus();
   }
-  RecurPlainly(layer, scratch);
+
+  absl::Status StepBack(const RecurrenceGradient<T>& gradient, T* d_sums) override {
+    if (path_ == KernelPath::kPlain) {
+      StepBackPlainly(gradient, d_sums, this->scratch);
+    } else if constexpr (std::is_same_v<T, float>) {
+      StepBackWithVectors(gradient, d_sums, this->scratch);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status SumPeepholes(const RecurrenceGradient<T>& gradient, T* sums) override {
+    const int64_t size = gradient.layer.size;
+    std::fill_n(sums, 3 * size, 0);
+    for (int64_t row = 0; row < gradient.rows; ++row) {
+      for (int peephole = 0; peephole < 3; ++peephole) {
+        for (int64_t j = 0; j < size; ++j) {
+          sums[peephole * size + j] +=
+              UnitGradient<T>{gradient, nullptr, row, j}.OfPeephole(peephole);
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  KernelPath path_;
+};
+
+}  // namespace
+
+template <class T>
+absl::Status WithHostKernels(KernelPath path, Scratch& scratch,
+                             absl::FunctionRef<absl::Status(LayerKernels<T>&)> run) {
+  HostLayerKernels<T> kernels(path, scratch);
+  return run(kernels);
 }
 
 template <class T>
-void BackPropagate(KernelPath path, const RecurrenceGradient<T>& gradient, Scratch& scratch) {
+absl::Status BackPropagate(const RecurrenceGradient<T>& gradient, LayerKernels<T>& kernels) {
   const Recurrence<T>& layer = gradient.layer;
   const RecurrentCell& cell = layer.cell;
   const int64_t size = layer.size;
   const int64_t count = gradient.rows * layer.columns();
-  if (layer.sequences.lengths != nullptr) std::fill_n(gradient.d_input, count, 0);
   // In other cells the projected state is only added to the input, so they share a gradient.
-  T* d_sums = cell.kind == CellKind::kRnnGru ? TakeZeros<T>(count, scratch) : gradient.d_input;
-  if (path == KernelPath::kPlain) {
-    StepBackPlainly(gradient, d_sums, scratch);
-  } else if constexpr (std::is_same_v<T, float>) {
-    StepBackWithVectors(gradient, d_sums, scratch);
+  T* d_sums =
+      cell.kind == CellKind::kRnnGru ? kernels.scratch.template Take<T>(count) : gradient.d_input;
+  if (layer.sequences.lengths != nullptr) {
+    LODE_RETURN_IF_ERROR(kernels.Zero(gradient.d_input, count));
+    if (d_sums != gradient.d_input) LODE_RETURN_IF_ERROR(kernels.Zero(d_sums, count));
   }
+  LODE_RETURN_IF_ERROR(kernels.StepBack(gradient, d_sums));
 
   for (int gate = 0; gradient.d_weights != nullptr && gate < cell.gates(); ++gate) {
     const int field = gate < cell.direct_gates() ? simd::kTracedState : simd::kTracedInner;
-    MultiplyStrided<T>(path, {size, gradient.rows, size},
-                       {layer.trace + (cell.gates() + field) * size, 1, layer.trace_stride},
-                       {d_sums + gate * size, layer.columns()},
-                       MatrixOfGate(cell, size, gate, gradient.d_weights));
+    LODE_RETURN_IF_ERROR(kernels.Multiply(
+        {size, gradient.rows, size},
+        {layer.trace + (cell.gates() + field) * size, 1, layer.trace_stride},
+        {d_sums + gate * size, layer.columns()}, MatrixOfGate(cell, size, gate, gradient.d_weights),
+        /*accumulate=*/false));
   }
-  if (gradient.d_bias == nullptr) return;
-  SumOverRows(path, d_sums, gradient.rows, layer.columns(), gradient.d_bias);
-  if (cell.peepholes) SumPeepholeGradients(gradient);
+  if (gradient.d_bias == nullptr) return absl::OkStatus();
+  LODE_RETURN_IF_ERROR(kernels.SumColumns(d_sums, gradient.rows, layer.columns(), gradient.d_bias));
+  return cell.peepholes ? kernels.SumPeepholes(gradient, gradient.d_bias + layer.columns())
+                        : absl::OkStatus();
 }
 
-template void RunWithTrace(KernelPath, int64_t, Recurrence<float>&, Scratch&);
-template void RunWithTrace(KernelPath, int64_t, Recurrence<double>&, Scratch&);
-template void BackPropagate(KernelPath, const RecurrenceGradient<float>&, Scratch&);
-template void BackPropagate(KernelPath, const RecurrenceGradient<double>&, Scratch&);
+template absl::Status WithHostKernels(KernelPath, Scratch&,
+                                      absl::FunctionRef<absl::Status(LayerKernels<float>&)>);
+template absl::Status WithHostKernels(KernelPath, Scratch&,
+                                      absl::FunctionRef<absl::Status(LayerKernels<double>&)>);
+template absl::Status BackPropagate(const RecurrenceGradient<float>&, LayerKernels<float>&);
+template absl::Status BackPropagate(const RecurrenceGradient<double>&, LayerKernels<double>&);
 
 }  // namespace lode::kernels

@@ -1,33 +1,16 @@
 // The backward op of `rnn`, which first runs all the layers again with traces.
 #include "ops/recurrent/kernels/rnn.h"
 
-#include <memory>
-
 #include "ops/elementwise/kernels/optional.h"
 #include "ops/recurrent/kernels/layer_steps_backward.h"
 
 namespace lode::kernels {
 namespace {
 
-// Padding may hold anything, and a product over all the rows would spread a NaN.
-template <class T>
-const T* WithZeroPadding(const Operand& input, const Sequences& sequences, Scratch& scratch) {
-  if (sequences.lengths == nullptr) return input.as<T>();
-  const int64_t width = input.shape[2];
-  T* copy = TakeZeros<T>(input.numel(), scratch);
-  for (int64_t s = 0; s < sequences.count; ++s) {
-    for (int64_t step = 0; step < sequences.Length(s); ++step) {
-      const int64_t first = sequences.Row(s, step) * width;
-      std::copy_n(input.as<T>() + first, width, copy + first);
-    }
-  }
-  return copy;
-}
-
 // Takes the gradient of one pass's states back to its weights, and adds to `d_in` if it is wanted.
 template <class T>
-void DifferentiatePass(KernelPath path, const RnnBackwardArgs& op, const RnnPass<T>& pass,
-                       int64_t index, const T* d_hidden, T* d_in) {
+absl::Status DifferentiatePass(const RnnBackwardArgs& op, const RnnPass<T>& pass, int64_t index,
+                               const T* d_hidden, T* d_in, LayerKernels<T>& kernels) {
   const InputProjection<T>& p = pass.projection;
   const int64_t first_state = index * pass.recurrence.sequences.count * op.attrs.hidden_size;
   const auto state = [&](auto list, size_t i) {
@@ -38,55 +21,71 @@ void DifferentiatePass(KernelPath path, const RnnBackwardArgs& op, const RnnPass
   };
   const size_t biases = op.weight_list.size() / 2;
   T* d_projected = p.out;
-  BackPropagate<T>(path,
-                   {.layer = pass.recurrence,
-                    .rows = p.rows,
-                    .d_hidden = d_hidden,
-                    .d_input = d_projected,
-                    .d_last_hidden = state(op.d_state, 0),
-                    .d_last_cell = state(op.d_state, 1),
-                    .d_weights = d_weights(1),
-                    .d_bias = d_weights(biases + 1),
-                    .d_initial_hidden = state(op.d_pre_state, 0),
-                    .d_initial_cell = state(op.d_pre_state, 1)},
-                   op.scratch);
+  LODE_RETURN_IF_ERROR(BackPropagate<T>({.layer = pass.recurrence,
+                                         .rows = p.rows,
+                                         .d_hidden = d_hidden,
+                                         .d_input = d_projected,
+                                         .d_last_hidden = state(op.d_state, 0),
+                                         .d_last_cell = state(op.d_state, 1),
+                                         .d_weights = d_weights(1),
+                                         .d_bias = d_weights(biases + 1),
+                                         .d_initial_hidden = state(op.d_pre_state, 0),
+                                         .d_initial_cell = state(op.d_pre_state, 1)},
+                                        kernels));
   if (!op.d_weight_list.empty()) {
-    MultiplyStrided<T>(path, {p.columns, p.rows, p.depth}, {d_projected, 1, p.columns},
-                       {p.in, p.depth}, {d_weights(0), p.depth});
-    SumOverRows(path, d_projected, p.rows, p.columns, d_weights(biases));
+    LODE_RETURN_IF_ERROR(kernels.Multiply({p.columns, p.rows, p.depth}, {d_projected, 1, p.columns},
+                                          {p.in, p.depth}, {d_weights(0), p.depth},
+                                          /*accumulate=*/false));
+    LODE_RETURN_IF_ERROR(kernels.SumColumns(d_projected, p.rows, p.columns, d_weights(biases)));
   }
-  if (d_in == nullptr) return;
-  MultiplyStrided<T>(path, {p.rows, p.columns, p.depth}, {d_projected, p.columns},
-                     {p.weights, p.depth}, {d_in, p.depth},
-                     /*accumulate=*/pass.recurrence.cell.reverse);
+  if (d_in == nullptr) return absl::OkStatus();
+  return kernels.Multiply({p.rows, p.columns, p.depth}, {d_projected, p.columns},
+                          {p.weights, p.depth}, {d_in, p.depth},
+                          /*accumulate=*/pass.recurrence.cell.reverse);
 }
 
 template <class T>
-absl::Status DifferentiateRnn(KernelPath path, const RnnBackwardArgs& op) {
+absl::Status DifferentiateRnn(const RnnBackwardArgs& op, LayerKernels<T>& kernels) {
   Operand unused;
   const RnnArgs forward = {op.input, op.pre_state, op.weight_list, op.sequence_length,
                            unused,   {},           op.attrs,       op.scratch};
   const Sequences sequences = RnnSequences(forward);
-  LODE_RETURN_IF_ERROR(sequences.CheckLengths());
+  LODE_RETURN_IF_ERROR(kernels.CheckLengths(sequences));
   const int directions = DirectionsOf(op.attrs);
   const int64_t layers = op.attrs.num_layers;
   const int64_t size = op.attrs.hidden_size;
   const int64_t rows = sequences.count * sequences.steps;
   const int64_t out_size = op.d_out.numel();
-  T* outs = TakeZeros<T>(MultiplySizes(layers, out_size), op.scratch);
-  T* projected = op.scratch.Take<T>(MultiplySizes(rows, CellOf(op.attrs).gates() * size));
-  auto* passes = op.scratch.Take<RnnPass<T>>(layers * directions);
+  const int gates = CellOf(op.attrs).gates();
+  const int64_t trace_stride = simd::TraceStride(gates, size);
+  const int64_t trace_size = MultiplySizes(rows, trace_stride);
+  T* outs = op.scratch.Take<T>(MultiplySizes(layers, out_size));
+  T* traces = op.scratch.Take<T>(MultiplySizes(layers * directions, trace_size));
+  T* projected = op.scratch.Take<T>(MultiplySizes(rows, gates * size));
+  const T* input = op.input.as<T>();
+  if (op.sequence_length != nullptr) {
+    // Padding may hold anything, and a product over all the rows would spread a NaN.
+    T* copy = op.scratch.Take<T>(op.input.numel());
+    LODE_RETURN_IF_ERROR(kernels.Zero(copy, op.input.numel()));
+    LODE_RETURN_IF_ERROR(kernels.CopySteps(sequences, op.input.shape[2], input, copy));
+    LODE_RETURN_IF_ERROR(kernels.Zero(outs, layers * out_size));
+    LODE_RETURN_IF_ERROR(kernels.Zero(traces, layers * directions * trace_size));
+    input = copy;
+  }
+  const auto pass_of = [&](int64_t layer, int direction) {
+    T* out = outs + layer * out_size;
+    auto pass = RnnPass<T>::Of(forward, layer, direction, layer == 0 ? input : out - out_size,
+                               projected, out);
+    pass.recurrence.trace = traces + (layer * directions + direction) * trace_size;
+    pass.recurrence.trace_stride = trace_stride;
+    return pass;
+  };
 
-  const T* in = WithZeroPadding<T>(op.input, sequences, op.scratch);
-  for (int64_t layer = 0; layer < layers; in = outs + layer++ * out_size) {
+  for (int64_t layer = 0; layer < layers; ++layer) {
     for (int direction = 0; direction < directions; ++direction) {
-      RnnPass<T>& pass = *std::construct_at(
-          passes + layer * directions + direction,
-          RnnPass<T>::Of(forward, layer, direction, in, projected, outs + layer * out_size));
-      const InputProjection<T>& p = pass.projection;
-      MultiplyStrided<T>(path, {rows, p.depth, p.columns}, {in, p.depth}, {p.weights, 1, p.depth},
-                         {projected, p.columns}, /*accumulate=*/false, p.bias);
-      RunWithTrace(path, rows, pass.recurrence, op.scratch);
+      const RnnPass<T> pass = pass_of(layer, direction);
+      LODE_RETURN_IF_ERROR(kernels.Project(pass.projection));
+      LODE_RETURN_IF_ERROR(kernels.Recur(pass.recurrence));
     }
   }
 
@@ -95,24 +94,34 @@ absl::Status DifferentiateRnn(KernelPath path, const RnnBackwardArgs& op) {
     // Only the layer above reads this one's output, so that has become free.
     T* d_in = layer > 0 ? outs + layer * out_size : ElementsOrNull<T>(op.d_input);
     for (int direction = 0; direction < directions; ++direction) {
-      const int64_t index = layer * directions + direction;
-      DifferentiatePass(path, op, passes[index], index,
-                        rows > 0 ? d_out + direction * size : nullptr, d_in);
+      LODE_RETURN_IF_ERROR(
+          DifferentiatePass(op, pass_of(layer, direction), layer * directions + direction,
+                            rows > 0 ? d_out + direction * size : nullptr, d_in, kernels));
     }
     d_out = d_in;
   }
   return absl::OkStatus();
 }
 
+template <class T>
+absl::Status DifferentiateRnnOnHost(KernelPath path, const RnnBackwardArgs& op) {
+  return WithHostKernels<T>(
+      path, op.scratch, [&](LayerKernels<T>& kernels) { return DifferentiateRnn(op, kernels); });
+}
+
 }  // namespace
+
+absl::Status DifferentiateLayers(const RnnBackwardArgs& op, LayerKernels<float>& kernels) {
+  return DifferentiateRnn(op, kernels);
+}
 
 absl::Status RunCpu(const RnnBackwardArgs& op) {
   return VisitFloat(op.input.dtype,
-                    [&]<class T>(T) { return DifferentiateRnn<T>(KernelPath::kPlain, op); });
+                    [&]<class T>(T) { return DifferentiateRnnOnHost<T>(KernelPath::kPlain, op); });
 }
 
 absl::Status RunTuned(const RnnBackwardArgs& op) {
-  return DifferentiateRnn<float>(KernelPath::kTuned, op);
+  return DifferentiateRnnOnHost<float>(KernelPath::kTuned, op);
 }
 
 }  // namespace lode::kernels

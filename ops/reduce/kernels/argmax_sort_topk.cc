@@ -65,8 +65,7 @@ absl::Status UnsortLines(const Operand& d_out, const Operand& indices, int64_t a
       T* gradients = d_x->as<T>() + LineStart(to, line);
       for (int64_t i = 0, at = LineStart(from, line); i < from.size; ++i, at += from.inner) {
         const int64_t index = indices.as<int64_t>()[at];
-        LODE_REQUIRE(index >= 0 && index < to.size, "index ", index, " at position ", at,
-                     " is outside an axis of size ", to.size);
+        if (index < 0 || index >= to.size) return PositionOutsideLine(index, at, to.size);
         gradients[index * to.inner] += d_out.as<T>()[at];
       }
     }

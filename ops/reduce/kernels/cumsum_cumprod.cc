@@ -1,14 +1,7 @@
-#include "ops/reduce/kernels/lines.h"
-#include "ops/reduce/kernels/reduce.h"
+#include "ops/reduce/kernels/cumsum_cumprod.h"
 
 namespace lode::kernels {
 namespace {
-
-struct Scan {
-  ReduceKind kind;
-  bool exclusive;
-  bool reverse;
-};
 
 void ScanLines(const Scan& scan, const AxisSplit& split, const Operand& x, Operand& out) {
   if (x.numel() == 0) return;
@@ -18,7 +11,7 @@ void ScanLines(const Scan& scan, const AxisSplit& split, const Operand& x, Opera
       const int64_t start = LineStart(split, line);
       auto total = JoinIdentity<Total>(scan.kind);
       for (int64_t i = 0; i < split.size; ++i) {
-        const int64_t at = start + (scan.reverse ? split.size - 1 - i : i) * split.inner;
+        const int64_t at = scan.At(split, start, i);
         const auto next = Join<Total>(scan.kind, total, x.as<T>()[at]);
         out.as<T>()[at] = static_cast<T>(scan.exclusive ? total : next);
         total = next;
@@ -62,23 +55,14 @@ absl::Status RunCpu(const CumprodArgs& op) {
   return absl::OkStatus();
 }
 
-// An element's gradient is the product of those before it times a sum over the results after it.
-// Nothing is divided, so zeros need no care.
 absl::Status RunCpu(const CumprodBackwardArgs& op) {
   if (op.d_x == nullptr || op.x.numel() == 0) return absl::OkStatus();
   const AxisSplit split = LinesOf(op.x, op.attrs.dim);
-  ScanLines({ReduceKind::kReduceProd, /*exclusive=*/true, op.attrs.reverse}, split, op.x, *op.d_x);
+  const Scan scan = {ReduceKind::kReduceProd, op.attrs.exclusive, op.attrs.reverse};
+  ScanLines({scan.kind, /*exclusive=*/true, scan.reverse}, split, op.x, *op.d_x);
   VisitFloat(op.x.dtype, [&]<class T>(T) {
     for (int64_t line = 0; line < split.outer * split.inner; ++line) {
-      const int64_t start = LineStart(split, line);
-      double later = 0;
-      for (int64_t i = 0; i < split.size; ++i) {
-        const int64_t at = start + (op.attrs.reverse ? i : split.size - 1 - i) * split.inner;
-        const T own = op.d_out.as<T>()[at];
-        if (!op.attrs.exclusive) later += own;
-        op.d_x->as<T>()[at] *= later;
-        later = later * op.x.as<T>()[at] + (op.attrs.exclusive ? own : 0);
-      }
+      FinishCumprodGradient(scan, split, line, op.x.as<T>(), op.d_out.as<T>(), op.d_x->as<T>());
     }
   });
   return absl::OkStatus();

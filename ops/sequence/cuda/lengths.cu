@@ -18,6 +18,14 @@ absl::StatusOr<int64_t*> SendCounts(int64_t count, absl::FunctionRef<int64_t(int
   return sent;
 }
 
+absl::StatusOr<Sequences> SendSequences(int64_t count, absl::FunctionRef<int64_t(int64_t)> length,
+                                        Scratch& scratch, cuda::Context& gpu) {
+  int64_t rows = 0;  // SendCounts asks for each value once, in order.
+  const auto offset = [&](int64_t s) { return s == 0 ? 0 : rows += length(s - 1); };
+  LODE_ASSIGN_OR_RETURN(const int64_t* offsets, SendCounts(count + 1, offset, scratch, gpu));
+  return Sequences{.count = count, .offsets = offsets};
+}
+
 absl::Status ReportBadLengths(const Sequences& sequences, cuda::Context& gpu) {
   if (sequences.lengths == nullptr) return absl::OkStatus();
   const cuda::FaultReporter faults = gpu.Faults(BadSequenceLength);

@@ -108,7 +108,7 @@ absl::Status Infer(const LinearChainCrfArgs& op) {
 
 absl::Status RunCpu(const LinearChainCrfArgs& op) {
   const Sequences sequences = Sequences::Of(op.emission, op.length);
-  LODE_RETURN_IF_ERROR(CheckTags("label", op.label, sequences, op.emission.shape.back()));
+  LODE_RETURN_IF_ERROR(CheckTags(op.label, sequences, op.emission.shape.back(), LabelOutsideTags));
   TagPaths paths(op.emission, op.transition, op.label, op.scratch);
   VisitFloat(op.emission.dtype, [&]<class T>(T) {
     for (int64_t s = 0; s < sequences.count; ++s) {

@@ -6,7 +6,7 @@ namespace lode::kernels {
 
 absl::Status RunCpu(const LinearChainCrfBackwardArgs& op) {
   const Sequences sequences = Sequences::Of(op.emission, op.length);
-  LODE_RETURN_IF_ERROR(CheckTags("label", op.label, sequences, op.emission.shape.back()));
+  LODE_RETURN_IF_ERROR(CheckTags(op.label, sequences, op.emission.shape.back(), LabelOutsideTags));
   TagPaths paths(op.emission, op.transition, op.label, op.scratch);
   const TagPaths::Gradients sums = {TakeZeros<double>(op.emission.numel(), op.scratch),
                                     TakeZeros<double>(op.transition.numel(), op.scratch)};
@@ -29,7 +29,7 @@ absl::Status RunCpu(const ViterbiDecodeBackwardArgs& op) {
   const Sequences sequences = Sequences::Of(op.input, &op.length);
   const Sequences path = Sequences::Of(op.path, &op.length);
   const int64_t tags = op.input.shape.back();
-  LODE_RETURN_IF_ERROR(CheckTags("tag", op.path, path, tags));
+  LODE_RETURN_IF_ERROR(CheckTags(op.path, path, tags, PathOutsideTags));
   VisitFloat(op.input.dtype, [&]<class T>(T) {
     T* d_input = ClearedGradient<T>(op.input, op.d_input, op.scratch);
     T* d_transition = ClearedGradient<T>(op.transition, op.d_transition, op.scratch);

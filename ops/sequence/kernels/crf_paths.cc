@@ -15,15 +15,22 @@ const double* InDouble(const Operand& x, Scratch& scratch) {
 
 }  // namespace
 
-absl::Status CheckTags(const char* noun, const Operand& ids, const Sequences& sequences,
-                       int64_t tags) {
+absl::Status LabelOutsideTags(int64_t label, int64_t row, int64_t tags) {
+  return Invalid("label ", label, " at row ", row, " is outside the ", tags, " tags");
+}
+
+absl::Status PathOutsideTags(int64_t tag, int64_t row, int64_t tags) {
+  return Invalid("tag ", tag, " at row ", row, " is outside the ", tags, " tags");
+}
+
+absl::Status CheckTags(const Operand& ids, const Sequences& sequences, int64_t tags,
+                       absl::Status (*describe)(int64_t, int64_t, int64_t)) {
   LODE_RETURN_IF_ERROR(sequences.CheckLengths());
   for (int64_t s = 0; s < sequences.count; ++s) {
     for (int64_t step = 0; step < sequences.Length(s); ++step) {
       const int64_t row = sequences.Row(s, step);
       const int64_t tag = ids.IndexAt(row);
-      LODE_REQUIRE(tag >= 0 && tag < tags, noun, " ", tag, " at row ", row, " is outside the ",
-                   tags, " tags");
+      if (tag < 0 || tag >= tags) return describe(tag, row, tags);
     }
   }
   return absl::OkStatus();

@@ -5,9 +5,13 @@
 
 namespace lode::kernels {
 
-// Checks the lengths, and that each step's value in `ids`, which errors call a `noun`, is a tag.
-absl::Status CheckTags(const char* noun, const Operand& ids, const Sequences& sequences,
-                       int64_t tags);
+// The form of these two is that of cuda::DescribeFault.
+absl::Status LabelOutsideTags(int64_t label, int64_t row, int64_t tags);
+absl::Status PathOutsideTags(int64_t tag, int64_t row, int64_t tags);
+
+// Checks the lengths, and that each step's value in `ids` is a tag.
+absl::Status CheckTags(const Operand& ids, const Sequences& sequences, int64_t tags,
+                       absl::Status (*describe)(int64_t, int64_t, int64_t));
 
 // Works in double. A step costs one exponential and one logarithm for each tag, not for each pair
 // of them, except where the scores are so far apart that this would underflow.

@@ -34,8 +34,10 @@ void MultiplyStrided(KernelPath path, const simd::GemmShape& shape, StridedMatri
   }
   if constexpr (std::is_same_v<T, float>) {
     if (path == KernelPath::kTuned) {
-      return simd::GemmUnpacked(shape, {a.data, a.row_stride, a.column_stride},
-                                {b.data, b.row_stride, b.column_stride}, c.data, c.row_stride,
+      // Named, because nvcc mangles these as bare lists.
+      const simd::MatrixView left = {a.data, a.row_stride, a.column_stride};
+      const simd::MatrixView right = {b.data, b.row_stride, b.column_stride};
+      return simd::GemmUnpacked(shape, left, right, c.data, c.row_stride,
                                 {.bias = bias, .accumulate = accumulate});
     }
   }

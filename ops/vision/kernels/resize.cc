@@ -41,6 +41,12 @@ absl::StatusOr<Resizing> Resizing::Of(const ResizeArgs& op) {
                   op.attrs.kind == ResizeKind::kBicubicInterpV2};
 }
 
+absl::StatusOr<Resizing> Resizing::Of(const ResizeBackwardArgs& op) {
+  Operand unused;
+  return Of(
+      ResizeArgs{op.x, op.out_size, op.size_tensor, op.scale_tensor, unused, op.attrs, op.scratch});
+}
+
 absl::Status Infer(const ResizeArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Resizing resizing, Resizing::Of(op));
   op.out.shape = resizing.out.shape();
@@ -76,10 +82,7 @@ absl::Status RunTuned(const ResizeArgs& op) {
 
 absl::Status RunCpu(const ResizeBackwardArgs& op) {
   if (op.d_x == nullptr || op.x.numel() == 0) return absl::OkStatus();
-  Operand unused;
-  LODE_ASSIGN_OR_RETURN(const Resizing resizing,
-                        Resizing::Of({op.x, op.out_size, op.size_tensor, op.scale_tensor, unused,
-                                      op.attrs, op.scratch}));
+  LODE_ASSIGN_OR_RETURN(const Resizing resizing, Resizing::Of(op));
   const auto as_volumes = [](const Images& images) {
     return Volumes{
         images.batch, images.channels, {1, images.height, images.width}, 2, images.channels_last};
@@ -87,13 +90,7 @@ absl::Status RunCpu(const ResizeBackwardArgs& op) {
   const auto sources_of = [&](int axis, int64_t i) {
     const ResizeAxis& along = axis == 1 ? resizing.rows : resizing.columns;
     if (axis == 0) return Sources().Add(0, 1);
-    if (!resizing.cubic)
-      return resizing.nearest ? Sources().Add(along.Nearest(i), 1) : Sources::Of(along.Between(i));
-    Sources sources;
-    VisitFloat(op.x.dtype, [&]<class T>(T) {
-      along.ForEachCubic<T>(i, [&](int64_t input, T weight) { sources.Add(input, weight); });
-    });
-    return sources;
+    return VisitFloat(op.x.dtype, [&]<class T>(T) { return Sources::Of<T>(resizing, along, i); });
   };
   ReturnToSources(as_volumes(resizing.in), as_volumes(resizing.out), sources_of, op.d_out, *op.d_x,
                   op.scratch);

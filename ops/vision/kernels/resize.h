@@ -53,6 +53,7 @@ struct ResizeAxis {
 
 struct Resizing {
   static absl::StatusOr<Resizing> Of(const ResizeArgs& op);
+  static absl::StatusOr<Resizing> Of(const ResizeBackwardArgs& op);
 
   template <class T>
   LODE_HOST_DEVICE T At(const T* x, const Position& p) const {

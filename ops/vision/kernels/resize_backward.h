@@ -3,18 +3,31 @@
 
 #include "absl/functional/function_ref.h"
 #include "ops/simd/arrays/resample.h"
+#include "ops/vision/kernels/resize.h"
 #include "ops/vision/kernels/volumes.h"
 
 namespace lode::kernels {
 
 // The inputs along one axis that an output is a weighted sum of.
 struct Sources {
-  static Sources Of(const simd::Blend& blend) {
+  LODE_HOST_DEVICE static Sources Of(const simd::Blend& blend) {
     if (blend.first == blend.second) return Sources().Add(blend.first, 1);
     return Sources().Add(blend.first, 1 - blend.weight).Add(blend.second, blend.weight);
   }
 
-  Sources& Add(int64_t input, double weight) {
+  // Along the rows or the columns of images of T.
+  template <class T>
+  LODE_HOST_DEVICE static Sources Of(const Resizing& resizing, const ResizeAxis& axis,
+                                     int64_t output) {
+    if (!resizing.cubic) {
+      return resizing.nearest ? Sources().Add(axis.Nearest(output), 1) : Of(axis.Between(output));
+    }
+    Sources sources;
+    axis.ForEachCubic<T>(output, [&](int64_t input, T weight) { sources.Add(input, weight); });
+    return sources;
+  }
+
+  LODE_HOST_DEVICE Sources& Add(int64_t input, double weight) {
     inputs[count] = input;
     weights[count++] = weight;
     return *this;

@@ -110,6 +110,36 @@ TEST(PutAlongAxis, CombinesElements) {
   put("mean").ExpectError("'Reduce' is 'mean'");
 }
 
+// Enough for a GPU to sort them by digits, and each place is picked many times.
+TEST(Scatter, PathsAgreeOnManyRepeatedIndices) {
+  const Tensor x = Random({7, 4});
+  const Tensor index = RandomIds({600}, 6);
+  OpTest("gather").Input("X", x).Input("Index", index).Run({"Out"});
+  for (const bool overwrite : {false, true}) {
+    OpTest("scatter")
+        .Input("X", x)
+        .Input("Ids", index)
+        .Input("Updates", Random({600, 4}))
+        .Attr("overwrite", overwrite)
+        .Run({"Out"});
+  }
+  OpTest("index_add")
+      .Input("X", Random({2, 7, 3}))
+      .Input("Index", index)
+      .Input("AddValue", Random({2, 600, 3}))
+      .Attr("axis", 1)
+      .Run({"Out"});
+  for (const char* rule : {"assign", "add", "mul", "amin", "amax"}) {
+    OpTest("put_along_axis")
+        .Input("Input", x)
+        .Input("Index", RandomIds({200, 3}, 7))
+        .Input("Value", Random({200, 3}, 1, 0.9, 1.1))
+        .Attr("Axis", 0)
+        .Attr("Reduce", rule)
+        .Run({"Result"});
+  }
+}
+
 TEST(IndexPut, TakesListsAndMasks) {
   const auto put = [](const Tensor& index, const Tensor& value) {
     return OpTest("index_put")

@@ -180,5 +180,17 @@ TEST(Recurrent, PathsAgreeForManySequences) {
   RandomLstm(lengths, 8, /*peepholes=*/false).Run({"Hidden"});
 }
 
+// On a GPU, the gradient of so many sequences goes step by step even for a small layer.
+TEST(Recurrent, PathsAgreeForOverAThousandSequences) {
+  Lengths lengths(1030);
+  for (size_t s = 0; s < lengths.size(); s += 50) lengths[s] = static_cast<int64_t>(s % 3 + 1);
+  const Tensor states = Random({std::ssize(lengths), 2});
+  RandomGru(lengths, 2).Input("H0", states).Run({"Hidden"});
+  RandomLstm(lengths, 2, /*peepholes=*/true)
+      .Input("H0", states)
+      .Input("C0", states)
+      .Run({"Hidden"});
+}
+
 }  // namespace
 }  // namespace lode::test

@@ -70,6 +70,25 @@ TEST(TopK, Values) {
   OpTest("top_k_v2").Input("X", x).Attr("k", -1).ExpectError("k is -1");
 }
 
+// A GPU merges five runs of each line, with many ties between them.
+TEST(TopK, PathsAgreeOnLongLines) {
+  const Tensor ties = RandomIds({2, 300, 3}, 40);
+  for (const bool largest : {false, true}) {
+    OpTest("argsort").Input("X", ties).Attr("axis", 1).Attr("descending", largest).Run({"Indices"});
+    for (const int k : {1, 5, 100}) {
+      const auto top = [&](const Tensor& x) {
+        return OpTest("top_k_v2")
+            .Input("X", x)
+            .Attr("k", k)
+            .Attr("axis", 1)
+            .Attr("largest", largest);
+      };
+      top(ties).Run({"Out", "Indices"});
+      top(Random({3, 300})).Run({"Out", "Indices"});
+    }
+  }
+}
+
 TEST(TopK, TakesTheOneValueOfA0DTensorWhateverKIs) {
   OpTest("top_k_v2").Input("X", Dense({}, {3})).Attr("k", INT64_MIN).Expect(Dense({}, {3}));
 }

@@ -114,6 +114,25 @@ TEST(Cumsum, Directions) {
   cumsum().Attr("axis", 2).ExpectError("axis 2 is outside");
 }
 
+// A GPU cuts these lines into chunks, and those of the last shape's totals again.
+TEST(Cumsum, PathsAgreeOnLongLines) {
+  for (const Shape& shape : {Shape{2, 45, 1}, Shape{2, 2100, 1}, Shape{2, 1100, 2}}) {
+    for (const int mode : {0, 1, 2, 3}) {
+      const auto scan = [&](const char* type, const char* axis, const Tensor& x) {
+        OpTest(type)
+            .Input("X", x)
+            .Attr(axis, 1)
+            .Attr("exclusive", mode % 2 == 1)
+            .Attr("reverse", mode >= 2)
+            .Run({"Out"});
+      };
+      scan("cumsum", "axis", Random(shape));
+      scan("cumsum", "axis", RandomIds(shape, 1000));
+      scan("cumprod", "dim", Random(shape, 0, 0.99, 1.01));
+    }
+  }
+}
+
 TEST(Cumprod, PassesThroughZeros) {
   const Tensor x = Dense({4, 2}, {2, 0.5, 0, 3, 3, -1, 0.5, 2});
   for (const int flags : {0, 1, 2, 3}) {

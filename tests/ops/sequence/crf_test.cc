@@ -97,6 +97,14 @@ TEST(LinearChainCrf, PaddedAndWithLargeScores) {
       .Expect(Dense({2, 1}, {0.6931472, 0}));
 }
 
+TEST(LinearChainCrf, PathsAgreeForLongSequencesAndManyTags) {
+  for (const auto& [lengths, tags] : {std::pair(Lengths{70, 0, 1, 90}, 5), {{2, 1}, 260}}) {
+    Crf("linear_chain_crf", RandomSequences(lengths, {tags}), Random({tags + 2, tags}, 1))
+        .Input("Label", RandomIdSequences(lengths, tags))
+        .Run({"LogLikelihood"});
+  }
+}
+
 TEST(Crf, BatchLaw) {
   const auto make = [](const char* type, const Lengths& lengths) {
     return Crf(type, RandomSequences(lengths, {19}), Random({21, 19}, 1));

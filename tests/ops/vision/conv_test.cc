@@ -196,6 +196,38 @@ TEST(Conv2d, GradientsOfManyPixelsAndLargeFilters) {
   check({1, 180, 3, 3}, {170, 180, 3, 3}, 1, 1);
 }
 
+// On a GPU these take the direct kernels with one lane and with four, and then patches of each
+// kind.
+TEST(Conv2d, GradientsOfGroupsOfEveryWidth) {
+  for (const auto& [inputs, outputs] : {std::pair(1, 1), {1, 2}, {3, 2}, {4, 5}, {5, 4}}) {
+    for (const int32_t groups : {3, 4}) {
+      for (const char* type : {"conv2d", "conv2d_transpose"}) {
+        SCOPED_TRACE(Cat(groups, " groups of ", inputs, " by ", outputs));
+        const Shape filter = type == std::string("conv2d") ? Shape{groups * outputs, inputs, 3, 2}
+                                                           : Shape{groups * inputs, outputs, 3, 2};
+        Convolve(type, Random({2, groups * inputs, 7, 6}), Random(filter, 1, -0.3F, 0.3F))
+            .Attr("groups", groups)
+            .Ints("strides", {2, 3})
+            .Ints("dilations", {groups - 2, 2})
+            .Ints("paddings", {2, 0, 1, 3})
+            .Run({"Output"});
+      }
+    }
+  }
+}
+
+// A GPU has room for the patches of two of these images at once.
+TEST(Conv2d, GradientsOfABatchWithLargePatches) {
+  for (const std::string type : {"conv2d_backward", "conv2d_transpose_backward"}) {
+    Tensor input = Random({3, 4, 65, 65}, 1, -0.01F, 0.01F);
+    Tensor gradient = Random({3, 5, 48, 48}, 2, -0.1F, 0.1F);
+    if (type != "conv2d_backward") std::swap(input, gradient);
+    Convolve(type.c_str(), input, Random({5, 4, 18, 18}, 3, -0.1F, 0.1F))
+        .Input("Output@GRAD", gradient)
+        .Run({"Input@GRAD", "Filter@GRAD"});
+  }
+}
+
 TEST(Conv2d, TakesAFedFilter) {
   OpTest("conv2d")
       .Input("Input", Iota({1, 1, 1, 3}))

@@ -100,6 +100,19 @@ TEST(GroupNorm, Values) {
   }
 }
 
+// A GPU sums each channel of these in several parts.
+TEST(GroupNorm, AllPathsAgreeOnLargeImages) {
+  for (const bool last : {false, true}) {
+    OpTest("group_norm")
+        .Input("X", Random(last ? Shape{2, 17, 18, 6} : Shape{2, 6, 17, 18}))
+        .Weight("Scale", Random({6}, 1))
+        .Weight("Bias", Random({6}, 2))
+        .Attr("groups", 2)
+        .Attr("data_layout", last ? "NHWC" : "NCHW")
+        .Run({"Y"});
+  }
+}
+
 TEST(InstanceNorm, Values) {
   OpTest("instance_norm")
       .Input("X", Dense({2, 1, 2}, {1, 3, 8, 4}))

@@ -81,6 +81,14 @@ TEST(Pool2d, AllPathsAgreeOnLargeWindows) {
   }
 }
 
+TEST(Pool2d, OverlappingWindowsShareTheirFirstMaximum) {
+  OpTest("pool2d_backward")
+      .Input("X", Row({1, 5, 5, 2, kNaN}))
+      .Input("Out@GRAD", Row({1, 10, 100}))
+      .Ints("ksize", {1, 3})
+      .Expect(Row({0, 11, 0, 0, 0}));
+}
+
 TEST(Pool2d, Errors) {
   PoolRow("max", {1}, 3).ExpectError("does not fit");
   PoolRow("max", {1}, -1).ExpectError("'ksize' holds -1");
@@ -137,6 +145,21 @@ TEST(Resize, AllPathsAgreeOnChannelsInFours) {
         .Attr("out_h", 7)
         .Attr("out_w", 4)
         .Run({"Out"});
+  }
+}
+
+TEST(Resize, AllPathsAgreeWhenOneAxisGrowsAndTheOtherShrinks) {
+  for (const char* type : {"nearest_interp_v2", "bilinear_interp_v2", "bicubic_interp_v2"}) {
+    for (const bool last : {false, true}) {
+      OpTest(type)
+          .Input("X", Random(last ? Shape{2, 4, 17, 3} : Shape{2, 3, 4, 17}))
+          .Attr("data_layout", last ? "NHWC" : "NCHW")
+          .Attr("align_corners", last)
+          .Attr("align_mode", 0)
+          .Attr("out_h", 13)
+          .Attr("out_w", 3)
+          .Run({"Out"});
+    }
   }
 }
 
