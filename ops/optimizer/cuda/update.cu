@@ -17,6 +17,7 @@ absl::Status LaunchUpdate(const UpdateCall& call, Scratch& scratch, cuda::Contex
   }
   const Updater<float> updater(call);
   const int64_t rows = call.rows != nullptr ? call.updated[UpdateCall::kParam].before->rows() : 0;
+  const int64_t count = call.rows != nullptr ? call.rows->rows() : 0;
   const cuda::FaultReporter faults = gpu.Faults(RowOutsideParameter);
   // One thread reads the fault flag, which is in host memory, and changes what all the others need.
   auto* step = scratch.Take<GpuStep>(1);
@@ -30,8 +31,10 @@ absl::Status LaunchUpdate(const UpdateCall& call, Scratch& scratch, cuda::Contex
     int64_t at = i;
     if (arrays.rows != nullptr) {
       const auto [index, column] = cuda::Divide(i, arrays.width);
-      if (!faults.InRange(arrays.rows[index], index, rows)) return;
-      at = arrays.rows[index] * arrays.width + column;
+      const int64_t row = arrays.rows[index];
+      if (row == kNoRow && (index + 1 == count || arrays.rows[index + 1] == kNoRow)) return;
+      if (!faults.InRange(row, index, rows)) return;
+      at = row * arrays.width + column;
     }
     const simd::UpdateRule<float> rule = step->rule;
     updater.Apply(rule, arrays.gradient[i], at);

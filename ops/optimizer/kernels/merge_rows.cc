@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "ops/nn/kernels/embedding.h"
-#include "ops/optimizer/args.h"
+#include "ops/optimizer/kernels/update.h"
 
 namespace lode::kernels {
 namespace {
@@ -42,19 +42,17 @@ class RowNumbers {
 };
 
 absl::Status MergeRows(const MergeRowsArgs& op, bool tuned) {
-  const size_t row_bytes = op.values.row_bytes();
+  std::fill_n(op.values.as<std::byte>(), op.values.byte_size(), std::byte{0});
   RowNumbers numbers(op.rows.as<int64_t>(), op.rows.rows(), op.scratch);
   for (size_t i = 0; i < op.ids.size(); ++i) {
     LODE_ASSIGN_OR_RETURN(int64_t* const first,
                           RowsOfIds(*op.ids[i], op.attrs.padding_idx[i], op.w.rows(), op.scratch));
     const absl::Span<int64_t> rows = absl::MakeSpan(first, op.ids[i]->numel());
-    const int64_t known = numbers.count();
     for (int64_t& row : rows) row = row < 0 ? row : numbers.Of(row);
-    std::fill_n(op.values.as<std::byte>() + known * row_bytes,
-                (numbers.count() - known) * row_bytes, std::byte{0});
     AddToRows(*op.grad[i], rows, op.values, tuned);
   }
-  op.rows.shape[0] = op.values.shape[0] = numbers.count();
+  const int64_t unused = op.rows.rows() - numbers.count();
+  std::fill_n(op.rows.as<int64_t>() + numbers.count(), unused, kNoRow);
   return absl::OkStatus();
 }
 

@@ -28,10 +28,14 @@ absl::Status InferUpdate(const UpdateCall& call) {
   return absl::OkStatus();
 }
 
-// Nothing is written before the rows are known to be good.
-absl::Status PrepareOutputs(const UpdateCall& call) {
+// Returns how many of the gradient's rows, as Updater has them, are used. Nothing is written before
+// they are known to be good.
+absl::StatusOr<int64_t> PrepareOutputs(const UpdateCall& call) {
   const Operand& param = *call.updated[UpdateCall::kParam].before;
-  for (int64_t i = 0; call.rows != nullptr && i < call.rows->rows(); ++i) {
+  int64_t count = call.rows != nullptr ? call.rows->rows() : call.grad.numel();
+  while (call.rows != nullptr && count > 0 && call.rows->as<int64_t>()[count - 1] == kNoRow)
+    --count;
+  for (int64_t i = 0; call.rows != nullptr && i < count; ++i) {
     const int64_t row = call.rows->as<int64_t>()[i];
     if (row < 0 || row >= param.rows()) return RowOutsideParameter(row, i, param.rows());
   }
@@ -39,16 +43,16 @@ absl::Status PrepareOutputs(const UpdateCall& call) {
     if (after == nullptr || after->data == before->data) continue;
     std::copy_n(before->as<std::byte>(), before->byte_size(), after->as<std::byte>());
   }
-  return absl::OkStatus();
+  return count;
 }
 
 absl::Status UpdatePlainly(const UpdateCall& call) {
-  LODE_RETURN_IF_ERROR(PrepareOutputs(call));
+  LODE_ASSIGN_OR_RETURN(const int64_t count, PrepareOutputs(call));
   VisitFloat(call.grad.dtype, [&]<class T>(T) {
     const Updater<T> updater(call);
     const simd::UpdateArrays<T>& arrays = updater.arrays;
     const simd::UpdateRule<T> rule = updater.BeginStep();
-    for (int64_t i = 0; i < updater.count; ++i) {
+    for (int64_t i = 0; i < count; ++i) {
       const int64_t row = arrays.rows != nullptr ? arrays.rows[i] : i;
       for (int64_t column = 0; column < arrays.width; ++column) {
         updater.Apply(rule, arrays.gradient[i * arrays.width + column],
@@ -61,12 +65,12 @@ absl::Status UpdatePlainly(const UpdateCall& call) {
 
 absl::Status UpdateByVectors(const UpdateCall& call) {
   constexpr int64_t kCostOfElement = 8;
-  LODE_RETURN_IF_ERROR(PrepareOutputs(call));
+  LODE_ASSIGN_OR_RETURN(const int64_t count, PrepareOutputs(call));
   const Updater<float> updater(call);
   const simd::UpdateRule<float> rule = updater.BeginStep();
-  ParallelRanges(
-      updater.count, kCostOfElement * updater.arrays.width,
-      [&](int64_t begin, int64_t end) { simd::Update(rule, updater.arrays, begin, end); });
+  ParallelRanges(count, kCostOfElement * updater.arrays.width, [&](int64_t begin, int64_t end) {
+    simd::Update(rule, updater.arrays, begin, end);
+  });
   return absl::OkStatus();
 }
 

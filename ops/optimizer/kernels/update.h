@@ -9,6 +9,9 @@
 
 namespace lode::kernels {
 
+// Rows may end in these, so that its size need not depend on how many ids are distinct.
+inline constexpr int64_t kNoRow = -1;
+
 // Any update op's arguments.
 struct UpdateCall {
   struct Updated {
@@ -71,7 +74,6 @@ class Updater {
                Output(call, UpdateCall::kParam),
                Output(call, UpdateCall::kFirst),
                Output(call, UpdateCall::kSecond)},
-        count(call.rows != nullptr ? call.rows->numel() : call.grad.numel()),
         rule_{call.rule.kind, call.rule.beta1, call.rule.beta2, call.rule.epsilon},
         decay_(call.decay),
         rate_(call.rate.data),
@@ -117,7 +119,6 @@ class Updater {
   }
 
   simd::UpdateArrays<T> arrays;
-  int64_t count;  // The gradient's rows of `arrays.width`.
 
  private:
   static T* Output(const UpdateCall& call, UpdateCall::Position position) {

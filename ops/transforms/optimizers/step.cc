@@ -161,7 +161,7 @@ bool ProgramIndex::IsSparseTable(const Var& parameter) const {
 void TakeRowsIfSparse(Step& step, const ProgramIndex& index, SourceLocation where) {
   SparseLookups lookups(step.parameter, index);
   if (!lookups.Add(step.gradient.name())) return;
-  const DeviceGuard on_host(*step.parameter.builder(), "cpu");
+  const DeviceGuard with_table(*step.parameter.builder(), step.device);
   const auto [rows, values] =
       ops::MergeRows(step.parameter, lookups.ids, lookups.gradients, lookups.padding_ids, where);
   step.rows = rows;

@@ -90,6 +90,16 @@ TEST(Updates, AgreeOnEveryPathAtAnyWidth) {
   }
 }
 
+TEST(Updates, PassOverUnusedRowsOnlyAtTheEnd) {
+  const auto step = [](const std::vector<int64_t>& rows) {
+    return Update("sgd", Iota({2, 1}), Dense({3, 1}, {0, kNaN, kNaN}))
+        .Input("Rows", Vector<int64_t>(rows));
+  };
+  step({1, -1, -1}).Expect(Iota({2, 1}));
+  step({-1, -1, -1}).Expect(Iota({2, 1}));
+  step({0, -1, 1}).ExpectError("element 1 of Rows is -1");
+}
+
 TEST(Updates, RefuseWhatDoesNotFit) {
   Update("sgd", Iota({3, 2}), Iota({2, 3})).ExpectError("input Grad has shape [2, 3]");
   Update("sgd", Iota({3, 2}), Iota({1, 2}))
@@ -121,14 +131,24 @@ OpTest Merge(const Tensor& second_ids, SourceLocation where = {}) {
 
 TEST(MergeRows, SumsByIdInOrderOfFirstUse) {
   Merge(Vector<int32_t>({0, 7, 2}))
-      .ExpectOutputs(
-          {{"Rows", Vector<int64_t>({7, 2, 0})}, {"Values", Dense({3, 2}, {4, 6, 6, 8, 0, 1})}});
+      .ExpectOutputs({{"Rows", Vector<int64_t>({7, 2, 0, -1, -1, -1})},
+                      {"Values", Dense({6, 2}, {4, 6, 6, 8, 0, 1, 0, 0, 0, 0, 0, 0})}});
   OpTest("merge_rows")
       .Weight("W", Iota({9, 2}))
       .Input("Ids", Vector<int64_t>({}))
       .Input("Grad", Iota({0, 2}))
       .Ints("padding_idx", {-1})
       .ExpectOutputs({{"Rows", Vector<int64_t>({})}, {"Values", Iota({0, 2})}});
+}
+
+// More lookups than a GPU takes in one launch, and more ids than it counts in one chunk.
+TEST(MergeRows, PathsAgreeOnManyLookups) {
+  OpTest test = OpTest("merge_rows").Weight("W", Iota({300, 4}));
+  for (int i = 0; i < 70; ++i) {
+    test.Input("Ids", RandomIds({i / 2}, i % 2 == 0 ? 300 : 4, i))
+        .Input("Grad", Random({i / 2, 4}, i));
+  }
+  test.Ints("padding_idx", std::vector(70, 2)).Run({"Rows", "Values"});
 }
 
 TEST(MergeRows, RefusesWhatDoesNotFit) {
