@@ -11,6 +11,12 @@ struct alignas(kLanes * sizeof(float)) Floats {
   __device__ static Floats Load(const float* from) {
     return *reinterpret_cast<const Floats*>(from);
   }
+  __device__ static Floats Repeat(float value) {
+    Floats floats;
+    LODE_UNROLL
+    for (int i = 0; i < kLanes; ++i) floats[i] = value;
+    return floats;
+  }
   __device__ void Store(float* to) const { *reinterpret_cast<Floats*>(to) = *this; }
 
   __device__ float& operator[](int lane) { return lanes[lane]; }

@@ -15,8 +15,7 @@ struct PairOperands {
 // Four floats along the innermost axis, where an input has a stride of 1 or repeats one element.
 __device__ cuda::Floats<4> LoadFour(const void* input, int64_t offset, int64_t stride) {
   const float* first = static_cast<const float*>(input) + offset;
-  if (stride != 0) return cuda::Floats<4>::Load(first);
-  return {{*first, *first, *first, *first}};
+  return stride != 0 ? cuda::Floats<4>::Load(first) : cuda::Floats<4>::Repeat(*first);
 }
 
 // Finding a pair costs more than arithmetic on it does, so a thread takes four.

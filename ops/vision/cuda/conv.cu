@@ -2,13 +2,12 @@
 // others become passes for the kernels of conv_pass.h. What those cannot index has one output to a
 // thread.
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "ops/elementwise/kernels/optional.h"
-#include "ops/shape/kernels/copier.h"
 #include "ops/vision/cuda/conv_pass.h"
 #include "ops/vision/cuda/positions.h"
+#include "ops/vision/cuda/reordering.h"
 #include "ops/vision/kernels/conv.h"
 
 namespace lode::kernels {
@@ -252,46 +251,27 @@ ConvSpec WithSettledPadding(ConvSpec spec, const Images& in) {
   return spec;
 }
 
-// Copies a tensor of rank 3 so that axis i of the copy is its axis order[i].
-absl::Status CopyTransposed(void* from, const Shape& shape, const std::array<int, 3>& order,
-                            void* to, cuda::Context& gpu) {
-  if (shape.numel() == 0) return absl::OkStatus();
-  const StridedView whole(from, DType::kFloat32, shape);
-  StridedView source = whole.WithoutAxes();
-  for (const int axis : order) source.AddAxis(whole.sizes[axis], whole.strides[axis]);
-  const StridedView target(to, DType::kFloat32,
-                           {shape[order[0]], shape[order[1]], shape[order[2]]});
-  return WithGpuCopier(gpu, [&](Copier& copier) { return copier.Copy(target, source); });
-}
-
 }  // namespace
 
 // Does in each call the transpositions that the optimised path leaves out or does once.
 absl::Status RunCuda(const ConvArgs& op, cuda::Context& gpu) {
   if (op.output.numel() == 0) return absl::OkStatus();
   LODE_ASSIGN_OR_RETURN(const ConvSpec spec, ReadConvSpec(op.attrs, op.filter.shape));
-  auto* filter = op.scratch.Take<float>(op.filter.numel());
-  LODE_RETURN_IF_ERROR(
-      CopyTransposed(op.filter.data, {op.filter.shape[0], op.filter.shape[1], spec.taps()},
-                     spec.transposed ? std::array{2, 0, 1} : std::array{2, 1, 0}, filter, gpu));
-
+  const Shape& shape = op.filter.shape;
   Images in = Images::Of(op.input.shape, op.attrs.data_format);
   Images out = Images::Of(op.output.shape, op.attrs.data_format);
-  const bool channels_first = !in.channels_last;
+  const Reordering of_filter = spec.transposed
+                                   ? Reordering::LastTwo(1, shape[0] * shape[1], spec.taps())
+                                   : Reordering::Reversed(shape[0], shape[1], spec.taps());
+  const Reordering of_output = ToChannelsLast(out);
+  LODE_ASSIGN_OR_RETURN(const float* filter, of_filter.Read(op.filter, op.scratch, gpu));
+  LODE_ASSIGN_OR_RETURN(const float* x, ToChannelsLast(in).Read(op.input, op.scratch, gpu));
+  float* result = of_output.Room(&op.output, op.scratch);
   in.channels_last = out.channels_last = true;
-  auto* x = channels_first ? op.scratch.Take<float>(op.input.numel())
-                           : static_cast<float*>(op.input.data);
-  auto* result = channels_first ? op.scratch.Take<float>(op.output.numel()) : op.output.as<float>();
-  if (channels_first) {
-    LODE_RETURN_IF_ERROR(
-        CopyTransposed(op.input.data, {in.batch, in.channels, in.pixels()}, {0, 2, 1}, x, gpu));
-  }
   const GpuEpilogue epilogue = {.bias = ElementsOrNull<float>(op.bias)};
   LODE_RETURN_IF_ERROR(ConvolveChannelsLast(
       {WithSettledPadding(spec, in), in, out, x, filter, epilogue, result}, op.scratch, gpu));
-  if (!channels_first) return absl::OkStatus();
-  return CopyTransposed(result, {out.batch, out.pixels(), out.channels}, {0, 2, 1}, op.output.data,
-                        gpu);
+  return of_output.Write(result, &op.output, gpu);
 }
 
 absl::Status RunCuda(const PackedConv2dArgs& op, cuda::Context& gpu) {

@@ -7,7 +7,7 @@
 #include "ops/cuda/floats.h"
 #include "ops/elementwise/cuda/optional.h"
 #include "ops/reduce/cuda/partial_sums.h"
-#include "ops/shape/kernels/copier.h"
+#include "ops/vision/cuda/reordering.h"
 #include "ops/vision/kernels/conv.h"
 
 namespace lode::kernels {
@@ -303,57 +303,6 @@ absl::Status DifferentiateDirectly(const ConvGradients& g, Scratch& scratch, cud
   const bool in_fours = w.fine_group == 1 && w.coarse_group == 1 && w.groups % 4 == 0 &&
                         cuda::Aligned16(g.fine, g.coarse, g.filter, g.d_fine, g.d_coarse);
   return (in_fours ? DifferentiateInLanes<4> : DifferentiateInLanes<1>)(g, scratch, gpu);
-}
-
-// Gives kernels a tensor [a, b, c] as [a, c, b], or as [c, b, a], in scratch memory.
-class Reordering {
- public:
-  static Reordering None() { return {{1, 1, 1}, 1}; }
-  static Reordering LastTwo(int64_t a, int64_t b, int64_t c) { return {{a, b, c}, 1}; }
-  static Reordering Reversed(int64_t a, int64_t b, int64_t c) { return {{a, b, c}, 0}; }
-
-  absl::StatusOr<const float*> Read(const Operand& x, Scratch& scratch, cuda::Context& gpu) const {
-    if (!moves()) return x.as<float>();
-    auto* reordered = scratch.Take<float>(x.numel());
-    LODE_RETURN_IF_ERROR(WithGpuCopier(
-        gpu, [&](Copier& copier) { return copier.Copy(Dense(reordered), Swapped(x.data)); }));
-    return reordered;
-  }
-
-  // Where kernels are to put a result, which may be null, and which Write then takes from there.
-  float* Room(const Operand* result, Scratch& scratch) const {
-    return result != nullptr && moves() ? scratch.Take<float>(result->numel())
-                                        : ElementsOrNull<float>(result);
-  }
-  absl::Status Write(float* room, const Operand* result, cuda::Context& gpu) const {
-    if (result == nullptr || !moves()) return absl::OkStatus();
-    return WithGpuCopier(
-        gpu, [&](Copier& copier) { return copier.Copy(Swapped(result->data), Dense(room)); });
-  }
-
- private:
-  Reordering(const Shape& shape, int swapped) : shape_(shape), swapped_(swapped) {}
-
-  bool moves() const {
-    return (shape_[1] > 1) + (shape_[2] > 1) + (swapped_ == 0 && shape_[0] > 1) > 1;
-  }
-  StridedView Dense(float* data) const {
-    return {data, DType::kFloat32, shape_.With(swapped_, shape_[2]).With(2, shape_[swapped_])};
-  }
-  StridedView Swapped(void* data) const {
-    StridedView view(data, DType::kFloat32, shape_);
-    std::swap(view.sizes[swapped_], view.sizes[2]);
-    std::swap(view.strides[swapped_], view.strides[2]);
-    return view;
-  }
-
-  Shape shape_;
-  int swapped_;  // The axis that changes places with the last.
-};
-
-Reordering ToChannelsLast(const Images& images) {
-  return images.channels_last ? Reordering::None()
-                              : Reordering::LastTwo(images.batch, images.channels, images.pixels());
 }
 
 }  // namespace

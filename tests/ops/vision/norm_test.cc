@@ -57,6 +57,8 @@ TEST(BatchNorm, AllPathsAgreeInBothModes) {
   };
   check({5, 17}, "NCHW", 17);
   check({3, 2, 2, 5}, "NCHW", 2);
+  check({3, 3, 8, 12}, "NCHW", 3);  // A GPU takes these two in fours, and sums them in parts.
+  check({3, 4, 5, 8}, "NHWC", 8);
   check({3, 19, 19, 2}, "NHWC", 2);  // More pixels than are summed as floats.
 }
 
