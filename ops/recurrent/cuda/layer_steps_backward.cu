@@ -3,6 +3,8 @@
 // instead.
 #include "ops/recurrent/cuda/layer_steps_backward.h"
 
+#include "ops/cuda/floats.h"
+
 namespace lode::kernels {
 namespace {
 
@@ -32,48 +34,53 @@ __device__ float StepUnitBack(const UnitGradient<float>& unit, float d_state, fl
   return direct;
 }
 
-// A block has several threads for each unit, which share out the gates' columns in a product. The
-// first of them keeps the unit's gradients.
+// The first D threads of a block each keep the gradients of a unit. In a product every thread takes
+// kLanes units and a share of the gates' columns.
+template <int kLanes>
 __global__ void __launch_bounds__(kMostBackwardThreads, 1)
     StepBackKernel(LayerGradient g, const float* weights, int cached_rows, float* d_sums) {
+  using Pack = cuda::Floats<kLanes>;
   const Recurrence<float>& layer = g.layer;
   const auto size = static_cast<int>(layer.size);
   const auto columns = static_cast<int>(layer.columns());
   const auto direct = static_cast<int>(layer.direct_columns());
   const auto thread = static_cast<int>(threadIdx.x);
   const auto threads = static_cast<int>(blockDim.x);
-  const int j = thread % size;
-  const int share = thread / size;
-  const int shares = threads / size;
-  const bool keeps = share == 0;
-  float* sums = cuda::SharedMemory<float>();  // The gradient of the row's projected state.
-  float* by_thread = sums + columns;
-  float* cached = by_thread + threads;
-  for (int i = thread; i < cached_rows * size; i += threads) cached[i] = weights[i];
+  const int packs = size / kLanes;
+  const int shares = threads / packs;
+  const int share = thread / packs;
+  const bool keeps = thread < size;
+  float* by_share = cuda::SharedMemory<float>();  // [shares, D].
+  float* sums = by_share + shares * size;         // The gradient of the row's projected state.
+  auto* cached = reinterpret_cast<Pack*>(sums + columns);
+  const auto* all = reinterpret_cast<const Pack*>(weights);
+  for (int i = thread; i < cached_rows * packs; i += threads) cached[i] = all[i];
 
   // All the threads must call it, and the keepers get the result.
   const auto project = [&](int begin, int end) {
     __syncthreads();
-    float sum = 0;
+    Pack part = {};
     int c = begin + share;
+    int at = begin * packs + thread;
     LODE_UNROLL_BY(8)
-    for (const int last = std::min(end, cached_rows); c < last; c += shares) {
-      sum += sums[c] * cached[c * size + j];
+    for (const int last = std::min(end, cached_rows); c < last; c += shares, at += threads) {
+      part += cached[at] * sums[c];
     }
     LODE_UNROLL_BY(8)
-    for (; c < end; c += shares) sum += sums[c] * weights[c * size + j];
-    by_thread[thread] = sum;
+    for (; c < end; c += shares, at += threads) part += all[at] * sums[c];
+    part.Store(by_share + thread * kLanes);
     __syncthreads();
-    for (int other = size + j; keeps && other < threads; other += size) sum += by_thread[other];
+    float sum = 0;
+    for (int i = 0; keeps && i < shares; ++i) sum += by_share[i * size + thread];
     return sum;
   };
 
   for (int64_t s = blockIdx.x; s < layer.sequences.count; s += gridDim.x) {
     float d_state = 0;
     float d_memory = 0;
-    if (keeps) g.Start(s * size + j, d_state, d_memory);
+    if (keeps) g.Start(s * size + thread, d_state, d_memory);
     for (int64_t step = layer.sequences.Length(s) - 1; step >= 0; --step) {
-      const UnitGradient<float> unit = {g, sums, layer.RowAt(s, step), j};
+      const UnitGradient<float> unit = {g, sums, layer.RowAt(s, step), thread};
       if (keeps) d_state = StepUnitBack(unit, d_state, d_memory, d_sums);
       if (direct < columns) {
         const float d_reset_state = project(direct, columns);
@@ -81,22 +88,25 @@ __global__ void __launch_bounds__(kMostBackwardThreads, 1)
       }
       d_state += project(0, direct);
     }
-    if (keeps) g.Finish(s * size + j, d_state, d_memory);
+    if (keeps) g.Finish(s * size + thread, d_state, d_memory);
   }
 }
 
 absl::Status StepBackInOneLaunch(const LayerGradient& g, const float* weights, float* d_sums,
                                  cuda::Context& gpu) {
-  constexpr int64_t kLeastShare = 8;  // Of the columns.
+  constexpr int64_t kLeastShare = 32;  // Of the weights, for a thread.
   const int64_t size = g.layer.size;
   const int64_t columns = g.layer.columns();
+  const int lanes = size % 4 == 0 && cuda::Aligned16(weights) ? 4 : 1;
   const int64_t threads =
       size * std::clamp<int64_t>(columns / kLeastShare, 1, kMostBackwardThreads / size);
-  const int64_t room = gpu.max_shared_bytes() / sizeof(float) - columns - threads;
+  const int64_t working = threads * lanes + columns;  // Floats of shared memory.
+  const int64_t room = gpu.max_shared_bytes() / sizeof(float) - working;
   const int64_t cached_rows = std::min(columns, room / size);
   const cuda::Grid grid = {gpu.BlocksFor(g.layer.sequences.count, 1), static_cast<int>(threads),
-                           (columns + threads + cached_rows * size) * sizeof(float)};
-  return gpu.Launch(StepBackKernel, grid, g, weights, static_cast<int>(cached_rows), d_sums);
+                           (working + cached_rows * size) * sizeof(float)};
+  return gpu.Launch(lanes == 4 ? StepBackKernel<4> : StepBackKernel<1>, grid, g, weights,
+                    static_cast<int>(cached_rows), d_sums);
 }
 
 absl::Status StepBackByProducts(const LayerGradient& g, const float* weights, float* d_sums,

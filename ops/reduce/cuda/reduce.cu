@@ -2,6 +2,7 @@
 #include <cstddef>
 
 #include "ops/elementwise/cuda/elementwise.h"
+#include "ops/reduce/cuda/partial_sums.h"
 #include "ops/reduce/cuda/team.h"
 #include "ops/reduce/kernels/reduce.h"
 
@@ -56,6 +57,11 @@ absl::Status ForEachResult(const Functor& functor, cuda::Context& gpu) {
 
 absl::Status SumOnGpu(const ReduceLayout& layout, const float* x, Operand& out, Scratch& scratch,
                       cuda::Context& gpu) {
+  // As for a bias. Teams that each took a column would read it a sector for each element.
+  const auto& [kept, reduced] = layout;
+  if (kept.rank == 1 && reduced.rank == 1 && kept.strides[0] == 1 && kept.count >= 8) {
+    return SumColumnsOnGpu(x, reduced.count, kept.count, out.as<float>(), scratch, gpu);
+  }
   return ReduceAs(ReduceKind::kReduceSum, layout, x, out.as<float>(), scratch, gpu);
 }
 

@@ -21,9 +21,10 @@ struct WindowAxis {
   // Calls visit(tap, coarse position) for each window that has a tap on a fine position.
   template <class Visitor>
   __device__ void ForEachWindowOver(int64_t position, const Visitor& visit) const {
-    auto [window, offset] = cuda::Divide(position + slide.before, slide.stride);
+    const cuda::Division last = cuda::Divide(position + slide.before, slide.stride);
     const int64_t reach = (slide.size - 1) * slide.dilation;
-    for (; window >= 0 && offset <= reach; --window, offset += slide.stride) {
+    for (int64_t window = last.quotient, offset = last.remainder; window >= 0 && offset <= reach;
+         --window, offset += slide.stride) {
       const cuda::Division tap =
           slide.dilation == 1 ? cuda::Division{offset, 0} : cuda::Divide(offset, slide.dilation);
       if (window < coarse && tap.remainder == 0) visit(tap.quotient, window);

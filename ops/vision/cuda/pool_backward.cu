@@ -1,4 +1,5 @@
 // The gradient of pooling. Windows may overlap, so each input collects from those that hold it.
+#include "ops/cuda/floats.h"
 #include "ops/vision/cuda/positions.h"
 #include "ops/vision/kernels/pool.h"
 
@@ -42,6 +43,32 @@ __device__ int64_t FirstMaximum(const Pooling& pooling, const float* x, const Po
   return winner;
 }
 
+// A thread takes kLanes channels of a pixel. `winners` is null unless each output's gradient goes
+// to just one input.
+template <int kLanes>
+absl::Status CollectFromWindows(const Pooling& pooling, const float* gradients,
+                                const int64_t* winners, float* d_x, cuda::Context& gpu) {
+  using Pack = cuda::Floats<kLanes>;
+  return gpu.ForEach(pooling.in.shape().numel() / kLanes, [=] __device__(int64_t item) {
+    const int64_t i = item * kLanes;
+    const Position p = Locate(pooling.in, i);
+    const OutputRange rows = WindowsHolding(pooling.rows, p.y);
+    const OutputRange columns = WindowsHolding(pooling.columns, p.x);
+    Pack sum = {};
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      int64_t at = pooling.out.At({p.image, p.channel, row, columns.begin});
+      for (int64_t k = columns.begin; k < columns.end; ++k, at += pooling.out.pixel_stride()) {
+        const Pack terms = Pack::Load(gradients + at);
+        LODE_UNROLL
+        for (int lane = 0; lane < kLanes; ++lane) {
+          if (winners == nullptr || winners[at + lane] == i + lane) sum[lane] += terms[lane];
+        }
+      }
+    }
+    sum.Store(d_x + i);
+  });
+}
+
 }  // namespace
 
 absl::Status RunCuda(const Pool2dBackwardArgs& op, cuda::Context& gpu) {
@@ -51,8 +78,8 @@ absl::Status RunCuda(const Pool2dBackwardArgs& op, cuda::Context& gpu) {
   const auto* d_out = op.d_out.as<float>();
   auto* d_x = op.d_x->as<float>();
   // For each output: the input that gets its gradient, or else what each input of its window gets.
-  auto* winners = op.scratch.Take<int64_t>(pooling.maximum ? op.d_out.numel() : 0);
-  auto* shares = op.scratch.Take<float>(pooling.maximum ? 0 : op.d_out.numel());
+  int64_t* winners = pooling.maximum ? op.scratch.Take<int64_t>(op.d_out.numel()) : nullptr;
+  float* shares = pooling.maximum ? nullptr : op.scratch.Take<float>(op.d_out.numel());
   LODE_RETURN_IF_ERROR(gpu.ForEach(op.d_out.numel(), [=] __device__(int64_t i) {
     const Position p = Locate(pooling.out, i);
     if (pooling.maximum) {
@@ -61,19 +88,10 @@ absl::Status RunCuda(const Pool2dBackwardArgs& op, cuda::Context& gpu) {
       shares[i] = pooling.Finish(d_out[i], p);
     }
   }));
-  return gpu.ForEach(op.x.numel(), [=] __device__(int64_t i) {
-    const Position p = Locate(pooling.in, i);
-    const OutputRange rows = WindowsHolding(pooling.rows, p.y);
-    const OutputRange columns = WindowsHolding(pooling.columns, p.x);
-    float sum = 0;
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      int64_t at = pooling.out.At({p.image, p.channel, row, columns.begin});
-      for (int64_t k = columns.begin; k < columns.end; ++k, at += pooling.out.pixel_stride()) {
-        sum += !pooling.maximum ? shares[at] : winners[at] == i ? d_out[at] : 0;
-      }
-    }
-    d_x[i] = sum;
-  });
+  const bool in_fours = pooling.in.pixel_stride() % 4 == 0 && cuda::Aligned16(d_out, d_x);
+  return (in_fours ? CollectFromWindows<4>
+                   : CollectFromWindows<1>)(pooling, pooling.maximum ? d_out : shares, winners, d_x,
+                                            gpu);
 }
 
 }  // namespace lode::kernels

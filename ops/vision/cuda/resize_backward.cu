@@ -3,6 +3,7 @@
 #include "ops/vision/kernels/resize_backward.h"
 
 #include "ops/cuda/context.h"
+#include "ops/cuda/floats.h"
 
 namespace lode::kernels {
 namespace {
@@ -23,9 +24,10 @@ __device__ int64_t FirstOutputBeyond(const Sources* sources, int64_t count, bool
 }
 
 // From `d_out`, which is [outer, outputs, inner], to `d_in`, which is [outer, inputs, inner].
-absl::Status ReturnAlongAxis(const Resizing& resizing, const ResizeAxis& axis, int64_t outer,
-                             int64_t outputs, int64_t inner, const float* d_out, float* d_in,
-                             Scratch& scratch, cuda::Context& gpu) {
+template <int kLanes>
+absl::Status ReturnInLanes(const Resizing& resizing, const ResizeAxis& axis, int64_t outer,
+                           int64_t outputs, int64_t inner, const float* d_out, float* d_in,
+                           Scratch& scratch, cuda::Context& gpu) {
   auto* sources = scratch.Take<Sources>(outputs);
   LODE_RETURN_IF_ERROR(gpu.ForEach(
       outputs, [=] __device__(int64_t i) { sources[i] = Sources::Of<float>(resizing, axis, i); }));
@@ -36,19 +38,29 @@ absl::Status ReturnAlongAxis(const Resizing& resizing, const ResizeAxis& axis, i
     begins[i] = FirstOutputBeyond(sources, outputs, /*by_first=*/false, i - 1);
     ends[i] = FirstOutputBeyond(sources, outputs, /*by_first=*/true, i);
   }));
-  return gpu.ForEach(outer * inputs * inner, [=] __device__(int64_t i) {
-    const auto [slice, element] = cuda::Divide(i, inner);
+  using Pack = cuda::Floats<kLanes>;
+  const int64_t packs = inner / kLanes;
+  return gpu.ForEach(outer * inputs * packs, [=] __device__(int64_t i) {
+    const auto [slice, pack] = cuda::Divide(i, packs);
     const auto [line, input] = cuda::Divide(slice, inputs);
-    float sum = 0;
+    Pack sum = {};
     for (int64_t output = begins[input], end = ends[input]; output < end; ++output) {
       const Sources& from = sources[output];
-      const float gradient = d_out[(line * outputs + output) * inner + element];
+      const Pack gradient = Pack::Load(d_out + (line * outputs + output) * inner + pack * kLanes);
       for (int64_t k = 0; k < from.count; ++k) {
-        if (from.inputs[k] == input) sum += static_cast<float>(from.weights[k]) * gradient;
+        if (from.inputs[k] == input) sum += gradient * static_cast<float>(from.weights[k]);
       }
     }
-    d_in[i] = sum;
+    sum.Store(d_in + i * kLanes);
   });
+}
+
+absl::Status ReturnAlongAxis(const Resizing& resizing, const ResizeAxis& axis, int64_t outer,
+                             int64_t outputs, int64_t inner, const float* d_out, float* d_in,
+                             Scratch& scratch, cuda::Context& gpu) {
+  const bool in_fours = inner % 4 == 0 && cuda::Aligned16(d_out, d_in);
+  return (in_fours ? ReturnInLanes<4> : ReturnInLanes<1>)(resizing, axis, outer, outputs, inner,
+                                                          d_out, d_in, scratch, gpu);
 }
 
 }  // namespace

@@ -81,6 +81,19 @@ TEST(Pool2d, AllPathsAgreeOnLargeWindows) {
   }
 }
 
+TEST(Pool2d, AllPathsAgreeOnChannelsInFours) {
+  for (const char* type : {"max", "avg"}) {
+    OpTest("pool2d")
+        .Input("X", Random({2, 5, 6, 8}))
+        .Attr("data_format", "NHWC")
+        .Attr("pooling_type", type)
+        .Ints("ksize", {3, 2})
+        .Ints("strides", {2, 1})
+        .Ints("paddings", {1, 0})
+        .Run({"Out"});
+  }
+}
+
 TEST(Pool2d, OverlappingWindowsShareTheirFirstMaximum) {
   OpTest("pool2d_backward")
       .Input("X", Row({1, 5, 5, 2, kNaN}))
