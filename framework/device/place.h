@@ -19,7 +19,8 @@ struct Place {
   bool is_gpu() const { return kind == Kind::kGpu; }
   bool is_host() const { return kind != Kind::kGpu; }
 
-  friend auto operator<=>(const Place&, const Place&) = default;
+  // Not a friend, which crashes the nvcc of CUDA 12.0.
+  auto operator<=>(const Place&) const = default;
 };
 
 constexpr Place CPUPlace() { return {}; }

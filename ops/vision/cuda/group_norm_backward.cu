@@ -103,8 +103,8 @@ absl::Status DifferentiatePlanes(const GroupedPlanes& planes, const Rescaling<fl
                          d_mean / planes.group_elements()};
     }
   }));
-  for (const auto& [of_planes, of_channels] :
-       {std::pair(d_scales, d_scale), std::pair(d_biases, d_bias)}) {
+  const std::pair<const float*, float*> to_sum[] = {{d_scales, d_scale}, {d_biases, d_bias}};
+  for (const auto& [of_planes, of_channels] : to_sum) {
     if (of_channels == nullptr) continue;
     LODE_RETURN_IF_ERROR(
         SumColumnsOnGpu(of_planes, images.batch, images.channels, of_channels, scratch, gpu));
