@@ -102,8 +102,13 @@ void AssignStorage(Schedule& schedule, bool share_memory) {
         break;
     }
   }
-  for (const Launch& launch : schedule.launches) {
+  for (Launch& launch : schedule.launches) {
     OverwriteDeadInput(schedule, launch);
+    // An output that is given away is not there for the next iteration.
+    for (const std::vector<PlacedId>& slot : launch.outputs) {
+      for (const PlacedId output : slot)
+        launch.once &= schedule.BufferOf(output).storage == Buffer::Storage::kDedicated;
+    }
     // Spare allocations come in classes of size, and memory that was taken over belongs to none.
     if (launch.reuses_input)
       schedule.buffers[schedule.values[launch.outputs[0][0]].buffer].recycled = false;

@@ -11,8 +11,9 @@
 namespace lode::internal {
 namespace {
 
-std::set<std::string_view> Rewrite(Graph& graph, const CompileOptions& options) {
+std::set<std::string_view> Rewrite(Graph& graph, const CompileOptions& options, const Node* owner) {
   if (!options.optimize) return {};
+  if (owner != nullptr && owner->Is("while")) graph.FindInvariants();
   graph.set_precision(options.precision);
   std::set<std::string_view> effective = RunPasses(graph, options.skip_passes);
   PlaceInsertedNodes(graph);
@@ -46,7 +47,7 @@ ScheduleOptions HowToSchedule(const Graph& graph, const CompileOptions& options,
 Routine::Routine(std::shared_ptr<Graph> placed, const CompileOptions& options, const Node* owner)
     : graph_(std::move(placed)),
       optimized_(options.optimize),
-      effective_passes_(Rewrite(*graph_, options)),
+      effective_passes_(Rewrite(*graph_, options, owner)),
       schedule_(ScheduleGraph(*graph_, HowToSchedule(*graph_, options, owner))),
       weights_(*graph_, schedule_) {
   for (const Node& node : graph_->nodes()) {

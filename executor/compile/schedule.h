@@ -67,6 +67,8 @@ struct Launch {
   std::vector<std::pair<PlacedId, LoDId>> lods;  // The operands whose offsets the kernel reads.
   // In a body: the first output takes the first input's memory, if by then nothing else holds that.
   bool reuses_input = false;
+  // In the body of a loop: its outputs stay as the first iteration left them.
+  bool once = false;
 };
 
 // What travels to a GPU in one copy, laid out alike in a pinned buffer and a device buffer.

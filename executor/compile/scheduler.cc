@@ -175,8 +175,11 @@ class Scheduler {
     launch_of_[&node] = plan_.launches.Add({&node, early});
     plan_.segments.back().launches.push_back(launch_of_[&node]);
     Launch& launch = plan_.launches.back();
+    ForEachOutput(node, [&](const Value& output) {
+      launch.once |= output.invariant && !early && !node.def->traits.view;
+    });
     const Storage storage = node.def->traits.control ? Storage::kGiven
-                            : early                  ? Storage::kDedicated
+                            : early || launch.once   ? Storage::kDedicated
                                                      : Storage::kArena;
     for (const std::vector<Value*>& values : node.outputs) {
       std::vector<PlacedId>& ids = launch.outputs.emplace_back();

@@ -259,6 +259,7 @@ class Describer {
       AddRange(gpu_tensors_.contains(schedule_.values[input].buffer) ? step.writes : step.reads,
                input);
     });
+    if (launch.once) step.reason += ", in the first iteration only";
     if (launch.reuses_input) step.reason += ", in place if it can";
     for (const auto& [placed, lod] : launch.lods) AddRange(step.reads, layout_.lod(lod));
     for (const std::vector<PlacedId>& ids : launch.outputs) {

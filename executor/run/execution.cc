@@ -163,7 +163,7 @@ absl::Status Execution::RunStep(const Step& step) {
       return Begin(step.segment());
     case Step::Kind::kLaunch: {
       const Launch& launch = schedule_.launches[step.launch()];
-      if (launch.early) return absl::OkStatus();
+      if (launch.early || (launch.once && repeating_)) return absl::OkStatus();
       BoundLaunch& bound = launches_[step.launch()];
       const absl::Status status = step.stream.lane == Lane::kHost || launch.node->def->traits.view
                                       ? RunOnHost(launch, bound)

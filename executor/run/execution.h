@@ -85,6 +85,7 @@ class Execution final : private Control {
   GpuStreams& streams_;
 
   int next_step_ = 0;
+  bool repeating_ = false;  // It runs the body of a loop, and this is not the first iteration.
 };
 
 }  // namespace lode::internal

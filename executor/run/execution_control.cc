@@ -62,8 +62,10 @@ absl::Status Execution::RunBody(absl::Span<Tensor> values) {
   LODE_RETURN_IF_ERROR(context_.CountIteration());
   const Step& step = schedule_.steps[next_step_];
   BoundLaunch& bound = launches_[step.launch()];
-  if (bound.gpu_copies.empty()) LODE_RETURN_IF_ERROR(BeginBody(step, values));
+  const bool first = bound.gpu_copies.empty();
+  if (first) LODE_RETURN_IF_ERROR(BeginBody(step, values));
   Execution& body = *bound.body;
+  body.repeating_ = !first;
   const absl::Cleanup reset = [&] { body.Reset(); };
   for (int i = 0; i < std::ssize(values); ++i) {
     LODE_RETURN_IF_ERROR(body.Feed(i, values[i]));

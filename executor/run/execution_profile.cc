@@ -40,7 +40,9 @@ absl::Status Execution::ProfileBindWeights(Profile& profile) {
 }
 
 absl::Status Execution::ProfileStep(const Step& step, Profile& profile) {
-  if (!TakesTime(schedule_, step)) return RunStep(step);
+  const bool skipped =
+      repeating_ && step.kind == Step::Kind::kLaunch && schedule_.launches[step.launch()].once;
+  if (skipped || !TakesTime(schedule_, step)) return RunStep(step);
   const int entry = profile.Find(&step, [&] { return EntryOfStep(schedule_, step); });
   LODE_RETURN_IF_ERROR(profile.Measure(entry, [&] {
     LODE_RETURN_IF_ERROR(RunStep(step));

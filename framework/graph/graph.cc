@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <unordered_set>
 #include "absl/container/inlined_vector.h"
 #include "framework/base/status.h"
 #include "framework/device/memory_use.h"
@@ -24,6 +25,21 @@ bool AllValues(const Node::Slots& slots, Predicate holds) {
   return std::all_of(slots.begin(), slots.end(), [&](const std::vector<Value*>& slot) {
     return std::all_of(slot.begin(), slot.end(), holds);
   });
+}
+
+bool HasEffects(const Node& node) {
+  return node.def->traits.random || node.def->traits.control || node.def->traits.collective;
+}
+
+void PassOnInvariance(const Node& node) {
+  const bool reads_invariant =
+      !AllValues(node.inputs, [](const Value* input) { return !input->invariant; });
+  const bool invariant =
+      reads_invariant && !HasEffects(node) && !node.def->traits.data_dependent &&
+      AllValues(node.inputs, [](const Value* input) { return input->invariant || input->stable; });
+  for (const std::vector<Value*>& slot : node.outputs) {
+    for (Value* output : slot) output->invariant = invariant;
+  }
 }
 
 bool IsUnused(const Value* value) { return value->readers.empty() && value->exports == 0; }
@@ -142,6 +158,10 @@ void Graph::ForEach(std::string_view type, absl::FunctionRef<void(Node&)> visit)
 Node* Graph::SoleReader(const Node& node) {
   const Value* value = node.output();
   if (value == nullptr || value->exports > 0 || value->readers.size() != 1) return nullptr;
+  // Fused with such a reader, the node would run in every iteration.
+  if (value->invariant &&
+      !AllValues(value->readers[0]->outputs, [](const Value* output) { return output->invariant; }))
+    return nullptr;
   return value->readers[0]->place == node.place ? value->readers[0] : nullptr;
 }
 
@@ -163,8 +183,8 @@ Value* Graph::AddConstant(Tensor tensor) {
 absl::Status Graph::Add(Node node, bool foldable, Node* anchor) {
   LODE_ASSIGN_OR_RETURN(node.bound_attrs, BindAttrs(*node.def, node.attrs));
   InferTypes(node);
-  node.stable = fold_ && foldable && !node.def->traits.random && !node.def->traits.control &&
-                !node.def->traits.collective &&
+  PassOnInvariance(node);
+  node.stable = fold_ && foldable && !HasEffects(node) &&
                 AllValues(node.inputs, [](const Value* value) { return value->stable; });
   if (node.stable && FoldToConstants(node)) return absl::OkStatus();
 
@@ -246,6 +266,32 @@ void Graph::Replace(Value* old_value, Value* new_value) {
     for (auto& [name, value] : scope_writes_) value = value == old_value ? new_value : value;
   }
   KillIfUnused(old_value->producer);
+}
+
+bool Graph::ComputeBefore(Node& anchor, const std::vector<Value*>& values) {
+  std::unordered_set<const Value*> needed(values.begin(), values.end());
+  std::vector<Node*> moved;
+  for (auto node = nodes_.end(); node != anchor.position_;) {
+    --node;
+    if (AllValues(node->outputs, [&](const Value* output) { return !needed.contains(output); }))
+      continue;
+    if (node == anchor.position_ || HasEffects(*node)) return false;
+    moved.push_back(&*node);
+    for (const std::vector<Value*>& slot : node->inputs) needed.insert(slot.begin(), slot.end());
+  }
+  for (auto node = moved.rbegin(); node != moved.rend(); ++node)
+    nodes_.splice(anchor.position_, nodes_, (*node)->position_);
+  return true;
+}
+
+void Graph::FindInvariants() {
+  for (size_t i = 0; i < feeds_.size(); ++i) {
+    const Value* next = i < fetches_.size() ? fetches_[i] : feeds_[i];
+    while (next->producer != nullptr && next->producer->Is("assign"))
+      next = next->producer->inputs[0][0];
+    feeds_[i]->invariant = next == feeds_[i];
+  }
+  for (const Node& node : nodes_) PassOnInvariance(node);
 }
 
 void Graph::KillIfUnused(Node* node) {

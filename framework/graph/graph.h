@@ -42,6 +42,8 @@ struct Value {
   // Follows from constants and weights that the program does not write. It is computed once, before
   // the first call, and again only when one of those weights changes.
   bool stable = false;
+  // In the body of a loop: it is the same in every iteration, so only the first computes it.
+  bool invariant = false;
   int exports = 0;  // How often it is fetched or written to the scope.
 
   Node* producer = nullptr;
@@ -130,7 +132,8 @@ class Graph {
   void ForEach(absl::FunctionRef<void(Node&)> visit);
   void ForEach(std::string_view type, absl::FunctionRef<void(Node&)> visit);
 
-  // The only user of `node`'s first output, if that is a node with the same place; else null.
+  // The only user of `node`'s first output, if that is a node with the same place which runs as
+  // often; else null.
   static Node* SoleReader(const Node& node);
 
   Value* AddConstant(Tensor tensor);
@@ -142,6 +145,9 @@ class Graph {
               AttrMap attrs = {});
   // Makes all uses of `old_value` use `new_value`, and kills the nodes that are then of no use.
   void Replace(Value* old_value, Value* new_value);
+  // Moves before `anchor` the nodes that `values` need. Changes nothing and returns false if the
+  // anchor is one of them, or if one has effects whose order matters.
+  bool ComputeBefore(Node& anchor, const std::vector<Value*>& values);
 
   // For the importer and the compiler.
 
@@ -149,6 +155,8 @@ class Graph {
   // Adds a node whose `def`, slots and `attrs` are set, before `anchor` or else at the end. Infers
   // its outputs, and if `foldable` makes them constant or stable when its inputs are.
   absl::Status Add(Node node, bool foldable, Node* anchor = nullptr);
+  // For a loop's body, once it has its fetches, which are the next values of its first feeds.
+  void FindInvariants();
   void AddFetch(Value* value);
   void AddScopeWrite(std::string name, Value* value);
   // Removes the nodes and the optional outputs that no fetch or scope write needs.

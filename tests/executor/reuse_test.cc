@@ -1,4 +1,5 @@
 // A body works in place on a value that only its loop holds.
+#include "executor/profile.h"
 #include "framework/device/memory_use.h"
 #include "tests/support/loops.h"
 #include "tests/support/programs.h"
@@ -58,6 +59,24 @@ TEST_F(Reuse, AppendingAlongAnInnerAxisMovesTheRows) {
   ExpectReferenceResults({Iterate(n_, x_, [&](const Var& x, const Var&) {
     return ops::Concat({x, x_}, {.axis = 1});
   })});
+}
+
+TEST_F(Reuse, WhatDoesNotChangeIsComputedOnceForEachLoop) {
+  const Var w = b_.Parameter({64, 64});
+  const Var last = Iterate(n_, x_, [&](const Var& outer, const Var&) {
+    return Iterate(n_, x_, [&](const Var& inner, const Var&) {
+      return ops::Tanh(ops::Matmul(ops::Cos(outer), w) + ops::Sin(inner));
+    });
+  });
+  Runnable model(b_, {last});
+  Profile profile(/*max_spans=*/0);
+  EXPECT_TRUE(AllNear(Must(model.plan.Run(model.scope, Feeds(4), {.profile = &profile})),
+                      Runnable(b_, {last}, {.optimize = false}).Run(Feeds(4))));
+  std::map<std::string, int64_t> calls;
+  for (const Profile::Entry& entry : profile.entries()) calls[entry.name] += entry.calls;
+  EXPECT_EQ(calls["cos"], 4);
+  EXPECT_EQ(calls["linear"], 4);
+  EXPECT_EQ(calls["sin"], 16);
 }
 
 TEST_F(Reuse, LeavesAValueThatSomethingElseHolds) {

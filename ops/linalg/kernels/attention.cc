@@ -2,6 +2,7 @@
 
 #include "framework/base/parallel.h"
 #include "ops/elementwise/kernels/broadcast.h"
+#include "ops/linalg/kernels/attention_head.h"
 #include "ops/linalg/kernels/matmul.h"
 #include "ops/simd/matmul/gemm.h"
 
@@ -10,14 +11,8 @@ namespace {
 
 class Attention {
  public:
-  static constexpr int64_t kBlockQueries = 48;
-
-  // What one thread works in.
-  struct Workspace {
-    float* scores;
-    float* packed_keys;  // These two are null if a head has just one block of queries.
-    float* packed_values;
-  };
+  static constexpr int64_t kBlockQueries = AttentionHead::kBlockQueries;
+  using Workspace = AttentionHead::Workspace;
 
   explicit Attention(const AttentionArgs& op)
       : op_(op),
@@ -35,34 +30,20 @@ class Attention {
   int64_t blocks() const { return op_.out.numel() / (queries_ * width_) * blocks_per_head_; }
   int64_t cost() const { return op_.out.numel() / width_ * keys_ * (depth_ + width_ + 16) / 4; }
 
-  Workspace TakeWorkspace() const {
-    const auto packed = [&](int64_t rows, int64_t columns) {
-      return blocks_per_head_ > 1 ? op_.scratch.Take<float>(simd::PackedMatrixSize(rows, columns))
-                                  : nullptr;
-    };
-    return {op_.scratch.Take<float>(std::min(queries_, kBlockQueries) * keys_),
-            packed(depth_, keys_), packed(keys_, width_)};
-  }
+  Workspace TakeWorkspace() const { return Head(0).TakeWorkspace(op_.scratch); }
 
   void Run(int64_t begin, int64_t end, const Workspace& work) const {
     for (int64_t block = begin; block < end; ++block) {
-      const int64_t head = block / blocks_per_head_;
+      const int64_t index = block / blocks_per_head_;
       const int64_t first = block % blocks_per_head_ * kBlockQueries;
-      const int64_t rows = std::min(kBlockQueries, queries_ - first);
-      const bool new_head = block == begin || first == 0;
-      Multiply({rows, depth_, keys_}, ViewOf(op_.query, query_, head, first),
-               ViewOf(op_.key, key_, head), work.packed_keys, new_head, work.scores, keys_,
-               op_.attrs.scale);
-      if (op_.mask != nullptr) {
-        const simd::MatrixView mask = ViewOf(*op_.mask, mask_, head, first);
-        simd::CombineRows(simd::Arithmetic::kAdd, {work.scores, false, keys_},
-                          {mask.data, mask_.Size(0) == 1, mask.row_stride}, work.scores, rows,
-                          keys_);
-      }
-      simd::Softmax(work.scores, work.scores, rows, keys_);
-      Multiply({rows, keys_, width_}, {work.scores, keys_}, ViewOf(op_.value, value_, head),
-               work.packed_values, new_head, op_.out.as<float>() + Offset(out_, head, first),
-               out_.Stride(1), op_.attrs.out_scale);
+      const AttentionHead head = Head(index);
+      if (block == begin || first == 0) head.Pack(work);
+      head.Attend(first, work, [&](float* scores, int64_t rows) {
+        if (op_.mask == nullptr) return;
+        const simd::MatrixView mask = ViewOf(*op_.mask, mask_, index, first);
+        simd::CombineRows(simd::Arithmetic::kAdd, {scores, false, keys_},
+                          {mask.data, mask_.Size(0) == 1, mask.row_stride}, scores, rows, keys_);
+      });
     }
   }
 
@@ -82,14 +63,18 @@ class Attention {
             matrices.BroadcastStride(0)};
   }
 
-  static void Multiply(const simd::GemmShape& sizes, const simd::MatrixView& a,
-                       const simd::MatrixView& b, float* packed_b, bool new_b, float* out,
-                       int64_t out_stride, float scale) {
-    if (packed_b == nullptr) {
-      return simd::GemmUnpacked(sizes, a, b, out, out_stride, {.scale = scale});
-    }
-    if (new_b) simd::PackMatrix(b, sizes.k, sizes.n, packed_b);
-    simd::Gemm(sizes, a, {packed_b}, out, out_stride, {.scale = scale});
+  AttentionHead Head(int64_t index) const {
+    return {queries_,
+            keys_,
+            depth_,
+            width_,
+            op_.attrs.scale,
+            op_.attrs.out_scale,
+            ViewOf(op_.query, query_, index),
+            ViewOf(op_.key, key_, index),
+            ViewOf(op_.value, value_, index),
+            op_.out.as<float>() + Offset(out_, index, 0),
+            out_.Stride(1)};
   }
 
   const AttentionArgs& op_;

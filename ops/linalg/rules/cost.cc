@@ -29,4 +29,13 @@ double AttentionCost(const CostCall& op) {
   return (op.Elements("Query") + op.Elements("Out")) * keys;
 }
 
+double AttentionOfRowsCost(const CostCall& op) {
+  const LoD& queries = op.List("QueryPositions")[0]->lod;
+  const LoD& keys = op.List("KeyPositions")[0]->lod;
+  double pairs = 0;
+  for (size_t i = 1; i < keys[0].size(); ++i)
+    pairs += 1.0 * (queries[0][i] - queries[0][i - 1]) * (keys[0][i] - keys[0][i - 1]);
+  return pairs * (op.shape("Key").Product(2, 4) + op.shape("Value").Product(2, 4));
+}
+
 }  // namespace lode::kernels

@@ -48,6 +48,8 @@ def dropout(
     name: Name = None,
 ) -> Variable:
     """With `axis`, it draws along those axes only, and drops whole slices."""
+    if p == 0:
+        return x
     if axis is not None and training:
         rank, axes = len(x.shape), as_list(axis)
         if not all(0 <= each < rank for each in axes):
