@@ -14,6 +14,10 @@ bool NeedsSeed(const OpDef& def, const OpDesc& op) {
     const auto attr = op.attrs.find(name);
     return attr != op.attrs.end() && !attr->second.ints.empty() && attr->second.ints[0] != 0;
   };
+  const auto rate = op.attrs.find("dropout_prob");
+  if (rate != op.attrs.end() && rate->second.strings.empty() &&
+      rate->second.floats == std::vector{0.0})
+    return false;
   const bool has_switch = std::ranges::count(def.attrs, "fix_seed", &AttrDef::name) > 0;
   return !is_set("is_test") && !is_set(has_switch ? "fix_seed" : "seed");
 }

@@ -175,6 +175,45 @@ Var SequenceConv(Var x, int64_t width, int64_t window, const SequenceConvOptions
                       options);
 }
 
+Var MultiHeadAttention(Var x, int heads, const MultiHeadAttentionOptions& options,
+                       SourceLocation where) {
+  Layer layer("MultiHeadAttention", x, where);
+  layer.Require(x.lod_level() > 0, "the input must be sequences; sequence_unpad makes them");
+  const int64_t width = layer.Size(-1);
+  const Var memory = options.memory.valid() ? options.memory : layer.input();
+  // One after another, so that the parameters have the same names with every compiler.
+  const Var query = Linear(layer.input(), width, {}, where);
+  const Var key = Linear(memory, width, {}, where);
+  const Var value = Linear(memory, width, {}, where);
+  const Var mixed = ops::SequenceAttention(
+      query, key, value, heads, {.causal = options.causal, .dropout_prob = options.dropout}, where);
+  return Linear(mixed, width, {}, where);
+}
+
+Var TransformerEncoderLayer(Var x, int heads, int64_t hidden,
+                            const TransformerEncoderLayerOptions& options, SourceLocation where) {
+  const int64_t width = Layer("TransformerEncoderLayer", x, where).Size(-1);
+  const auto dropped = [&](Var y) {
+    if (options.dropout == 0) return y;
+    return ops::Dropout(
+        y, {.dropout_prob = options.dropout, .dropout_implementation = "upscale_in_train"}, where);
+  };
+  const auto with_residual = [&](Var input, const auto& part) {
+    const Var result = part(options.normalize_before ? LayerNorm(input, {}, where) : input);
+    const Var sum = ops::ElementwiseAdd(input, dropped(result), {}, where);
+    return options.normalize_before ? sum : LayerNorm(sum, {}, where);
+  };
+  const Var attended = with_residual(x, [&](Var y) {
+    return MultiHeadAttention(y, heads, {.causal = options.causal, .dropout = options.dropout},
+                              where);
+  });
+  return with_residual(attended, [&](Var y) {
+    const Var wide = Linear(y, hidden, {}, where);
+    const Var active = options.activation ? options.activation(wide) : ops::Relu(wide, where);
+    return Linear(dropped(active), width, {}, where);
+  });
+}
+
 Var DynamicGru(Var gates, int64_t width, const DynamicGruOptions& options, SourceLocation where) {
   Layer layer("DynamicGru", gates, where);
   const Shape shape = layer.RecurrentShape(3, width);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -83,6 +84,27 @@ struct SequenceConvOptions {
 // A linear layer on each window of rows, with zeros beyond the ends of a sequence.
 Var SequenceConv(Var x, int64_t width, int64_t window, const SequenceConvOptions& options = {},
                  SourceLocation where = {});
+
+struct MultiHeadAttentionOptions {
+  Var memory = {};  // Sequences that give the keys and values. By default the input does.
+  bool causal = false;
+  float dropout = 0;  // Of the attention's weights.
+};
+// Attention within each sequence of [rows, width], between projections of that width.
+Var MultiHeadAttention(Var x, int heads, const MultiHeadAttentionOptions& options = {},
+                       SourceLocation where = {});
+
+struct TransformerEncoderLayerOptions {
+  bool normalize_before = false;
+  bool causal = false;
+  float dropout = 0;
+  std::function<Var(Var)> activation = nullptr;  // Relu by default.
+};
+// Attention within each sequence, and then two linear layers with `hidden` columns between them.
+// Each of the two parts has a residual connection and a layer norm.
+Var TransformerEncoderLayer(Var x, int heads, int64_t hidden,
+                            const TransformerEncoderLayerOptions& options = {},
+                            SourceLocation where = {});
 
 struct DynamicGruOptions {
   bool is_reverse = false;

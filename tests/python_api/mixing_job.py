@@ -59,6 +59,7 @@ def padded(words, **_):
 APART = {
     "dropout": lambda h, **_: F.dropout(h, 0.5) + F.dropout(h, 0.2, axis=0),
     "ragged dropout": lambda words, **_: F.dropout(words, 0.5),
+    "ragged attention": lambda words, **_: lode.nn.MultiHeadAttention(4, 2, 0.5)(words),
     "noise": lambda h, x, **_: h * lode.randn([count(x), 4]) + lode.bernoulli(F.sigmoid(x)),
     "merged axes": lambda steps, **_: lode.reshape(steps, [count(steps) * 5, 4]),
     "attention": lambda steps, **_: F.softmax(lode.matmul(steps, steps, transpose_y=True)) @ steps,

@@ -55,11 +55,13 @@ Detections<T> BestOf(Detections<T> all, int64_t limit) {
 
 // Moves to the front those candidates, given best first, that overlap no kept one by more than the
 // threshold, and returns how many there are. Each one kept lowers a threshold above 0.5 by `eta`.
+// It stops once it has kept `limit`, unless that is negative.
 template <class T>
-int64_t KeepApart(Detections<T> candidates, const T* boxes, T threshold, float eta,
-                  bool normalized) {
+int64_t KeepApart(Detections<T> candidates, const T* boxes, T threshold, float eta, bool normalized,
+                  int64_t limit) {
   int64_t kept = 0;
   for (const Detection<T>& candidate : candidates) {
+    if (kept == limit) break;
     const auto is_apart = [&](const Detection<T>& better) {
       return BoxOverlap(boxes + 4 * candidate.box, boxes + 4 * better.box, normalized) <= threshold;
     };

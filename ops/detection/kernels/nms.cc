@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <tuple>
 
 #include "ops/detection/args.h"
@@ -9,6 +10,31 @@
 
 namespace lode::kernels {
 namespace {
+
+// The scores of the best `limit` detections so far. Greedy suppression never raises a score and
+// earlier classes win ties, so a later candidate must beat the worst of them to be reported.
+template <class T>
+class BestScores {
+ public:
+  // With no positive limit, nothing but `threshold` holds a candidate back.
+  BestScores(int64_t limit, T threshold, T* memory)
+      : limit_(limit), threshold_(threshold), heap_(memory) {}
+
+  T to_beat() const { return limit_ > 0 && size_ == limit_ ? heap_[0] : threshold_; }
+
+  void Add(T score) {
+    if (limit_ <= 0 || !(score > to_beat())) return;
+    if (size_ == limit_) std::pop_heap(heap_, heap_ + size_--, std::greater());
+    heap_[size_++] = score;
+    std::push_heap(heap_, heap_ + size_, std::greater());
+  }
+
+ private:
+  const int64_t limit_;
+  const T threshold_;
+  T* const heap_;
+  int64_t size_ = 0;
+};
 
 // What the two kinds of suppression share. Scores are [images, classes, boxes], or [boxes, classes]
 // when each class has boxes of its own.
@@ -41,9 +67,10 @@ struct DetectionBatch {
 
   // `suppress` gets one class's candidates, best first, and returns how many it has kept at their
   // front. `choose` gets all that an image has kept, and returns those to report, in order.
+  // If they are the best `reported` by their first scores, the others need not be looked at.
   template <class T, class Attrs, class Suppress, class Choose>
-  absl::Status Run(const Attrs& attrs, bool with_lod, Scratch& scratch, Suppress suppress,
-                   Choose choose) const {
+  absl::Status Run(const Attrs& attrs, bool with_lod, int64_t reported, Scratch& scratch,
+                   Suppress suppress, Choose choose) const {
     absl::Span<const int64_t> offsets;
     if (boxes_per_class()) {
       LODE_ASSIGN_OR_RETURN(offsets, BoxOffsetsOf(boxes, box_counts, scratch));
@@ -53,21 +80,25 @@ struct DetectionBatch {
     const int64_t step = boxes_per_class() ? classes() : 1;
     auto* kept =
         scratch.Take<Detection<T>>(classes() * LimitedTo(per_class, attrs.nms_top_k) + per_class);
+    T* heap = scratch.Take<T>(std::clamp<int64_t>(reported, 0, scores.numel()));
     std::vector<int64_t>* ends = with_lod ? out.NewLoD(1).data() : nullptr;
     int64_t rows = 0;
     for (int64_t image = 0; image < images; ++image) {
       const int64_t count = boxes_per_class() ? offsets[image + 1] - offsets[image] : per_class;
       Detection<T>* kept_end = kept;
+      BestScores<T> best(reported, attrs.score_threshold, heap);
       for (int64_t label = 0; label < classes() && count > 0; ++label) {
         if (label == attrs.background_label) continue;
         const int64_t first_box = boxes_per_class() ? offsets[image] * step + label : image * count;
         const T* score =
             scores.as<T>() + (boxes_per_class() ? first_box : (image * classes() + label) * count);
         Detection<T>* end = kept_end;
+        const T to_beat = best.to_beat();
         for (int64_t i = 0; i < count * step; i += step) {
-          if (score[i] > attrs.score_threshold) *end++ = {score[i], label, first_box + i, 0};
+          if (score[i] > to_beat) *end++ = {score[i], label, first_box + i, 0};
         }
-        kept_end += suppress(BestOf(absl::MakeSpan(kept_end, end), attrs.nms_top_k));
+        end = kept_end + suppress(BestOf(absl::MakeSpan(kept_end, end), attrs.nms_top_k));
+        for (; kept_end < end; ++kept_end) best.Add(kept_end->score);
       }
       const Detections<T> chosen = choose(absl::MakeSpan(kept, kept_end));
       for (const Detection<T>& detection : chosen) Report(detection, rows++);
@@ -112,7 +143,8 @@ absl::Status SuppressGreedily(const SuppressionArgs& op) {
   const SuppressionAttrs& attrs = op.attrs;
   const T* boxes = op.boxes.as<T>();
   const auto suppress = [&](Detections<T> candidates) {
-    return KeepApart<T>(candidates, boxes, attrs.nms_threshold, attrs.nms_eta, attrs.normalized);
+    return KeepApart<T>(candidates, boxes, attrs.nms_threshold, attrs.nms_eta, attrs.normalized,
+                        attrs.keep_top_k);
   };
   // By label, and then by score, or as they came if each class has its own boxes.
   const auto choose = [&, by_box = op.scores.rank() == 2](Detections<T> kept) {
@@ -126,7 +158,7 @@ absl::Status SuppressGreedily(const SuppressionArgs& op) {
     return arrange(BestOf(arrange(kept), attrs.keep_top_k));
   };
   const bool with_lod = attrs.kind == SuppressionKind::kMulticlassNms;
-  return BatchOf(op).Run<T>(attrs, with_lod, op.scratch, suppress, choose);
+  return BatchOf(op).Run<T>(attrs, with_lod, attrs.keep_top_k, op.scratch, suppress, choose);
 }
 
 template <class T>
@@ -156,7 +188,8 @@ absl::Status SuppressByDecay(const MatrixNmsArgs& op) {
     return std::remove_if(candidates.begin(), candidates.end(), is_weak) - candidates.begin();
   };
   const auto choose = [&](Detections<T> kept) { return BestOf(kept, attrs.keep_top_k); };
-  return BatchOf(op).Run<T>(attrs, /*with_lod=*/false, op.scratch, suppress, choose);
+  return BatchOf(op).Run<T>(attrs, /*with_lod=*/false, /*reported=*/-1, op.scratch, suppress,
+                            choose);
 }
 
 }  // namespace

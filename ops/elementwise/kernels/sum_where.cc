@@ -1,5 +1,6 @@
 
 #include "ops/elementwise/args.h"
+#include "ops/elementwise/kernels/scalar.h"
 #include "ops/simd/arrays/elementwise.h"
 
 namespace lode::kernels {

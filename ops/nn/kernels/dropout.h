@@ -15,10 +15,12 @@ float DropoutFactor(const DropoutAttrs& attrs);
 uint64_t DropoutSeed(const DropoutArgs& op);
 
 // Hashes the position, so that elements may be drawn in any order.
+LODE_HOST_DEVICE inline uint64_t DropoutBits(uint64_t seed, int64_t index) {
+  return SplitMix((seed * kSplitMixStep + static_cast<uint64_t>(index) + 1) * kSplitMixStep);
+}
+
 LODE_HOST_DEVICE inline bool DropoutKeeps(uint64_t seed, int64_t index, float probability) {
-  const uint64_t bits =
-      SplitMix((seed * kSplitMixStep + static_cast<uint64_t>(index) + 1) * kSplitMixStep);
-  return static_cast<float>(bits >> 40) * 0x1p-24F >= probability;
+  return static_cast<float>(DropoutBits(seed, index) >> 40) * 0x1p-24F >= probability;
 }
 
 // The seed whose draws are those of `seed` from position `skipped` on.

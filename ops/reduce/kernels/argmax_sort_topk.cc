@@ -19,6 +19,22 @@ void SetIndex(Operand& out, int64_t at, int64_t index) {
   }
 }
 
+void SearchSideBySide(simd::Reduction extreme, const float* x, const AxisSplit& split,
+                      Operand& out) {
+  constexpr int64_t kLinesAtOnce = 256;
+  const bool columns = split.inner != 1;
+  ParallelRanges(out.numel(), split.size, [&](int64_t line, int64_t end) {
+    while (line < end) {
+      int64_t lines = std::min(kLinesAtOnce, end - line);
+      if (columns) lines = std::min(lines, split.inner - line % split.inner);
+      int32_t positions[kLinesAtOnce];
+      simd::FindExtremes(extreme, x + LineStart(split, line), positions, lines,
+                         columns ? 1 : split.size, split.size, split.inner);
+      for (int64_t i = 0; i < lines; ++i) SetIndex(out, line++, positions[i]);
+    }
+  });
+}
+
 // Writes as much of each sorted line of `x` as `out` has room for.
 void SortLines(const Operand& x, int64_t axis, bool descending, Operand& out, Operand& indices,
                Scratch& scratch) {
@@ -113,11 +129,15 @@ absl::Status RunCpu(const ArgExtremeArgs& op) {
 }
 
 absl::Status RunTuned(const ArgExtremeArgs& op) {
-  constexpr int64_t kShortLine = 16;
+  constexpr int64_t kShortLine = 32;
   const AxisSplit split = LinesOf(op.x, op.attrs.axis, op.attrs.flatten);
-  if (split.inner != 1 || split.size < kShortLine) return RunCpu(op);
+  if (split.size > INT32_MAX) return RunCpu(op);
   const auto extreme = op.attrs.kind == ArgExtremeKind::kArgMax ? simd::Reduction::kMaximum
                                                                 : simd::Reduction::kMinimum;
+  if (split.inner != 1 || split.size < kShortLine) {
+    SearchSideBySide(extreme, op.x.as<float>(), split, op.out);
+    return absl::OkStatus();
+  }
   ParallelRanges(split.outer, split.size, [&](int64_t begin, int64_t end) {
     for (int64_t line = begin; line < end; ++line) {
       const float* x = op.x.as<float>() + line * split.size;

@@ -14,4 +14,10 @@ std::optional<AttrMap> ReduceLayoutRule(const Node& node) {
   return changes;
 }
 
+std::optional<AttrMap> ArgExtremeLayoutRule(const Node& node) {
+  const auto& attrs = node.attrs_as<ArgExtremeAttrs>();
+  if (attrs.flatten || WrapAxis(attrs.axis, 4) != 1) return std::nullopt;
+  return WithMovedAxes(node, "axis");
+}
+
 }  // namespace lode::kernels

@@ -97,6 +97,31 @@ int64_t FindFirst(const float* in, int64_t count, float value) {
   return i;
 }
 
+HWY_FLATTEN void FindInLines(Reduction op, const float* in, int32_t* out, int64_t lines,
+                             int64_t line_stride, int64_t size, int64_t step) {
+  const Vec sign = Splat(op == Reduction::kMaximum ? 1 : -1);
+  ForEachVector(lines, [&](int64_t first, int64_t n) {
+    // Lanes beyond the last line repeat it.
+    const auto starts =
+        hn::Min(hn::Iota(kInts, 0), hn::Set(kInts, n - 1)) * hn::Set(kInts, line_stride);
+    const auto load = [&](int64_t i) {
+      const float* at = in + first * line_stride + i * step;
+      return sign * (line_stride == 1 ? Load(at, n) : hn::GatherIndex(kFloats, at, starts));
+    };
+    Vec best = load(0);
+    auto positions = hn::Zero(kInts);
+    for (int64_t i = 1; i < size; ++i) {
+      const Vec value = load(i);
+      const auto stays = hn::Or(value <= best, hn::IsNaN(best));
+      best = hn::IfThenElse(stays, best, value);
+      positions = hn::IfThenElse(hn::RebindMask(kInts, stays), positions, hn::Set(kInts, i));
+    }
+    int32_t lanes[kLanes];
+    hn::StoreU(positions, kInts, lanes);
+    std::copy_n(lanes, n, out + first);
+  });
+}
+
 }  // namespace
 
 }  // namespace lode::simd::HWY_NAMESPACE
@@ -116,6 +141,11 @@ void ReduceColumns(Reduction op, const float* in, float* out, int64_t rows, int6
 
 int64_t Find(const float* in, int64_t count, float value) {
   return LODE_DISPATCH(FindFirst)(in, count, value);
+}
+
+void FindExtremes(Reduction op, const float* in, int32_t* out, int64_t lines, int64_t line_stride,
+                  int64_t size, int64_t step) {
+  LODE_DISPATCH(FindInLines)(op, in, out, lines, line_stride, size, step);
 }
 
 }  // namespace lode::simd

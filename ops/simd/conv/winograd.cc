@@ -288,7 +288,7 @@ bool WinogradSuits(const ConvFilter& f) {
     return a.size == 3 && a.stride == 1 && a.dilation == 1;
   };
   return !f.transposed && f.groups == 1 && suits(f.y) && suits(f.x) && f.in_channels >= 12 &&
-         f.out_channels >= 8 && f.in_channels * f.out_channels <= int64_t{128} * 256;
+         f.out_channels >= 8 && f.in_channels * f.out_channels <= int64_t{256} * 256;
 }
 
 bool WinogradSuits(const ImageSizes& s) {

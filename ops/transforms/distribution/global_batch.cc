@@ -205,6 +205,13 @@ void GlobalBatch::AppendRandom(const OpDesc& op, const BatchEffect& effect) {
   const int axis = analysis_.FactsOf(out.name()).layout.axis;
   OpDesc own = ReadingWhole(op, effect.whole_inputs);
   if (axis == kNoAxis) return BlockWriter(builder_).Append(std::move(own));
+  if (op.type == "sequence_attention") {
+    if (const Var seed = FirstIn(builder_, own.inputs, kSeedSlot); seed.valid()) {
+      const DeviceGuard on_host(builder_, "cpu");
+      own.inputs[kSeedSlot] = {ops::SkipDraws(seed, FirstIn(builder_, op.inputs, "Query")).name()};
+    }
+    return BlockWriter(builder_).Append(std::move(own));
+  }
   if (op.type != "dropout") {
     OpDesc fill = {"fill_constant",
                    op.inputs,

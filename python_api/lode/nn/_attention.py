@@ -46,10 +46,16 @@ class MultiHeadAttention(Layer):
         value: Variable | None = None,
         attn_mask: Variable | None = None,
     ) -> Any:
-        """A mask of floats is added to the scores. Any other hides the places where it is 0."""
+        """A mask of floats is added to the scores. Any other hides the places where it is 0.
+
+        Ragged inputs of shape [rows, width] attend within each sequence, and take no mask.
+        """
+        key, value = query if key is None else key, query if value is None else value
+        if query.lod_level > 0 and len(query.shape) == 2:
+            return self._within_sequences(query, key, value, attn_mask)
         queries = self._heads(self.q_proj(query)) * self.head_dim**-0.5
-        keys = self._heads(self.k_proj(query if key is None else key))
-        values = self._heads(self.v_proj(query if value is None else value))
+        keys = self._heads(self.k_proj(key))
+        values = self._heads(self.v_proj(value))
         scores = tensor.matmul(queries, keys, transpose_y=True)
         if attn_mask is not None:
             mask = tensor.cast(attn_mask, scores.dtype)
@@ -60,6 +66,18 @@ class MultiHeadAttention(Layer):
         mixed = tensor.transpose(tensor.matmul(weights, values), [0, 2, 1, 3])
         out = self.out_proj(tensor.reshape(mixed, [0, 0, self.embed_dim]))
         return (out, weights) if self.need_weights else out
+
+    def _within_sequences(
+        self, query: Variable, key: Variable, value: Variable, mask: Variable | None
+    ) -> Any:
+        if mask is not None or self.need_weights:
+            raise ValueError(
+                "ragged inputs take no attn_mask and give no weights; "
+                "leave those out, or pad the inputs with static.nn.sequence_pad"
+            )
+        projected = self.q_proj(query), self.k_proj(key), self.v_proj(value)
+        rate = self.dropout if self.training else 0.0
+        return self.out_proj(F.sequence_attention(*projected, self.num_heads, dropout_prob=rate))
 
     def _heads(self, x: Variable) -> Variable:
         split = tensor.reshape(x, [0, 0, self.num_heads, self.head_dim])

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <numeric>
+
 #include "tests/support/op_test.h"
 
 namespace lode::test {
@@ -49,6 +52,28 @@ TEST(MulticlassNms, ObeysEachLimit) {
       .Attr("nms_threshold", 0.6f)
       .Attr("normalized", false)
       .ExpectOutputs({{"Index", Found({1, 2, 0})}});
+}
+
+TEST(MulticlassNms, TheBestFewAreThoseOfTheWholeList) {
+  Tensor boxes = Random({1, 60, 4}, 1, 0, 1);
+  for (int i = 0; i < 60 * 4; i += 4) {
+    for (const int far : {i + 2, i + 3}) boxes.mutable_values<float>()[far] += 1;
+  }
+  const Tensor tied_scores = Converted(RandomIds({1, 9, 60}, 12), DType::kFloat32);
+  OpTest test = Suppressing("multiclass_nms3", boxes, tied_scores).Attr("nms_threshold", 0.4F);
+  const Tensor all = test.Run({"Out"})[0];
+  std::vector<int64_t> rows(all.shape()[0]);
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::stable_sort(rows, std::greater(),
+                           [&](int64_t row) { return all.values<float>()[6 * row + 1]; });
+  for (const int limit : {1, 7, 30}) {
+    std::vector<int64_t> best(rows.begin(), rows.begin() + limit);
+    std::ranges::sort(best);
+    std::vector<float> expected;
+    for (const int64_t row : best)
+      std::copy_n(&all.values<float>()[6 * row], 6, std::back_inserter(expected));
+    test.Attr("keep_top_k", limit).Expect(Dense({limit, 6}, expected));
+  }
 }
 
 TEST(MulticlassNms, GivesEmptySequencesWhenNothingIsFound) {

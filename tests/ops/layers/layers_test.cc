@@ -101,6 +101,17 @@ TEST(Layers, MakeARecurrentTagger) {
   EXPECT_EQ(tags.lod(), words.lod());
 }
 
+TEST(Layers, ACausalEncoderLayerSeesOnlyEarlierRowsOfItsSequence) {
+  ProgramBuilder builder;
+  const Var x = builder.Input("x", {-1, 2}, DType::kFloat32, 1);
+  const Var y = nn::TransformerEncoderLayer(x, 1, 8, {.normalize_before = true, .causal = true});
+  const Tensor batch = RunBuilt(y, {{"x", Ragged({{0, 1, 3}}, {3, 2}, {1, 2, 4, 3, 5, 9})}});
+  const Tensor alone = RunBuilt(y, {{"x", Ragged({{0, 1}}, {1, 2}, {4, 3})}});
+  EXPECT_EQ(batch.lod().sequences(), 2);
+  EXPECT_NEAR(batch.values<float>()[2], alone.values<float>()[0], 1e-5);
+  EXPECT_NEAR(batch.values<float>()[3], alone.values<float>()[1], 1e-5);
+}
+
 TEST(Layers, SayWhatTheyNeed) {
   const auto error_of = [](const Shape& shape, Var (*layer)(Var)) {
     ProgramBuilder builder;

@@ -33,6 +33,15 @@ TEST(ArgExtreme, SearchesLongLines) {
   }
 }
 
+TEST(ArgExtreme, PathsAgreeOnManyShortLinesAndColumns) {
+  Tensor x = Converted(RandomIds({3, 5, 301, 3}, 4), DType::kFloat32);
+  for (int64_t i = 0; i < x.numel(); i += 7)
+    x.mutable_values<float>()[i] = i % 5 == 0 ? kNaN : -kInf;
+  for (const char* type : {"arg_max", "arg_min"}) {
+    for (const int axis : {0, 1, 2, 3}) OpTest(type).Input("X", x).Attr("axis", axis).Run({"Out"});
+  }
+}
+
 TEST(ArgExtreme, KeepsLoD) {
   OpTest("arg_max")
       .Input("X", Ragged({{0, 0, 2}}, {2, 2}, {0, 1, 1, 0}))

@@ -56,6 +56,7 @@ TEST_F(Layout, ShufflesChannels) {
 
 TEST_F(Layout, EndsWithoutATransposition) {
   net_.ExpectKernels({ops::Transpose(x_, {0, 2, 3, 1})}, {"transpose2", "pool2d"});
+  net_.ExpectKernels({ops::ArgMax(x_, {.axis = 1})}, {"transpose2", "pool2d", "arg_max"});
   net_.ExpectKernels({ops::ReduceMean(x_, {.dim = {2, 3}})},
                      {"transpose2", "pool2d", "reduce_mean"});
   net_.ExpectKernels({ops::Pool2d(x_, {.global_pooling = true})},
