@@ -119,6 +119,9 @@ cudaError_t CheckLimits(const Machine& machine, const KernelLaunch& launch) {
 std::vector<std::weak_ptr<Block>> BlocksInArguments(const Machine& machine,
                                                     const KernelLaunch& launch) {
   constexpr uintptr_t kLowestAddress = uintptr_t{1} << 40;  // Anything less is a size.
+  // GCC 12 does not clear padding that follows a large array. A small int and the upper half of an
+  // old pointer can then look like an address.
+  constexpr uint32_t kLargestCount = 1 << 12;
   std::vector<std::weak_ptr<Block>> blocks;
   for (size_t at = 0; at < launch.argument_bytes; at += sizeof(void*)) {
     const void* word = nullptr;
@@ -128,7 +131,7 @@ std::vector<std::weak_ptr<Block>> BlocksInArguments(const Machine& machine,
       Require(block->device == kHost || block->device == CurrentDevice(),
               "a kernel was given the memory of another GPU");
       blocks.push_back(block);
-    } else {
+    } else if (static_cast<uint32_t>(reinterpret_cast<uintptr_t>(word)) >= kLargestCount) {
       Require(!IsMapped(word), "a kernel was given a pointer to pageable host memory");
     }
   }
