@@ -31,6 +31,9 @@ READERS = {
     "first": lambda states, real: [states[:, 0]],
     "ends": lambda states, real: [states[:, -2:], lode.tanh(states)[:, 1]],
     "sum": lambda states, real: [lode.sum(states * real, axis=1)],
+    "expanded": lambda states, real: [
+        lode.sum(states * lode.expand_as(real > 0, states).astype("float32"), axis=1)
+    ],
 }
 
 

@@ -143,10 +143,27 @@ Value* InputOfEncoder(const Node& attention) {
   }
 }
 
+bool ReadsOnlyShapeOf(const Node& reader, const Value* value) {
+  for (size_t slot = 0; slot < reader.inputs.size(); ++slot) {
+    if (!reader.def->inputs[slot].shape_only && std::ranges::count(reader.inputs[slot], value) > 0)
+      return false;
+  }
+  return true;
+}
+
+// A pooling mask is often expanded to the result's shape, which is known only after the encoder.
+Value* BeforeExpansion(Value* factor) {
+  const Node* node = factor->producer;
+  if (node != nullptr && node->Is("cast")) node = node->input("X")->producer;
+  if (node == nullptr || !(node->Is("expand_v2") || node->Is("expand_as_v2"))) return factor;
+  Value* small = node->input("X");
+  return small->typed && small->type.rank() == 3 ? small : factor;
+}
+
 // Returns false if the reader may need every position of the result.
 bool NoteReader(const Encoder& encoder, const Value* result, const Node& reader,
                 WantedPositions& wanted) {
-  if (reader.Is("shape")) return true;
+  if (ReadsOnlyShapeOf(reader, result)) return true;
   if (reader.Is("slice") && !reader.has_run_time_attrs()) {
     const auto& attrs = reader.attrs_as<SlicingAttrs>();
     const auto steps = std::ranges::find(attrs.axes, 1);
@@ -157,8 +174,8 @@ bool NoteReader(const Encoder& encoder, const Value* result, const Node& reader,
   }
   if (!reader.Is("elementwise_mul") || result->type.rank() != 3) return false;
   Value* factor = reader.input(reader.input("X") == result ? "Y" : "X");
-  wanted.factors.push_back(factor);
-  return factor->Is(DType::kFloat32, 3) && !encoder.attended.contains(factor);
+  wanted.factors.push_back(BeforeExpansion(factor));
+  return factor->Is(DType::kFloat32, 3) && !encoder.attended.contains(wanted.factors.back());
 }
 
 }  // namespace

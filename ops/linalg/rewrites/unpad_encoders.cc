@@ -54,9 +54,14 @@ class Unpadder {
     needed.insert(needed.end(), gains.begin(), gains.end());
     needed.insert(needed.end(), wanted_.factors.begin(), wanted_.factors.end());
     if (!graph_.ComputeBefore(first_, needed)) return false;
+    std::vector<Value*> factors = wanted_.factors;
+    for (Value*& factor : factors) {
+      if (factor->Is(DType::kFloat32)) continue;
+      factor = graph_.Insert(first_, "cast", {{"X", {factor}}}, {{"out_dtype", DType::kFloat32}});
+    }
     kept_ = graph_.Insert(
         first_, "choose_rows",
-        {{"X", {encoder_.input}}, {"Masks", masks}, {"Gains", gains}, {"Factors", wanted_.factors}},
+        {{"X", {encoder_.input}}, {"Masks", masks}, {"Gains", gains}, {"Factors", factors}},
         {{"starts", wanted_.starts}, {"ends", wanted_.ends}, {"scales", scales}});
     wanted_rows_ = kept_->producer->outputs[1][0];
     wanted_among_kept_ = kept_->producer->outputs[2][0];
