@@ -59,6 +59,12 @@ def test_ranges_of_sizes_do_not_repeat_early():
     assert sorted(array.shape[1] for array, _ in values) == [8, 16, 24, 32, 40]
 
 
+def test_padded_feeds_of_a_request_have_the_same_lengths():
+    ids, kinds = (next(Feed([9], padded=[2, 30]).values(seed))[0] for seed in (0, 1))
+    np.testing.assert_array_equal(ids == 0, kinds == 0)
+    assert (ids == 0).any() and ids[:, :2].all() and ids[:, -1].any()
+
+
 def test_slow_peers_get_one_round_and_wrong_ones_are_left_out(monkeypatch):
     def run_trial(name, workload, setting, limit):
         if name == "paddle3-onednn":

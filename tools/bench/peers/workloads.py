@@ -26,14 +26,20 @@ class Feed:
     lengths: Sequence[int] = ()
     dtype: str = "float32"
     below: float = 1
+    padded: Sequence[int] = ()
 
     def values(self, seed: int) -> Iterator[Value]:
         # Unlike the newer generators, this one gives the same numbers in every version of NumPy.
         random = np.random.RandomState(seed)
         choices = [[s] if isinstance(s, int) else range(s[0], s[1] + 1, s[2]) for s in self.shape]
         sizes = [itertools.cycle(random.permutation(list(c)).tolist()) for c in choices]
+        # Every padded feed of a request draws the same lengths.
+        texts = np.random.RandomState(0)
         while True:
             shape, lod = [next(size) for size in sizes], []
+            if self.padded:
+                words = texts.randint(self.padded[0], self.padded[1] + 1, (shape[0], 1))
+                shape.append(int(words.max()))
             if self.lengths:
                 lengths = random.randint(self.lengths[0], self.lengths[1] + 1, shape[0])
                 shape[0], lod = int(lengths.sum()), [[0, *lengths.cumsum().tolist()]]
@@ -41,6 +47,8 @@ class Feed:
             array = np.empty(shape, self.dtype)
             for plane in np.ndindex(*shape[:-2]):
                 array[plane] = random.uniform(0, self.below, shape[-2:])
+            if self.padded:
+                array[np.arange(shape[1]) >= words] = 0
             yield array, lod
 
 
