@@ -212,7 +212,7 @@ class DivergenceSearch {
   // pass is taken. One that others need takes them with it, and is tried after them.
   std::string PassAtFault(const PlanReport& report, int count) const {
     std::vector<std::string> suspects(report.passes.rbegin(), report.passes.rend());
-    std::ranges::stable_partition(suspects, [](const std::string& name) {
+    std::stable_partition(suspects.begin(), suspects.end(), [](const std::string& name) {
       return std::ranges::count(Passes(), name, &PassDef::needs) == 0;
     });
     for (const std::string& pass : suspects) {

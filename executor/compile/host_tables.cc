@@ -119,7 +119,8 @@ bool LooksUp(const Node* node, const Value& table) {
          node->inputs[0][0] == &table && node->def->outputs[0].updates < 0;
 }
 
-void AddTablesOf(Graph& graph, const NodeSet& movable, NodeSet& taken, std::vector<HostTable>& tables) {
+void AddTablesOf(Graph& graph, const NodeSet& movable, NodeSet& taken,
+                 std::vector<HostTable>& tables) {
   for (const Value& value : graph.values()) {
     if (!IsPrepared(value) || !value.typed || value.type.rank() < 2 || value.type.numel() <= 0)
       continue;

@@ -80,8 +80,9 @@ class OffsetChecker {
         return PairsRows(node, *earlier, **input);
       });
       if (partner == input) continue;
-      const auto [early, late] =
-          std::ranges::minmax({SourceOf(*partner), SourceOf(*input)}, {}, &Value::id);
+      Value* early = SourceOf(*partner);
+      Value* late = SourceOf(*input);
+      if (late->id < early->id) std::swap(early, late);
       if (early != late) checks_[late].try_emplace(early->id, Check{early, node.origins});
     }
     if (!ragged.empty()) FollowOffsets(node);

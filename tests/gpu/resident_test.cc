@@ -21,7 +21,7 @@ class Resident : public Emulated {
     Runnable model(b_, fetches, options);
     model.Run(feeds);
     emulator::ResetCounters();
-    const std::vector<Tensor> got = model.Run(feeds);
+    std::vector<Tensor> got = model.Run(feeds);
     counters_ = emulator::GetCounters();
     for (size_t i = 0; i < got.size(); ++i)
       EXPECT_TRUE(Near(Must(got[i].To(CPUPlace())), expected[i])) << i;

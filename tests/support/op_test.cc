@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
-#include <ranges>
 
 #include "executor/plan.h"
 #include "framework/op/registry.h"
@@ -282,7 +281,8 @@ void OpTest::CheckGradients(const std::vector<std::string>& slots,
   // test_gradient_coverage.py says which ops may lack a gradient.
   const bool has_gradient = def == nullptr || def->backward != nullptr ||
                             def->differentiate != nullptr || def->traits.view || def->traits.flat;
-  if (has_gradient && std::ranges::any_of(std::views::keys(test.inputs), is_wide) &&
+  if (has_gradient &&
+      std::ranges::any_of(test.inputs, [&](const auto& input) { return is_wide(input.first); }) &&
       std::ranges::any_of(test.program.fetches, is_wide)) {
     ExpectGradients(test);
   }

@@ -24,9 +24,10 @@ void ClaimExtras(const Entry& entry, const std::string& owner, const Names& comm
   }
   for (const std::string& name : entry.ignored()) {
     Claim(names, name, owner);
-    if (common.contains(name))
-      throw std::runtime_error(owner + " ignores " + name + ", which `common` lists already");
   }
+  const auto repeated = std::ranges::find_first_of(entry.ignored(), common);
+  if (repeated != entry.ignored().end())
+    throw std::runtime_error(owner + " ignores " + *repeated + ", which `common` lists already");
 }
 
 void CheckEntry(const schema::Op& op, const Names& common) {

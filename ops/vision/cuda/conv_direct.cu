@@ -9,7 +9,7 @@ namespace {
 template <int kLanes, int kSpan, bool kDepthwise>
 __device__ void ConvolveSpan(const ConvPass& pass, uint32_t item) {
   using Pack = cuda::Floats<kLanes>;
-  using Inputs = cuda::Floats<kDepthwise ? kLanes : 1>;
+  using Inputs = std::conditional_t<kDepthwise, Pack, cuda::Floats<1>>;
   const uint32_t packs = pass.groups * pass.outputs / kLanes;
   const uint32_t spans = (pass.x.outputs + kSpan - 1) / kSpan;
   const uint32_t channel = item % packs * kLanes;

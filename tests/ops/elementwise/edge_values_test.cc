@@ -53,9 +53,8 @@ TEST(EdgeValues, SaturatedActivationsStayInTheirRanges) {
   Runnable program(b, {ops::Sigmoid(x), ops::Abs(ops::Tanh(x)), ops::HardSigmoid(x),
                        ops::Softmax(ops::Concat({x, -x}, {.axis = 1}))});
   for (const Tensor& got : program.Run({{"x", Random({100000, 1}, 0, -30, 30)}})) {
-    const auto [least, most] = std::ranges::minmax(got.values<float>());
-    EXPECT_GE(least, 0);
-    EXPECT_EQ(most, 1);
+    EXPECT_GE(std::ranges::min(got.values<float>()), 0);
+    EXPECT_EQ(std::ranges::max(got.values<float>()), 1);
   }
 }
 

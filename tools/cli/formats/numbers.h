@@ -19,7 +19,7 @@ bool StoreNumber(Number number, T& to) {
     to = static_cast<T>(static_cast<std::conditional_t<sizeof(T) == 8, double, float>>(real));
     return std::isfinite(static_cast<double>(to)) || !std::isfinite(real);
   } else if constexpr (std::is_integral_v<Number>) {
-    to = static_cast<T>(number);
+    to = static_cast<T>(number);  // NOLINT(bugprone-signed-char-misuse): an int8 is a number.
     return std::cmp_equal(static_cast<int64_t>(to), number);
   } else {
     // Past this a float may be a rounded integer, and so another id than was meant.

@@ -18,9 +18,9 @@ absl::StatusOr<Examples> Examples::Open(const std::string& path, const Program& 
   LODE_ASSIGN_OR_RETURN(std::optional<Archive> archive, Archive::Open(path, max_request_size));
   if (archive) {
     absl::StatusOr<TensorMap> arrays = archive->Feeds(program, /*outputs=*/{});
-    if (arrays.ok()) examples.arrays_ = *std::move(arrays);
-    LODE_RETURN_IF_ERROR(
-        InContext(examples.arrays_ ? examples.CountRows() : arrays.status(), path));
+    if (!arrays.ok()) return InContext(arrays.status(), path);
+    examples.arrays_ = *std::move(arrays);
+    LODE_RETURN_IF_ERROR(InContext(examples.CountRows(), path));
   } else {
     LODE_RETURN_IF_ERROR(examples.FindRequests());
   }

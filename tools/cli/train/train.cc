@@ -86,7 +86,7 @@ class Training {
     if (first_step_ < last_step_ && !trainee_.SchedulerSteps().empty()) {
       reporter_.Say(DescribeSchedulerStep(scheduler_step_));
     }
-    const absl::Status stopped = TakeSteps();
+    absl::Status stopped = TakeSteps();
     // The other ranks may be in the middle of the step, so they cannot save.
     if (diverged_ || (!stopped.ok() && !team.alone())) return stopped;
     // After a bad example too, which --resume will come to once it is mended.
