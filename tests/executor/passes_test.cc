@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "executor/compare.h"
 #include "framework/base/status.h"
 #include "ops/layers/control_flow.h"

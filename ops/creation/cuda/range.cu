@@ -1,3 +1,4 @@
+#include "framework/op/convert.h"
 #include "ops/creation/kernels/range_linspace.h"
 #include "ops/cuda/context.h"
 

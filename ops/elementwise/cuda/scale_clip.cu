@@ -1,4 +1,5 @@
 #include <array>
+#include "ops/cuda/context.h"
 
 #include "ops/elementwise/kernels/scale_clip.h"
 
