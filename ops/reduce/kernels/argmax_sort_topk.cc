@@ -7,6 +7,7 @@
 #include "ops/reduce/args.h"
 #include "ops/reduce/kernels/lines.h"
 #include "ops/simd/arrays/reduce.h"
+#include "ops/simd/arrays/transpose.h"
 
 namespace lode::kernels {
 namespace {
@@ -19,17 +20,27 @@ void SetIndex(Operand& out, int64_t at, int64_t index) {
   }
 }
 
+// A line this long fills vectors well enough to be searched by itself.
+constexpr int64_t kShortLine = 32;
+
+// Each lane takes a line. Lines that are rows must be short, and are first turned into columns.
 void SearchSideBySide(simd::Reduction extreme, const float* x, const AxisSplit& split,
                       Operand& out) {
-  constexpr int64_t kLinesAtOnce = 256;
+  constexpr int64_t kLinesAtOnce = 128;
   const bool columns = split.inner != 1;
   ParallelRanges(out.numel(), split.size, [&](int64_t line, int64_t end) {
     while (line < end) {
       int64_t lines = std::min(kLinesAtOnce, end - line);
       if (columns) lines = std::min(lines, split.inner - line % split.inner);
       int32_t positions[kLinesAtOnce];
-      simd::FindExtremes(extreme, x + LineStart(split, line), positions, lines,
-                         columns ? 1 : split.size, split.size, split.inner);
+      const float* first = x + LineStart(split, line);
+      if (columns) {
+        simd::FindInColumns(extreme, first, positions, split.size, lines, split.inner);
+      } else {
+        float turned[kShortLine * kLinesAtOnce];
+        simd::Transpose(first, lines, split.size, split.size, turned, kLinesAtOnce);
+        simd::FindInColumns(extreme, turned, positions, split.size, lines, kLinesAtOnce);
+      }
       for (int64_t i = 0; i < lines; ++i) SetIndex(out, line++, positions[i]);
     }
   });
@@ -129,7 +140,6 @@ absl::Status RunCpu(const ArgExtremeArgs& op) {
 }
 
 absl::Status RunTuned(const ArgExtremeArgs& op) {
-  constexpr int64_t kShortLine = 32;
   const AxisSplit split = LinesOf(op.x, op.attrs.axis, op.attrs.flatten);
   if (split.size > INT32_MAX) return RunCpu(op);
   const auto extreme = op.attrs.kind == ArgExtremeKind::kArgMax ? simd::Reduction::kMaximum

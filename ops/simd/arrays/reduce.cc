@@ -97,20 +97,14 @@ int64_t FindFirst(const float* in, int64_t count, float value) {
   return i;
 }
 
-HWY_FLATTEN void FindInLines(Reduction op, const float* in, int32_t* out, int64_t lines,
-                             int64_t line_stride, int64_t size, int64_t step) {
+HWY_FLATTEN void SearchColumns(Reduction op, const float* in, int32_t* out, int64_t rows,
+                               int64_t columns, int64_t stride) {
   const Vec sign = Splat(op == Reduction::kMaximum ? 1 : -1);
-  ForEachVector(lines, [&](int64_t first, int64_t n) {
-    // Lanes beyond the last line repeat it.
-    const auto starts =
-        hn::Min(hn::Iota(kInts, 0), hn::Set(kInts, n - 1)) * hn::Set(kInts, line_stride);
-    const auto load = [&](int64_t i) {
-      const float* at = in + first * line_stride + i * step;
-      return sign * (line_stride == 1 ? Load(at, n) : hn::GatherIndex(kFloats, at, starts));
-    };
+  ForEachVector(columns, [&](int64_t first, int64_t n) {
+    const auto load = [&](int64_t row) { return sign * Load(in + row * stride + first, n); };
     Vec best = load(0);
     auto positions = hn::Zero(kInts);
-    for (int64_t i = 1; i < size; ++i) {
+    for (int64_t i = 1; i < rows; ++i) {
       const Vec value = load(i);
       const auto stays = hn::Or(value <= best, hn::IsNaN(best));
       best = hn::IfThenElse(stays, best, value);
@@ -143,9 +137,9 @@ int64_t Find(const float* in, int64_t count, float value) {
   return LODE_DISPATCH(FindFirst)(in, count, value);
 }
 
-void FindExtremes(Reduction op, const float* in, int32_t* out, int64_t lines, int64_t line_stride,
-                  int64_t size, int64_t step) {
-  LODE_DISPATCH(FindInLines)(op, in, out, lines, line_stride, size, step);
+void FindInColumns(Reduction op, const float* in, int32_t* out, int64_t rows, int64_t columns,
+                   int64_t stride) {
+  LODE_DISPATCH(SearchColumns)(op, in, out, rows, columns, stride);
 }
 
 }  // namespace lode::simd

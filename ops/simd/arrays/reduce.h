@@ -17,10 +17,9 @@ void ReduceColumns(Reduction op, const float* in, float* out, int64_t rows, int6
 // The position of the first float that equals `value` or is NaN, or else `count`.
 int64_t Find(const float* in, int64_t count, float value);
 
-// For each of `lines` lines, the position of its first maximum or minimum, or of its first NaN.
-// Element i of line n is in[n * line_stride + i * step]. The lines are searched side by side, which
-// suits short ones and columns. `size` and 16 times `line_stride` must fit 32 bits.
-void FindExtremes(Reduction op, const float* in, int32_t* out, int64_t lines, int64_t line_stride,
-                  int64_t size, int64_t step);
+// For each column, the row of its first maximum or minimum, or of its first NaN. The rows lie
+// `stride` apart, and their number must fit 32 bits.
+void FindInColumns(Reduction op, const float* in, int32_t* out, int64_t rows, int64_t columns,
+                   int64_t stride);
 
 }  // namespace lode::simd
