@@ -89,7 +89,10 @@ HWY_INLINE void SoftmaxBand(const float* in, float* out, int64_t rows, int64_t c
     const float* x = in + r * columns;
     Vec high = rest > 0 ? hn::IfThenElse(FirstLanes(rest), Load(x + whole, rest), lowest) : lowest;
     ends[r] = high;
-    for (int64_t i = 0; i < whole; i += kLanes) high = hn::Max(high, Load(x + i));
+    int64_t i = 0;
+    for (; i + kLanes < whole; i += 2 * kLanes)
+      high = hn::Max(high, hn::Max(Load(x + i), Load(x + i + kLanes)));
+    if (i < whole) high = hn::Max(high, Load(x + i));
     most[r] = hn::MaxOfLanes(kFloats, high);
   }
   for (int64_t r = 0; r < rows; ++r) {

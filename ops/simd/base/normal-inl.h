@@ -15,15 +15,16 @@ namespace lode::simd::HWY_NAMESPACE {
 
 HWY_INLINE Vec Bell(Vec x) { return ExpOfNegative(x * x * Splat(-0.5F)); }
 
-// The tail is Abramowitz and Stegun's 26.2.17.
+// A minimax quotient of polynomials, within 3e-7. Beyond 5.3 it is exactly 0 or 1.
 HWY_INLINE Vec NormalDistribution(Vec x) {
-  const Vec t = Splat(1) / hn::MulAdd(hn::Abs(x), Splat(0.2316419F), Splat(1));
-  Vec series = hn::MulAdd(t, Splat(0.530702714F), Splat(-0.726576013F));
-  series = hn::MulAdd(series, t, Splat(0.710706871F));
-  series = hn::MulAdd(series, t, Splat(-0.142248368F));
-  series = hn::MulAdd(series, t, Splat(0.127414796F));
-  const Vec tail = series * t * Bell(x);
-  return hn::IfThenElse(x < Splat(0), tail, Splat(1) - tail);
+  const Vec square = x * x;
+  const Vec top = Polynomial(square, 0.398941826F, 0.0520709035F, 5.69943339e-3F, 3.4162813e-4F,
+                             6.26490534e-6F);
+  const Vec bottom = Polynomial(square, 1.0F, 0.29718174F, 0.0388300482F, 2.86351071e-3F,
+                                1.22535724e-4F, 5.29833711e-7F);
+  const Vec half = Splat(0.5F);
+  return half +
+         hn::IfThenElse(square > Splat(5.3F * 5.3F), hn::CopySignToAbs(half, x), x * top / bottom);
 }
 
 // The approximation by tanh is the sigmoid of x (kGeluLinear + kGeluCubic x^2).

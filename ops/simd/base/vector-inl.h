@@ -122,6 +122,16 @@ HWY_INLINE Vec Clip(Vec x, float low, float high) {
 HWY_INLINE Vec Larger(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, AtLeast(a, b)); }
 HWY_INLINE Vec Smaller(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, AtMost(a, b)); }
 
+// The coefficients start with the constant term.
+template <class... Floats>
+HWY_INLINE Vec Polynomial(Vec x, float constant, Floats... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return Splat(constant);
+  } else {
+    return hn::MulAdd(Polynomial(x, higher...), x, Splat(constant));
+  }
+}
+
 // A quotient not yet taken, so that a product of several costs one division.
 struct Fraction {
   Vec top;
@@ -162,7 +172,8 @@ struct SplitExp {
 // exp(x) for x <= 0. Zero where the true value is subnormal.
 HWY_INLINE Vec ExpOfNegative(Vec x) {
   const SplitExp e(AtLeast(x, Splat(-88)));
-  return e.Mantissa() * e.Power();
+  return e.Power() * Polynomial(e.odd, 1.0F, 0.999999707F, 0.499991495F, 0.166676362F,
+                                0.0418979311F, 8.29031441e-3F);
 }
 
 HWY_INLINE Vec Exp(Vec x) {

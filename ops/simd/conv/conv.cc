@@ -55,8 +55,8 @@ void Conv(const ConvFilter& filter, const float* packed, const ImageSizes& sizes
   if (pixels == 0 || filter.out_channels == 0) return;
   if (IsPointwise(filter, sizes)) {
     const GemmShape shape = {pixels, filter.in_channels, filter.out_channels};
-    return Gemm(shape, {in, shape.k}, {packed, filter.precision}, out.data, out.pixel_stride,
-                epilogue);
+    return Gemm(shape, {in, shape.k}, {packed, filter.precision, filter.finite}, out.data,
+                out.pixel_stride, epilogue);
   }
   const ConvCall call{filter, packed, sizes, in, out, epilogue};
   const int64_t direct_size = DirectConv::PackedSize(filter);

@@ -30,6 +30,7 @@ struct ConvFilter {
   ConvAxis x = {};
   bool transposed = false;
   Precision precision = Precision::kFp32;  // Only one that PrecisionFor gave.
+  bool finite = false;                     // As in PackedMatrix.
 };
 
 // `allowed` if the filter can have such products and is faster for it, and otherwise kFp32.

@@ -24,6 +24,7 @@ constexpr int kUsualVectors = !kTuned ? 2 : kRegisters == 32 ? 4 : 3;
 // A block of A stays in L2 while every strip of B passes over it.
 constexpr int64_t kBlockRows = 96;
 constexpr int64_t kPassDepth = 512;
+constexpr int64_t kWideColumns = 128;
 
 // The height of the tallest tile of a width. The widest tiles serve only a lone row, which needs
 // that many sums under way to hide the latency of a multiply-add.
@@ -48,6 +49,16 @@ HWY_INLINE void AddProducts(Vec& sum, Vec a, Vec b) {
   AddProduct(sum, a, b);
 }
 
+// The short pieces of distant rows that a tile covers are more than the CPU can foresee.
+template <int kRows, int kVectors>
+HWY_INLINE void PrefetchTile(const float* row, int64_t stride) {
+  constexpr int kLine = 16;
+  LODE_UNROLL for (int r = 0; r < kRows; ++r, row += stride) {
+    KeepInRegister(row);
+    LODE_UNROLL for (int i = kVectors * kLanes - 1; i >= 0; i -= kLine) __builtin_prefetch(row + i);
+  }
+}
+
 // Computes `count` tiles, one below the other. `a` and `c_offset` are those of the first row.
 template <int kRows, int kVectors, bool kPairs>
 HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_offset,
@@ -56,12 +67,21 @@ HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_
   for (; count > 0; --count, a += kRows * p.a_stride, c_offset += kRows * p.c_stride) {
     Vec sums[kRows][kVectors];
     ForEachInTile(sums, [](Vec& x) { x = Splat(0); });
+    if (p.columns >= kWideColumns) {
+      PrefetchTile<kRows, kVectors>(p.c + c_offset + column, p.c_stride);
+      if (p.epilogue.residual != nullptr)
+        PrefetchTile<kRows, kVectors>(p.epilogue.residual + c_offset + column, p.c_stride);
+    }
+    // The tiles of a strip take turns to ask for the panels of the next one.
+    const int64_t ahead = (kVectors + count % kVectors) * p.b_panel_stride;
     for (const Tap& tap : p.taps) {
       const float* left = a + tap.a_offset;
       const float* right = panels + tap.b_row * p.b_step;
       for (int64_t k = p.depth; k > 0; --k, left += p.a_step, right += p.b_step) {
         // The shorter side of the tile is the one kept in registers.
         if constexpr (kVectors <= kRows) {
+          if (kVectors == kUsualVectors)
+            __builtin_prefetch(right + ahead, /*write=*/0, /*locality=*/2);
           Vec b[kVectors];
           LODE_UNROLL for (int v = 0; v < kVectors; ++v) b[v] =
               LoadOnce(right + v * p.b_panel_stride);

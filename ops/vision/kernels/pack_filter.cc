@@ -1,4 +1,6 @@
 // The ops that fold other weights into a filter, and pack it.
+#include <algorithm>
+#include <cmath>
 #include "ops/elementwise/kernels/broadcast.h"
 #include "ops/simd/matmul/packed_weights.h"
 #include "ops/vision/kernels/conv.h"
@@ -23,6 +25,9 @@ absl::Status Infer(const PackFilterArgs& op) {
 absl::Status RunCpu(const PackFilterArgs& op) {
   auto& packed = simd::PackedWeights::Create(op.out.data, op.attrs.spec.precision);
   simd::PackFilter(VectorFilter(op.attrs.spec), op.filter.as<float>(), packed.panels(), op.scratch);
+  const auto* weights = op.filter.as<float>();
+  packed.finite =
+      std::all_of(weights, weights + op.filter.numel(), [](float w) { return std::isfinite(w); });
   return absl::OkStatus();
 }
 

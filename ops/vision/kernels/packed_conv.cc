@@ -66,9 +66,11 @@ absl::Status RunCpu(const PackedConv2dArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Images out, ConvOutput(spec, in));
   simd::Epilogue whole = EpilogueOf(op.bias, op.attrs.activation, op.scale, op.shift);
   whole.residual_last = op.attrs.residual_last;
+  simd::ConvFilter filter = VectorFilter(spec, in.height, in.width);
+  filter.finite = simd::PackedWeights::At(op.filter.data).finite;
   const auto convolve = [&](float* result, const simd::Epilogue& epilogue) {
-    simd::Conv(VectorFilter(spec, in.height, in.width), PanelsOf(op.filter, spec), SizesOf(in, out),
-               op.input.as<float>(), {result, out.channels}, epilogue, op.scratch);
+    simd::Conv(filter, PanelsOf(op.filter, spec), SizesOf(in, out), op.input.as<float>(),
+               {result, out.channels}, epilogue, op.scratch);
   };
   RunWithResidual(out, whole, op.residual, op.output, op.scratch, convolve);
   return absl::OkStatus();
