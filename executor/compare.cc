@@ -44,18 +44,6 @@ double ElementError(const Tensor& got, const Tensor& expected, int64_t index, To
   return error <= allowed.atol + allowed.rtol * std::abs(wanted) ? 0 : error;
 }
 
-bool PassesAsAWhole(const Tensor& got, const Tensor& expected, double share) {
-  if (share == 0 || !IsFloating(got.dtype())) return false;
-  double errors = 0;
-  double sizes = 0;
-  for (int64_t i = 0, count = got.numel(); i < count; ++i) {
-    errors += std::pow(ElementError(got, expected, i, {0, 0}), 2);
-    const double wanted = RealElement(expected, i);
-    if (std::isfinite(wanted)) sizes += wanted * wanted;
-  }
-  return std::isfinite(errors) && errors <= share * share * sizes;
-}
-
 Shape Coordinates(int64_t index, const Shape& shape) {
   Shape coordinates = shape;
   for (int axis = shape.rank() - 1; axis >= 0; index /= shape[axis--]) {
@@ -260,9 +248,25 @@ std::optional<std::string> Difference(const Tensor& got, const Tensor& expected,
       worst = i;
     }
   }
-  if (wrong == 0 || PassesAsAWhole(got, expected, tolerances.rms)) return std::nullopt;
+  if (wrong == 0 || (IsFloating(got.dtype()) && RelativeError(got, expected) <= tolerances.rms))
+    return std::nullopt;
   return Cat(wrong, " of ", got.numel(), " values differ; at ", Coordinates(worst, got.shape()),
              " got ", ElementText(got, worst), ", expected ", ElementText(expected, worst));
+}
+
+double RelativeError(const Tensor& got, const Tensor& expected) {
+  if (got.dtype() != expected.dtype() || got.shape() != expected.shape()) return INFINITY;
+  double errors = 0;
+  double sizes = 0;
+  for (int64_t i = 0, count = got.numel(); i < count; ++i) {
+    errors += std::pow(ElementError(got, expected, i, {0, 0}), 2);
+    const double wanted = RealElement(expected, i);
+    if (std::isfinite(wanted)) sizes += wanted * wanted;
+  }
+  if (errors == 0) return 0;
+  if (!std::isfinite(errors)) return INFINITY;
+  return IsFloating(got.dtype()) ? std::sqrt(errors / sizes)
+                                 : errors / static_cast<double>(got.numel());
 }
 
 CompileOptions ReferenceOptions(const CompileOptions& options) {

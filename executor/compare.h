@@ -19,13 +19,18 @@ struct Tolerances {
   double atol = 1e-5;
   double rtol = 1e-4;
   // All the floats of a tensor also pass when the root mean square of their errors is at most this
-  // share of the expected values'. It suits bf16, which moves a few values far at a sharp edge.
+  // share of the expected values'. It suits a lower precision, which moves a few values far at a
+  // sharp edge.
   double rms = 0;
 };
 
 // How two host tensors differ, if they do. Dtype, shape, LoD and integers must be equal.
 std::optional<std::string> Difference(const Tensor& got, const Tensor& expected,
                                       Tolerances tolerances = {});
+
+// The root mean square of the errors over that of the expected values. For integers it is the share
+// that differ, and it is infinite if the dtypes or shapes do.
+double RelativeError(const Tensor& got, const Tensor& expected);
 
 // The same fetches, op by op on the CPU's plain kernels, whatever the program's guards say.
 CompileOptions ReferenceOptions(const CompileOptions& options);

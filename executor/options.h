@@ -63,6 +63,8 @@ struct CompileOptions {
   std::optional<int64_t> gpu_memory = std::nullopt;
   // Fetches that stay on the GPU if they are computed there. All others come to the host.
   std::vector<std::string> leave_on_gpu = {};
+  // Patterns, as in GuardRule, for the layers that a lower `precision` must leave alone.
+  std::vector<std::string> keep_fp32 = {};
 };
 
 // A run that has begun to update the scope is no longer stopped.

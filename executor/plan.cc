@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "executor/compile/passes.h"
+#include "executor/compile/patterns.h"
 #include "executor/compile/placement.h"
 #include "executor/compile/routine.h"
 #include "executor/describe/describe.h"
@@ -146,6 +147,7 @@ absl::StatusOr<Plan> Plan::Compile(const Program& program, const CompileOptions&
   }
   LODE_ASSIGN_OR_RETURN(std::shared_ptr<Graph> graph,
                         ImportProgram(program, fetches, /*fold=*/options.optimize));
+  LODE_RETURN_IF_ERROR(internal::CheckLayerPatterns(*graph, options.keep_fp32));
   if (internal::WasBuilt(program)) internal::RequirePairedOffsets(*graph);
   LODE_ASSIGN_OR_RETURN(std::vector<std::string> warnings, internal::PlaceNodes(*graph, options));
   if (!warnings.empty()) WarnOnce(absl::StrJoin(warnings, "; "));

@@ -80,7 +80,9 @@ struct PlanReport {
   std::vector<VariableReport> variables;
   // The feeds and results on a GPU, which the caller may touch before the steps and after them.
   std::vector<ByteRange> handed;
-  std::vector<std::string> passes;    // Those that changed the program, in the order they ran.
+  std::vector<std::string> passes;  // Those that changed the program, in the order they ran.
+  // Those that the option `precision` lowered, which name their layers.
+  std::vector<std::string> reduced_weights;
   std::vector<std::string> warnings;  // Guards, or a precision, that were not met.
 
   std::map<Place, size_t> peak_bytes;    // One call's arena and results, without kernels' scratch.

@@ -1,7 +1,5 @@
 #include "executor/compile/placement.h"
 
-#include <fnmatch.h>
-
 #include <map>
 #include <optional>
 #include <set>
@@ -10,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "executor/compile/fit_memory.h"
 #include "executor/compile/host_islands.h"
+#include "executor/compile/patterns.h"
 #include "executor/compile/shape_arithmetic.h"
 #include "executor/compile/updates.h"
 #include "executor/compile/uses.h"
@@ -30,20 +29,6 @@ std::string WhyNoGpuKernel(const Node& node) {
   if (decisive == nullptr || !decisive->typed) return "dtype not known before the run";
   if (def.cuda_dtypes.contains(decisive->type.dtype)) return "";
   return Cat("no CUDA kernel for ", decisive->type.dtype);
-}
-
-bool Matches(const GuardRule& rule, const Node& node) {
-  bool matches = false;
-  const auto test = [&](const std::string& name) {
-    matches |= name == rule.pattern || fnmatch(rule.pattern.c_str(), name.c_str(), 0) == 0;
-  };
-  test(std::string(node.def->type));
-  for (const Origin& origin : node.origins) test(origin.type);
-  ForEachOutput(node, [&](const Value& output) { test(output.name); });
-  ForEachInput(node, [&](const Value& input, Use) {
-    if (input.source == Value::Source::kScope) test(input.name);
-  });
-  return matches;
 }
 
 void Put(Node& node, Place place, std::string reason) {
@@ -166,7 +151,7 @@ class Placer {
     std::string reason = "device_guard";
     for (size_t i = 0; i < options_.guards.size(); ++i) {
       const GuardRule& rule = options_.guards[i];
-      if (!Matches(rule, node)) continue;
+      if (!Matches(rule.pattern, node)) continue;
       rule_used_[i] = true;
       node.guard = rule.device;
       reason = Cat("guard ", rule.pattern, "=", rule.device);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "executor/compile/passes.h"
+#include "executor/compile/patterns.h"
 #include "executor/compile/placement.h"
 #include "executor/compile/scheduler.h"
 #include "framework/base/status.h"
@@ -14,7 +15,7 @@ namespace {
 std::set<std::string_view> Rewrite(Graph& graph, const CompileOptions& options, const Node* owner) {
   if (!options.optimize) return {};
   if (owner != nullptr && owner->Is("while")) graph.FindInvariants();
-  graph.set_precision(options.precision);
+  graph.set_precision(options.precision, FindLayers(graph, options.keep_fp32));
   std::set<std::string_view> effective = RunPasses(graph, options.skip_passes);
   PlaceInsertedNodes(graph);
   return effective;

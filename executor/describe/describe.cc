@@ -155,6 +155,8 @@ class Describer {
   void AddPreparation() {
     for (const Node& node : routine_.graph().nodes()) {
       if (node.stable) report_.prepare.push_back(DescribeNode(node));
+      if (node.stable && node.precision != Precision::kFp32)
+        report_.reduced_weights.push_back(WeightBehind(*node.output()).name);
     }
     for (const PlacedId placed : schedule_.prepared) {
       const Place place = schedule_.BufferOf(placed).place;
@@ -280,6 +282,8 @@ class Describer {
     step.body_handed = std::move(body.handed);
     step.body = std::move(body.steps);
     report_.prepare.insert(report_.prepare.end(), body.prepare.begin(), body.prepare.end());
+    report_.reduced_weights.insert(report_.reduced_weights.end(), body.reduced_weights.begin(),
+                                   body.reduced_weights.end());
     for (const auto& [place, bytes] : body.peak_bytes) report_.peak_bytes[place] += bytes;
     for (const auto& [place, bytes] : body.weight_bytes) report_.weight_bytes[place] += bytes;
     report_.sizes_complete &= body.sizes_complete;

@@ -84,7 +84,9 @@ void NoteUsage(const OpDesc& op, BlockUsage& usage) {
     for (const std::string& name : attr.strings) ++usage.reads[name];
   }
   const OpDef* def = FindOp(op.type);
+  const AliasDef* alias = def == nullptr ? FindAlias(op.type) : nullptr;
   for (const auto& [slot, names] : op.outputs) {
+    if (alias != nullptr && std::ranges::count(alias->statistics, slot) > 0) continue;
     if (def == nullptr || WrittenOutput(*def, op, slot) >= 0) {
       usage.writes.insert(names.begin(), names.end());
     }

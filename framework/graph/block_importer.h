@@ -38,6 +38,7 @@ class BlockImporter {
   absl::Status ImportOp(const OpDesc& op);
   absl::Status AddNode(const OpDef& def, const OpDesc& op);
   Node NewNode(const OpDef& def, const OpDesc& op) const;
+  absl::Status CastInt8Weights(Node& node);
   absl::Status CheckArrays(const OpDef& def, const OpDesc& op) const;
 
   const VarDesc* FindVar(const std::string& name) const;

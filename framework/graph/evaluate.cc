@@ -1,5 +1,6 @@
 #include "framework/graph/evaluate.h"
 
+#include <algorithm>
 #include <new>
 
 #include "framework/base/status.h"
@@ -39,6 +40,11 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(
   std::vector<Tensor> results;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Operand& output = *outputs[i];
+    if (node.def->traits.data_dependent) {  // A result may be kept for long, so it sheds its slack.
+      LODE_ASSIGN_OR_RETURN(Memory exact, Allocate(CPUPlace(), output.byte_size()));
+      std::copy_n(memories[i].bytes.get(), output.byte_size(), exact.bytes.get());
+      memories[i] = std::move(exact);
+    }
     results.push_back(Tensor::FromMemory(output.dtype, output.shape, memories[i], output.lod));
   }
   return results;

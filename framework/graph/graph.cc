@@ -107,6 +107,24 @@ const Value& BehindViews(const Value& value) {
   return *viewed;
 }
 
+const Value& WeightBehind(const Value& value) {
+  const Value* source = &value;
+  while (source->stable && source->producer != nullptr && !source->producer->inputs.empty() &&
+         !source->producer->inputs[0].empty()) {
+    source = source->producer->inputs[0][0];
+  }
+  return *source;
+}
+
+void Node::TakeOriginsOf(const std::vector<Node*>& chain) {
+  for (const Node* link : chain) {
+    origins.insert(origins.end(), link->origins.begin(), link->origins.end());
+    precision = std::max(precision, link->precision);
+  }
+  std::sort(origins.begin(), origins.end());
+  origins.erase(std::unique(origins.begin(), origins.end()), origins.end());
+}
+
 bool Node::IsVariantOf(std::string_view type) const { return def->entry == FindOp(type)->entry; }
 
 Value* Node::input(std::string_view slot) const {
@@ -141,6 +159,13 @@ absl::Status Node::Explain(const absl::Status& error) const {
                                          : Cat("op ", origins[0].index, ", ", origins[0].type);
   return Error(error.code(), feeds, feeds.empty() ? "" : ": ", error.message(), " (in ", op, names,
                count > kMaxNames ? ", ...)" : ")");
+}
+
+bool Graph::KeepsFp32(const std::vector<Node*>& layer) const {
+  return std::ranges::any_of(layer, [&](const Node* node) {
+    return std::ranges::any_of(node->origins,
+                               [&](const Origin& op) { return kept_in_fp32_.contains(op.index); });
+  });
 }
 
 void Graph::ForEach(absl::FunctionRef<void(Node&)> visit) {
@@ -235,15 +260,7 @@ Value* Graph::Insert(Node& anchor, std::string_view type, const NamedInputs& inp
 Value* Graph::Fuse(const std::vector<Node*>& chain, std::string_view type,
                    const NamedInputs& inputs, AttrMap attrs) {
   Value* fused = Insert(*chain.back(), type, inputs, std::move(attrs));
-  if (Node* node = fused->producer) {
-    for (const Node* link : chain) {
-      node->origins.insert(node->origins.end(), link->origins.begin(), link->origins.end());
-      node->precision = std::max(node->precision, link->precision);
-    }
-    std::sort(node->origins.begin(), node->origins.end());
-    node->origins.erase(std::unique(node->origins.begin(), node->origins.end()),
-                        node->origins.end());
-  }
+  if (fused->producer != nullptr) fused->producer->TakeOriginsOf(chain);
   fused->name = chain.back()->output()->name;
   Replace(chain.back()->output(), fused);
   return fused;

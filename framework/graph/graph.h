@@ -4,6 +4,7 @@
 #include <deque>
 #include <list>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -55,6 +56,8 @@ struct Value {
 
 // The value whose bytes this one is a view of, or else itself.
 const Value& BehindViews(const Value& value);
+// The weight that a stable value is chiefly made from, or else itself.
+const Value& WeightBehind(const Value& value);
 
 // An op of the program, as its file spells it.
 struct Origin {
@@ -96,6 +99,9 @@ struct Node {
     return *static_cast<const T*>(bound_attrs.get());
   }
 
+  // Makes it carry out what these nodes do.
+  void TakeOriginsOf(const std::vector<Node*>& chain);
+
   // Adds to an error which op this is and what it reads.
   absl::Status Explain(const absl::Status& error) const;
 
@@ -124,7 +130,15 @@ class Graph {
 
   // What products with prepared weights may use, where that is faster.
   Precision precision() const { return precision_; }
-  void set_precision(Precision precision) { precision_ = precision; }
+  // `kept` are the indices of the ops that must stay in fp32.
+  void set_precision(Precision precision, std::set<int> kept) {
+    precision_ = precision;
+    kept_in_fp32_ = std::move(kept);
+  }
+  bool KeepsFp32(const std::vector<Node*>& layer) const;
+  Precision PrecisionOf(const std::vector<Node*>& layer) const {
+    return KeepsFp32(layer) ? Precision::kFp32 : precision_;
+  }
   // Grows with each Replace, which is how a pass changes what is computed.
   int64_t revision() const { return revision_; }
 
@@ -167,6 +181,7 @@ class Graph {
 
   bool fold_;
   Precision precision_ = Precision::kFp32;
+  std::set<int> kept_in_fp32_;
   int64_t revision_ = 0;
   std::list<Node> nodes_;
   std::deque<Value> values_;

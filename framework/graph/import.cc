@@ -109,6 +109,7 @@ absl::Status BlockImporter::AddNode(const OpDef& def, const OpDesc& op) {
       LODE_ASSIGN_OR_RETURN(slot.emplace_back(), Read(name));
     }
   }
+  LODE_RETURN_IF_ERROR(CastInt8Weights(node));
   bool writes_scope = false;
   for (const auto& [slot, names] : op.outputs) {
     const int index = WrittenOutput(def, op, slot);
@@ -126,6 +127,25 @@ absl::Status BlockImporter::AddNode(const OpDef& def, const OpDesc& op) {
   }
   // A folded value stays with the plan, which must not keep a second copy of a weight.
   return graph_.Add(std::move(node), /*foldable=*/!writes_scope);
+}
+
+absl::Status BlockImporter::CastInt8Weights(Node& node) {
+  // Paddle Lite's form keeps the weights' scales in attributes, and no later op applies them.
+  if (source_.program.blocks[block_].ops[origin_.index].attrs.contains("quantize_weight_bits"))
+    return absl::OkStatus();
+  for (size_t i = 1; i < node.inputs.size(); ++i) {
+    if (!node.def->inputs[i].takes_int8 || node.inputs[i].empty() || node.inputs[0].empty())
+      continue;
+    Value*& weight = node.inputs[i][0];
+    if (!weight->Is(DType::kInt8) || BehindViews(*weight).source != Value::Source::kScope ||
+        !node.inputs[0][0]->Is(DType::kFloat32))
+      continue;
+    Node cast = NewNode(*FindOp("cast"), {.attrs = {{"out_dtype", DType::kFloat32}}});
+    cast.inputs = {{weight}};
+    cast.outputs = {{weight = graph_.NewValue(Cat("cast(", weight->name, ")"))}};
+    LODE_RETURN_IF_ERROR(graph_.Add(std::move(cast), /*foldable=*/true));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status BlockImporter::CheckArrays(const OpDef& def, const OpDesc& op) const {
@@ -164,7 +184,8 @@ bool BlockImporter::HasValue(const std::string& name) const {
 Value* BlockImporter::Write(const std::string& name) {
   Value* value = current_[name] = graph_.NewValue(name);
   const VarDesc* var = FindVar(name);
-  if (var != nullptr && var->is_weight()) scope_writes_[name] = value;
+  if (var != nullptr && var->is_weight() && source_.usage[0].writes.contains(name))
+    scope_writes_[name] = value;
   return value;
 }
 

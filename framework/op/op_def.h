@@ -46,6 +46,7 @@ struct SlotDef {
   int updates = -1;  // The position of the input.
   std::optional<DType> saved_as = {};
   bool saved_as_first = false;
+  bool takes_int8 = false;
 };
 
 // How a field of an Attrs struct is stored.

@@ -22,6 +22,7 @@ struct AliasDef {
   absl::Span<const std::string_view> attrs;
   std::string_view like;
   absl::Span<const ExtraAttrDef> extra_attrs;
+  absl::Span<const std::string_view> statistics;
   // Only a composite has these, which let it be built. The types are those of `attrs` in files.
   absl::Span<const SlotDef> outputs;
   absl::Span<const AttrType> attr_types;

@@ -152,7 +152,7 @@ absl::Status CheckOpsSupported(const Program& program) {
   return Error(absl::StatusCode::kUnimplemented,
                absl::StrJoin(absl::MakeConstSpan(uses).subspan(0, kMaxListed), ". Also, "),
                uses.size() > kMaxListed ? ". `lode inspect` lists the rest" : "",
-               ". Export the model without that, and before any quantisation");
+               ". Export the model without that, and before any pass for oneDNN or Paddle Lite");
 }
 
 absl::Status CheckUses(const OpDesc& op) {

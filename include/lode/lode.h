@@ -4,6 +4,7 @@
 #include "executor/checkpoint.h"
 #include "executor/compare.h"
 #include "executor/plan.h"
+#include "executor/precision_cost.h"
 #include "executor/scope.h"
 #include "framework/base/status.h"
 #include "framework/builder/program_builder.h"

@@ -50,12 +50,14 @@ Plan Compile(const ProgramBuilder& builder, bool startup, const Names& fetch,
              const std::string& place, int threads, bool optimize,
              const std::vector<std::pair<std::string, std::string>>& guards, bool strict,
              const Limits& limits, const std::string& precision, std::optional<int64_t> gpu_memory,
-             Scope* frozen, const Names& skip_passes, const Names& leave_on_gpu) {
+             Scope* frozen, const Names& skip_passes, const Names& leave_on_gpu,
+             const Names& keep_fp32) {
   CompileOptions options = {fetch, optimize, threads, Check(ParsePlace(place)), {}, strict};
   const auto& [max_memory, max_trips, timeout] = limits;
   options.limits = {max_memory, max_trips.value_or(options.limits.max_trips), timeout};
   options.precision = Check(ParsePrecision(precision));
   options.skip_passes = skip_passes;
+  options.keep_fp32 = keep_fp32;
   options.gpu_memory = gpu_memory;
   options.leave_on_gpu = leave_on_gpu;
   for (const auto& [pattern, device] : guards) options.guards.push_back({pattern, device});
@@ -105,7 +107,7 @@ void BindRuntime(nb::module_& module) {
       .def_static("compile", Compile, "builder"_a, "startup"_a, "fetch"_a, "place"_a, "threads"_a,
                   "optimize"_a, "guards"_a, "strict"_a, "limits"_a, "precision"_a,
                   "gpu_memory"_a.none(), "frozen"_a = nb::none(), "skip_passes"_a = Names(),
-                  "leave_on_gpu"_a = Names())
+                  "leave_on_gpu"_a = Names(), "keep_fp32"_a = Names())
       .def_prop_ro("feeds", [](const Plan& plan) { return plan.feeds(); })
       .def("run", Run)
       .def("run_handles", RunHandles)

@@ -80,6 +80,7 @@ def load(
     threads: int = 0,
     optimize: bool = True,
     precision: str = "fp32",
+    keep_fp32: Sequence[str] = (),
     skip_passes: Sequence[str] = (),
     gpu_memory: int | None = None,
     leave_on_gpu: Sequence[str] | bool = False,
@@ -123,5 +124,6 @@ def load(
         frozen=scope,
         skip_passes=skip_passes,
         leave_on_gpu=left,
+        keep_fp32=keep_fp32,
     )
     return Model(plan, scope, builder.feeds, outputs, left)

@@ -44,6 +44,7 @@ struct Flags {
   bool no_optimize = false;
   std::vector<std::string> skip_passes;
   std::string precision = "fp32";
+  std::vector<std::string> keep_fp32;
   int threads = 0;
   std::string place = "cpu";
   std::vector<std::string> guards;

@@ -42,7 +42,9 @@ Examples:
 constexpr char kCheckHelp[] =
     R"(A request is {"feeds": {NAME: TENSOR}, "expect": [TENSOR], "atol": 1e-5, "rtol": 1e-4}.
 A float passes when |got - expected| <= atol + rtol * |expected|. A whole output passes when
-rms(got - expected) <= "rms" * rms(expected); that is 0, or 0.05 with --precision bf16.
+rms(got - expected) <= "rms" * rms(expected); that is 0, or 0.05 with a lower --precision.
+With such a precision, --against-reference also gives each output's error, and the layers that
+add the most.
 
 Examples:
   lode check model/ --input cases.jsonl
@@ -283,9 +285,11 @@ class CommandLine {
     AddRepeated(app, "--skip-pass", "NAME", flags_.skip_passes,
                 "Leave out a pass; `lode plan` lists those that apply");
     app.add_option("--precision", flags_.precision,
-                   "Of products with weights on the CPU: fp32 (the default) or bf16")
+                   "Of products with weights on the CPU: fp32 (the default), bf16 or int8")
         ->type_name("NAME")
         ->check(CheckPrecision);
+    AddRepeated(app, "--keep-fp32", "PATTERN", flags_.keep_fp32,
+                "Keep in fp32 the layers whose type, output or weight matches");
     app.add_option("--place", flags_.place,
                    "For ops with no guard: cpu (the default), gpu or gpu:N")
         ->type_name("PLACE")

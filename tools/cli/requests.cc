@@ -122,9 +122,9 @@ std::vector<std::filesystem::path> Requests::Files() {
 }
 
 absl::StatusOr<Tolerances> Requests::AllowedError() const {
-  // Each operand is off by up to 1 part in 256, and a deep network compounds that.
-  constexpr double kRmsOfBf16 = 0.05;
-  Tolerances tolerances = {.rms = flags_.precision == "bf16" ? kRmsOfBf16 : 0};
+  // In bf16 or int8 an operand is off by about 1 part in 256, and a deep network compounds that.
+  constexpr double kRmsOfLowerPrecision = 0.05;
+  Tolerances tolerances = {.rms = flags_.precision != "fp32" ? kRmsOfLowerPrecision : 0};
   if (!is_json()) return tolerances;
   LODE_RETURN_IF_ERROR(ReadTolerance(*json_, "atol", tolerances.atol));
   LODE_RETURN_IF_ERROR(ReadTolerance(*json_, "rtol", tolerances.rtol));

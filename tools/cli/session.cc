@@ -17,7 +17,8 @@ absl::StatusOr<CompileOptions> OptionsFromFlags(const Flags& flags) {
                             .assume_gpus = flags.assume_gpus,
                             .limits = flags.limits,
                             .skip_passes = flags.skip_passes,
-                            .gpu_memory = flags.gpu_memory};
+                            .gpu_memory = flags.gpu_memory,
+                            .keep_fp32 = flags.keep_fp32};
   LODE_ASSIGN_OR_RETURN(options.place, ParsePlace(flags.place));
   LODE_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   for (const std::string& guard : flags.guards) {

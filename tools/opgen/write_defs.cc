@@ -132,7 +132,7 @@ class DefsWriter : public ArrayWriter {
   // `composite` may be null.
   std::string Alias(const std::string& type, const schema::Alias& alias, const Member* composite) {
     return Braced({Quote(type), alias.function(), Strings(alias.input()), Strings(alias.attr()),
-                   Quote(alias.like()), ExtraAttrs(alias),
+                   Quote(alias.like()), ExtraAttrs(alias), Strings(alias.statistic()),
                    composite != nullptr ? Outputs(composite->op) : "{}",
                    composite != nullptr ? AttrTypes(composite->op) : "{}"});
   }
@@ -159,7 +159,7 @@ class DefsWriter : public ArrayWriter {
                         Booleans(slot.optional(), slot.list(), slot.host(), slot.shape_only(),
                                  needs_lod, slot.has_lod(), slot.rows()),
                         ", ", attr, ", ", updates, ", ", saved_as, ", ",
-                        Booleans(slot.saved_as_first()), "}");
+                        Booleans(slot.saved_as_first(), slot.takes_int8()), "}");
   }
 
   std::string Inputs(const Member& member) {

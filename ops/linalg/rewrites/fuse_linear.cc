@@ -1,6 +1,6 @@
 // Turns a product with a matrix, and the elementwise ops that follow it, into one linear op.
 #include <map>
-#include <utility>
+#include <tuple>
 
 #include "ops/elementwise/rewrites/activation.h"
 #include "ops/elementwise/rewrites/match_arithmetic.h"
@@ -84,7 +84,7 @@ class LinearChain {
 }  // namespace
 
 void FuseLinear(Graph& graph) {
-  std::map<std::pair<Value*, bool>, Value*> packed;  // Layers may share their weights.
+  std::map<std::tuple<Value*, bool, Precision>, Value*> packed;  // Layers may share their weights.
   graph.ForEach("matmul_v2", [&](Node& node) {
     const auto [trans_x, trans_y] = node.attrs_as<MatmulAttrs>();
     Value* weight = node.input("Y");
@@ -94,13 +94,14 @@ void FuseLinear(Graph& graph) {
     const bool has_elements = ByteSize(DType::kFloat32, shape).value_or(0) > 0;
     const bool packs = weight->stable && has_elements && node.place == CPUPlace();
     if (packs) {
-      node.precision =
-          simd::PrecisionFor(shape[trans_y ? 1 : 0], shape[trans_y ? 0 : 1], graph.precision());
-      Value*& matrix = packed[{weight, trans_y}];
+      node.precision = simd::PrecisionFor(shape[trans_y ? 1 : 0], shape[trans_y ? 0 : 1],
+                                          graph.PrecisionOf(chain.nodes()));
+      Value*& matrix = packed[{weight, trans_y, node.precision}];
       if (matrix == nullptr) {
         matrix = graph.Insert(
             node, "pack_matrix", {{"X", {weight}}},
             {{"transposed", trans_y}, {"precision", Attribute::Opaque(node.precision)}});
+        if (matrix->producer != nullptr) matrix->producer->precision = node.precision;
       }
       chain.attrs["packed_from"] = std::vector<int64_t>(shape.begin(), shape.end());
       chain.attrs["precision"] = Attribute::Opaque(node.precision);

@@ -151,7 +151,7 @@ HWY_FLATTEN void FinishTile(float* sums, int64_t rows, int64_t width, const Epil
     for (int64_t r = 0; r < rows; ++r) {
       Vec x = Load(sums + r * width + i) * scale + shift;
       if (add_last) x = x + Load(residual + r * stride + i, n);
-      Store(x, out + r * stride + i, n);
+      Store(epilogue.grid != nullptr ? OnGrid(x, *epilogue.grid) : x, out + r * stride + i, n);
     }
   });
 }

@@ -55,10 +55,18 @@ struct Activation {
   float high = 1;
 };
 
+// The values that a quantised tensor can have: `step` times each whole *level* from low to high.
+struct Grid {
+  float inverse;  // What a value is multiplied by to give its level.
+  float step;
+  float low;   // Not above zero,
+  float high;  // and not below it.
+};
+
 // What a product or a convolution does with each sum:
 //
 //   x   = sum + bias[column] + (out, if accumulate) + (residual, unless residual_last)
-//   out = activation(x) * scale + shift + (residual, if residual_last)
+//   out = activation(x) * scale + shift + (residual, if residual_last), moved onto any grid
 //
 // Each step is rounded, as it is in the ops that it stands for.
 struct Epilogue {
@@ -71,6 +79,7 @@ struct Epilogue {
   const float* residual = nullptr;
   bool residual_last = false;
   bool accumulate = false;
+  const Grid* grid = nullptr;
 };
 
 // out[i] = activation(in[i]). `out` may be `in`.

@@ -27,6 +27,11 @@ HWY_INLINE Vec HardSwish(Vec x, const Activation& f) {
   return x * (Clip(x + Splat(f.beta), f.low, f.high) * Splat(f.alpha));
 }
 
+// A tie goes to the even level, and a NaN stays one.
+HWY_INLINE Vec OnGrid(Vec x, const Grid& grid) {
+  return hn::Round(Clip(x * Splat(grid.inverse), grid.low, grid.high)) * Splat(grid.step);
+}
+
 // The general case, from memory. `sums` has `width` floats a row, in whole vectors, and is spoilt.
 void FinishTile(float* sums, int64_t rows, int64_t width, const Epilogue& epilogue,
                 const TilePlace& place);
@@ -82,6 +87,7 @@ HWY_INLINE void StoreTile(Vec (&tile)[kRows][kVectors], const Epilogue& e, const
     ForEachInTile(tile, [&](Vec& x) { x = x * Splat(e.scale) + Splat(e.shift); });
   }
   if (e.residual != nullptr && e.residual_last) add(e.residual + place.offset, stride);
+  if (e.grid != nullptr) ForEachInTile(tile, [&](Vec& x) { x = OnGrid(x, *e.grid); });
   ForEachInTile(tile, out, stride, last_lanes,
                 [](Vec& x, float* at, int64_t n) { Store(x, at, n); });
 }

@@ -52,7 +52,8 @@ bool BandConv::UsesBlocks(const ConvCall& call) {
   const ConvFilter& f = call.filter;
   const ImageSizes& s = call.sizes;
   const Epilogue& e = call.epilogue;
-  const bool plain_ending = e.residual == nullptr && !e.accumulate && e.scale == 1 && e.shift == 0;
+  const bool plain_ending =
+      e.residual == nullptr && !e.accumulate && e.scale == 1 && e.shift == 0 && e.grid == nullptr;
   return MakesBlocks(f) && f.y.padding == 0 && f.x.padding == 0 &&
          s.out_height == s.in_height * f.y.size && s.out_width == s.in_width * f.x.size &&
          call.out.pixel_stride == f.out_channels && (f.out_channels > 1 || plain_ending);

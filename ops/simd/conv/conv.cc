@@ -29,7 +29,11 @@ void ConvolveInBlocks(const ConvCall& call, int64_t tasks, Scratch& scratch) {
 
 Precision PrecisionFor(const ConvFilter& f, Precision allowed) {
   const int64_t inputs = f.in_channels / f.groups;
-  const bool pairs_stay_in_tap = inputs % 2 == 0 || f.y.size * f.x.size == 1;
+  const bool one_tap = f.y.size * f.x.size == 1;
+  // A stride leaves only a line of pixels for each product, which is too few for int8.
+  if (allowed == Precision::kInt8 && (!one_tap || f.y.stride != 1 || f.x.stride != 1))
+    return Precision::kFp32;
+  const bool pairs_stay_in_tap = inputs % 2 == 0 || one_tap;
   // Winograd's method saves more, and its transforms would magnify the rounding.
   if (!pairs_stay_in_tap || WinogradSuits(f) || MakesBlocks(f)) return Precision::kFp32;
   return PrecisionFor(inputs, f.out_channels / f.groups, allowed);

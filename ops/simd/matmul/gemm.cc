@@ -6,6 +6,7 @@
 #include "framework/base/parallel.h"
 #include "ops/simd/arrays/transpose.h"
 #include "ops/simd/base/targets.h"
+#include "ops/simd/matmul/int8.h"
 #include "ops/simd/matmul/sparse_gemm.h"
 #include "ops/simd/matmul/tiles.h"
 
@@ -114,7 +115,7 @@ MatrixView Transposed(const MatrixView& x) { return {x.data, x.column_stride, x.
 
 bool DoesNothing(const Epilogue& e) {
   return e.bias == nullptr && e.activation.kind == Activation::Kind::kIdentity && e.scale == 1 &&
-         e.shift == 0 && e.residual == nullptr && !e.accumulate;
+         e.shift == 0 && e.residual == nullptr && !e.accumulate && e.grid == nullptr;
 }
 
 // Gives each thread some rows, or some columns when the rows are few.
@@ -257,6 +258,8 @@ void PackMatrix(const MatrixView& b, int64_t k, int64_t n, float* packed, Precis
       return LODE_DISPATCH(PackPanels)(b, k, n, packed);
     case Precision::kBf16:
       return PackBf16Matrix(b, k, n, packed);
+    case Precision::kInt8:
+      return PackInt8Matrix(b, k, n, {}, packed);
   }
 }
 

@@ -22,10 +22,8 @@ struct GemmShape {
   int64_t n = 0;
 };
 
-// The rows that a matrix has once it is packed. With bfloat16 each holds a pair of the original's.
-constexpr int64_t PackedRows(int64_t k, Precision precision) {
-  return precision == Precision::kBf16 ? (k + 1) / 2 : k;
-}
+// The rows that a matrix has once it is packed. Below kFp32 each holds several of the original's.
+int64_t PackedRows(int64_t k, Precision precision);
 
 // The floats that a packed k x n matrix takes. Every packed layout in this folder depends on the
 // CPU, so none may be saved. They work at any address, and fastest at a multiple of 64 bytes.

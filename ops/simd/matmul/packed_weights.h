@@ -22,7 +22,7 @@ struct PackedWeights {
     return *static_cast<const PackedWeights*>(storage);
   }
 
-  // Each word holds one float32 or a pair of bfloat16.
+  // Each word holds one float32, two bfloat16 or four int8.
   float* panels() { return reinterpret_cast<float*>(this) + kHeaderBytes / 4; }
   const float* panels() const { return reinterpret_cast<const float*>(this) + kHeaderBytes / 4; }
 

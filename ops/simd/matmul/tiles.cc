@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/simd/base/targets.h"
+#include "ops/simd/matmul/int8.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/matmul/tiles.cc"
@@ -204,6 +205,8 @@ void Multiply(const TiledProduct& product) {
       return LODE_DISPATCH(MultiplyBlocks)(product);
     case Precision::kBf16:
       return MultiplyRounding(product);
+    case Precision::kInt8:
+      return MultiplyQuantizing(product);
   }
 }
 

@@ -58,8 +58,8 @@ struct TiledProduct {
   const float* b = nullptr;
   int64_t b_panel_stride = 0;
   int64_t b_step = 0;
-  // With kBf16, B is from PackBf16Matrix, and A is rounded as it is read. Then `a_step` must be 1,
-  // each tap must start at an even row, and KeepDepth does not apply.
+  // Below kFp32, A is rounded as it is read, `a_step` must be 1, and KeepDepth does not apply. With
+  // kBf16 each tap must start at an even row, and with kInt8 a tap must cover all of B.
   Precision precision = Precision::kFp32;
 
   float* c = nullptr;

@@ -40,7 +40,7 @@ struct ConvSpec {
 
 struct ChainSpec {
   static constexpr int kMaxStages = 8;
-  static constexpr int kWeightsPerStage = 4;
+  static constexpr int kWeightsPerStage = 5;
 
   ConvSpec specs[kMaxStages];
   simd::Activation activations[kMaxStages];

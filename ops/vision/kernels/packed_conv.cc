@@ -1,7 +1,10 @@
 // One convolution with its epilogue, and chains of them.
+#include <utility>
+
 #include "glog/logging.h"
 #include "ops/elementwise/kernels/broadcast.h"
 #include "ops/elementwise/kernels/optional.h"
+#include "ops/simd/arrays/requantize.h"
 #include "ops/simd/conv/conv_chain.h"
 #include "ops/simd/matmul/packed_weights.h"
 #include "ops/vision/kernels/conv.h"
@@ -36,12 +39,15 @@ void RunWithResidual(const Images& convolved, simd::Epilogue epilogue, const Ope
   if (output.numel() == 0) return;
   const bool last = epilogue.residual_last;
   auto* sums = scratch.Take<float>(convolved.shape().numel());
+  const simd::Grid* grid = std::exchange(epilogue.grid, nullptr);
   convolve(sums, last ? epilogue : simd::Epilogue{.bias = epilogue.bias});
   CombinePairs(simd::Arithmetic::kAdd, {convolved.shape(), residual->shape}, sums,
                residual->as<float>(), result, last ? simd::Activation{} : epilogue.activation);
-  if (last) return;
-  simd::Activate(simd::Activation::Affine(epilogue.scale, epilogue.shift), result, result,
-                 output.numel());
+  if (!last) {
+    simd::Activate(simd::Activation::Affine(epilogue.scale, epilogue.shift), result, result,
+                   output.numel());
+  }
+  if (grid != nullptr) simd::RoundToGrid({result}, output.numel(), *grid, {result});
 }
 
 }  // namespace
@@ -66,6 +72,7 @@ absl::Status RunCpu(const PackedConv2dArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Images out, ConvOutput(spec, in));
   simd::Epilogue whole = EpilogueOf(op.bias, op.attrs.activation, op.scale, op.shift);
   whole.residual_last = op.attrs.residual_last;
+  whole.grid = ElementsOrNull<simd::Grid>(op.grid);
   simd::ConvFilter filter = VectorFilter(spec, in.height, in.width);
   filter.finite = simd::PackedWeights::At(op.filter.data).finite;
   const auto convolve = [&](float* result, const simd::Epilogue& epilogue) {
@@ -96,6 +103,7 @@ absl::Status RunCpu(const ConvChainArgs& op) {
     stages[i] = {VectorFilter(chain.specs[i], in.height, in.width),
                  PanelsOf(*weights[0], chain.specs[i]), SizesOf(in, images),
                  EpilogueOf(given(1), chain.activations[i], given(2), given(3))};
+    stages[i].epilogue.grid = ElementsOrNull<simd::Grid>(given(4));
   }
   stages.back().epilogue.residual_last = chain.residual_last;
   const auto convolve = [&](float* result, const simd::Epilogue& epilogue) {

@@ -61,7 +61,7 @@ void ChainConvolutions(Graph& graph) {
     std::vector<Value*> weights;
     for (const Node* stage : stages) {
       const Convolution conv = *Convolution::Of(*stage);
-      for (Value* weight : {conv.filter, conv.bias, conv.scale, conv.shift}) {
+      for (Value* weight : {conv.filter, conv.bias, conv.scale, conv.shift, conv.grid}) {
         weights.push_back(weight != nullptr ? weight : absent);
       }
       chain.specs[chain.count] = conv.spec;

@@ -10,7 +10,8 @@ namespace {
 
 Graph::NamedInputs InputsOf(const Convolution& c) {
   return {{"Input", {c.input}}, {"Filter", {c.filter}}, {"Bias", {c.bias}},
-          {"Scale", {c.scale}}, {"Shift", {c.shift}},   {"Residual", {c.residual}}};
+          {"Scale", {c.scale}}, {"Shift", {c.shift}},   {"Residual", {c.residual}},
+          {"Grid", {c.grid}}};
 }
 
 AttrMap AttrsOf(const Convolution& c) {
@@ -32,7 +33,8 @@ std::optional<Convolution> Convolution::Of(const Node& node) {
                        node.input("Residual"),
                        spec,
                        activation,
-                       residual_last};
+                       residual_last,
+                       node.input("Grid")};
   }
   if (!node.Is("conv2d") && !node.Is("conv2d_transpose")) return std::nullopt;
   const auto& attrs = node.attrs_as<ConvAttrs>();
@@ -82,9 +84,10 @@ void PackFilters(Graph& graph) {
       // A gate's few products would save no time, and their error reaches a whole channel.
       if (conv.filter->stable && !IsGate(node.output()))
         node.precision = conv.spec.precision =
-            simd::PrecisionFor(VectorFilter(conv.spec), graph.precision());
+            simd::PrecisionFor(VectorFilter(conv.spec), graph.PrecisionOf({&node}));
       conv.filter = graph.Insert(node, "pack_filter", {{"Filter", {conv.filter}}},
                                  {{"spec", Attribute::Opaque(conv.spec)}});
+      if (conv.filter->producer != nullptr) conv.filter->producer->precision = node.precision;
     }
     conv.Replace(graph, {&node});
   });

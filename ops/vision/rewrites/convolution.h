@@ -16,7 +16,7 @@ struct Convolution {
   // Whether nothing follows the sums and the bias.
   bool linear() const {
     return activation.kind == simd::Activation::Kind::kIdentity && scale == nullptr &&
-           shift == nullptr && residual == nullptr;
+           shift == nullptr && residual == nullptr && grid == nullptr;
   }
   // Whether it only mixes each pixel's channels into more.
   bool expands() const {
@@ -44,6 +44,7 @@ struct Convolution {
   ConvSpec spec = {};
   simd::Activation activation = {};
   bool residual_last = false;
+  Value* grid = nullptr;
 };
 
 }  // namespace lode::kernels

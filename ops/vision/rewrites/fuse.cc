@@ -109,6 +109,16 @@ void FuseConvolutions(Graph& graph) {
   });
 }
 
+void FuseRounding(Graph& graph) {
+  graph.ForEach("packed_conv2d", [&](Node& node) {
+    Convolution conv = *Convolution::Of(node);
+    Node* next = Graph::SoleReader(node);
+    if (conv.grid != nullptr || next == nullptr || !next->Is("round_to_grid")) return;
+    conv.grid = next->input("Grid");
+    conv.Replace(graph, {&node, next});
+  });
+}
+
 void FuseChannelMaps(Graph& graph) {
   graph.ForEach([&](Node& node) {
     if (node.stable || node.inputs.empty() || node.inputs[0].empty()) return;
