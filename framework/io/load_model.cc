@@ -53,7 +53,7 @@ absl::StatusOr<TensorMap> ReadCombinedWeights(const std::filesystem::path& file,
   const std::vector<const VarDesc*> vars = program.Weights();
   if (vars.empty()) return weights;
   LODE_RETURN_IF_ERROR(InContext(CheckWeightsSize(SizeOfFile(file), limits), file.string()));
-  LODE_RETURN_IF_ERROR(ReadWeightsFile(file, vars, weights));
+  LODE_RETURN_IF_ERROR(ReadWeightsFile(file, vars, LooselyDeclaredWeights(program), weights));
   return weights;
 }
 
@@ -61,6 +61,7 @@ absl::StatusOr<TensorMap> ReadSeparateWeights(const std::filesystem::path& progr
                                               const Program& program, const LoadLimits& limits) {
   std::vector<std::pair<const VarDesc*, std::string>> files;
   uint64_t bytes = 0;
+  const std::set<std::string> loose = LooselyDeclaredWeights(program);
   for (const VarDesc* var : program.Weights()) {
     LODE_ASSIGN_OR_RETURN(const auto file, SeparateWeightFile(program_file, var->name));
     LODE_RETURN_IF_ERROR(
@@ -70,7 +71,7 @@ absl::StatusOr<TensorMap> ReadSeparateWeights(const std::filesystem::path& progr
   TensorMap weights;
   std::vector<std::string> missing;
   for (const auto& [var, file] : files) {
-    const absl::Status read = ReadWeightsFile(file, {var}, weights);
+    const absl::Status read = ReadWeightsFile(file, {var}, loose, weights);
     if (absl::IsNotFound(read)) {
       missing.push_back(var->name);
     } else {

@@ -1,5 +1,6 @@
 #include "framework/io/weights.h"
 
+#include <algorithm>
 #include <bit>
 #include <set>
 
@@ -40,7 +41,7 @@ absl::StatusOr<LoD> ReadRecordLoD(InputFile& file) {
   return LoD::FromOffsets(std::move(offsets));
 }
 
-absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var) {
+absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var, bool loose) {
   LODE_RETURN_IF_ERROR(ReadRecordVersion(file));
   LODE_ASSIGN_OR_RETURN(LoD lod, ReadRecordLoD(file));
   LODE_RETURN_IF_ERROR(ReadRecordVersion(file));
@@ -55,25 +56,31 @@ absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var) {
   LODE_REQUIRE(dtype, "it is of type ", proto::VarType::Type_Name(header.data_type()),
                ", which Lode lacks");
   const Shape shape(absl::MakeConstSpan(header.dims().data(), header.dims_size()));
-  LODE_REQUIRE(FitsDeclaration(var, *dtype, shape), "the file has ", *dtype, " ", shape,
-               ", but the program declares ", var, "; the weights were saved for another program");
+  const bool reshapes = loose && var.shape.known() && shape == Shape{1, var.shape.numel()};
+  const bool widens = loose && *dtype == DType::kInt8 && var.dtype == DType::kFloat32;
+  LODE_REQUIRE(FitsDeclaration(var, widens ? var.dtype : *dtype, reshapes ? var.shape : shape),
+               "the file has ", *dtype, " ", shape, ", but the program declares ", var,
+               "; the weights were saved for another program");
   LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(*dtype, shape));
   LODE_RETURN_IF_ERROR(file.Expect(bytes));
   LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(var.shape.known() ? var.shape : shape, *dtype));
   LODE_RETURN_IF_ERROR(tensor.SetLoD(std::move(lod)));
   LODE_RETURN_IF_ERROR(file.Read(tensor.mutable_data(), bytes));
   NormaliseBools(tensor);
-  return tensor;
+  if (!widens) return tensor;
+  LODE_ASSIGN_OR_RETURN(Tensor floats, Empty(tensor.shape(), var.dtype));
+  std::ranges::copy(tensor.values<int8_t>(), floats.mutable_values<float>().begin());
+  return floats;
 }
 
 absl::Status ReadRecords(const std::filesystem::path& path, absl::Span<const VarDesc* const> vars,
-                         TensorMap& weights) {
+                         const std::set<std::string>& loose, TensorMap& weights) {
   LODE_ASSIGN_OR_RETURN(InputFile file, OpenAs(path, Content::kWeights, "Paddle weights"));
   for (size_t i = 0; i < vars.size(); ++i) {
     const VarDesc& var = *vars[i];
     LODE_REQUIRE(file.remaining() > 0, "it ends before tensor '", var.name, "', after ", i,
                  " of the program's ", vars.size(), " weights; ", kForeignWeights);
-    absl::StatusOr<Tensor> tensor = ReadRecord(file, var);
+    absl::StatusOr<Tensor> tensor = ReadRecord(file, var, loose.contains(var.name));
     LODE_RETURN_IF_ERROR(InContext(tensor.status(), "tensor '", var.name, "'"));
     weights[var.name] = *std::move(tensor);
   }
@@ -130,6 +137,17 @@ std::vector<VarDesc*> PaddedWeights(Program& program) {
   return padded;
 }
 
+std::set<std::string> LooselyDeclaredWeights(const Program& program) {
+  std::set<std::string> names;
+  for (const Block& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      if (op.type != "dequantize_linear") continue;
+      for (const auto& [slot, inputs] : op.inputs) names.insert(inputs.begin(), inputs.end());
+    }
+  }
+  return names;
+}
+
 bool FillsItsOwnWeights(const Program& program) {
   std::set<std::string_view> unfilled;
   for (const VarDesc* var : program.Weights()) unfilled.insert(var->name);
@@ -160,8 +178,9 @@ std::string QuoteSome(const std::vector<std::string>& names, size_t shown) {
 }
 
 absl::Status ReadWeightsFile(const std::filesystem::path& path,
-                             absl::Span<const VarDesc* const> vars, TensorMap& weights) {
-  return InContext(UnlessOutOfMemory([&] { return ReadRecords(path, vars, weights); }),
+                             absl::Span<const VarDesc* const> vars,
+                             const std::set<std::string>& loose, TensorMap& weights) {
+  return InContext(UnlessOutOfMemory([&] { return ReadRecords(path, vars, loose, weights); }),
                    path.string());
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ absl::Status CheckWeights(absl::Span<const VarDesc* const> vars, const TensorMap
 // The weights that Paddle's fusion of fc has padded. It declares no shape for them.
 std::vector<VarDesc*> PaddedWeights(Program& program);
 
+// PaddleSlim declares these as float32 but may save them as int8, or a vector of them as a row.
+std::set<std::string> LooselyDeclaredWeights(const Program& program);
+
 // True of a startup program, and of one with no weights: neither needs a weights file.
 bool FillsItsOwnWeights(const Program& program);
 
@@ -32,9 +36,11 @@ void NormaliseBools(Tensor& tensor);
 std::string QuoteSome(const std::vector<std::string>& names, size_t shown = 5);
 
 // Adds to `weights` the tensors of a file that must hold `vars`, in that order, and no more.
-// Takes about as much memory as the file has bytes. Errors name the file.
+// Takes about as much memory as the file has bytes. Errors name the file. `loose` are
+// LooselyDeclaredWeights.
 absl::Status ReadWeightsFile(const std::filesystem::path& path,
-                             absl::Span<const VarDesc* const> vars, TensorMap& weights);
+                             absl::Span<const VarDesc* const> vars,
+                             const std::set<std::string>& loose, TensorMap& weights);
 
 // Appends a tensor, which may be on any place.
 absl::Status WriteWeight(const Tensor& tensor, OutputFile& file);

@@ -23,9 +23,9 @@ absl::StatusOr<Precision> ParsePrecision(std::string_view name) {
   for (auto each = Precision::kFp32; !PrecisionName(each).empty();
        each = static_cast<Precision>(static_cast<int>(each) + 1)) {
     if (PrecisionName(each) == name) return each;
-    known += Cat(known.empty() ? "" : " or ", PrecisionName(each));
+    known += Cat(known.empty() ? "" : ", ", PrecisionName(each));
   }
-  return Invalid("'", name, "' is not a precision; use ", known);
+  return Invalid("'", name, "' is not a precision; use one of ", known);
 }
 
 }  // namespace lode

@@ -133,13 +133,33 @@ def test_a_predictor_and_its_clone_need_no_files(saved):
         original.run()
 
 
+def test_int8_composes_with_unpadding_and_keeps_chosen_layers(run, tmp_path):
+    ids = static.data("ids", [-1, -1], "int64")
+    mask = lode.unsqueeze((ids == 0).astype("float32") * -1e4, [1, 2])
+    layer = lode.nn.TransformerEncoderLayer(64, 2, 128, dropout=0.0)
+    y = layer(lode.nn.Embedding(9, 64)(ids), mask)[:, 0]
+    texts = np.array([[1, 2, 3, 0, 0], [4, 5, 6, 7, 8]])
+    expected = run(y, ids=texts)
+    static.save_inference_model(tmp_path / "m", [ids], [y], static.Executor())
+    model = lode.load(tmp_path / "m", precision="int8")
+    if "in int8" not in str(model._plan):
+        pytest.skip("this CPU has no int8 kernels")
+    assert "unpad_encoders" in str(model._plan)
+    assert 1e-4 < np.abs(model(texts) - expected).max() < 0.1
+    np.testing.assert_array_equal(model(texts)[:1], model(texts[:1, :3]))
+    kept = lode.load(tmp_path / "m", precision="int8", keep_fp32=["matmul*"])
+    np.testing.assert_allclose(kept(texts), expected, atol=1e-5)
+    with pytest.raises(TypeError):
+        lode.load(tmp_path / "m", precision="int8", keep_fp32="matmul*")
+
+
 def test_bf16_is_asked_for_by_load_or_by_config(run, tmp_path):
     x = static.data("x", [-1, 32])
     y = static.nn.fc(x, 32)
     rows = np.random.default_rng(0).uniform(-1, 1, (3, 32)).astype("float32")
     expected = run(y, x=rows)
     static.save_inference_model(tmp_path / "m", [x], [y], static.Executor())
-    with pytest.raises(ValueError, match="use fp32 or bf16"):
+    with pytest.raises(ValueError, match="use one of fp32, bf16, int8"):
         lode.load(tmp_path / "m", precision="fp8")
     model = lode.load(tmp_path / "m", precision="bf16")
     if "in bf16" not in str(model._plan):

@@ -70,15 +70,39 @@ TEST_F(CliCommands, Bf16ShowsInThePlanAndLoosensTheCheck) {
   const Var x = builder.Input("x", {-1, 1}, DType::kFloat32);
   const std::string model =
       Save(builder, {ops::Matmul(ops::Matmul(x, weight({1, 32})), weight({32, 32}))});
-  EXPECT_TRUE(Ended(Lode({"plan", model, "--precision", "fp8"}), 2, "use fp32 or bf16"));
+  EXPECT_TRUE(Ended(Lode({"plan", model, "--precision", "fp8"}), 2, "use one of fp32, bf16, int8"));
   const Outcome plan = Lode({"plan", model, "--precision", "bf16"});
   if (Ended(plan, 0, "runs in fp32")) GTEST_SKIP() << "this CPU has no bfloat16 products";
   EXPECT_TRUE(Ended(plan, 0, "[cpu: default, in bf16]"));
   const Arguments check = {"check",       model, "--input", "-", "--against-reference",
                            "--precision", "bf16"};
   EXPECT_TRUE(Ended(Lode(check, R"({"feeds": {"x": [[1]]}})"), 0, "1 of 1"));
-  EXPECT_TRUE(Ended(Lode(check, R"({"feeds": {"x": [[1]]}, "rms": 1e-5})"), 1,
-                    "first differ at op 1, matmul_v2"));
+  EXPECT_TRUE(Ended(Lode(check, R"({"feeds": {"x": [[1]]}, "rms": 1e-5})"), 1, "values differ"));
+}
+
+TEST_F(CliCommands, Int8ReportsItsErrorsAndKeepsChosenLayers) {
+  ProgramBuilder builder;
+  Var x = builder.Input("x", {-1, 1}, DType::kFloat32);
+  for (const auto& [name, rows] : {std::pair("spread", 1), {"first", 64}, {"second", 64}}) {
+    const Shape shape = {rows, 64};
+    x = ops::Matmul(
+        x, builder.Parameter(shape, DType::kFloat32,
+                             {.name = name, .initializer = Initializer::Values(Random(shape))}));
+  }
+  const std::string model = Save(builder, {x});
+  const Outcome plan = Lode({"plan", model, "--precision", "int8"});
+  if (Ended(plan, 0, "runs in fp32")) GTEST_SKIP() << "this CPU has no int8 kernels";
+  EXPECT_TRUE(Ended(plan, 0, "[cpu: default, in int8]"));
+  Arguments check = {"check", model, "--input", "-", "--against-reference", "--precision", "int8"};
+  const std::string request = R"({"feeds": {"x": [[1]]}})";
+  const Outcome both = Lode(check, request);
+  for (const char* part :
+       {"%  matmul_v2_2.tmp_0\n", "Of 2 layers in int8", "%  first\n", "%  second\n"})
+    EXPECT_TRUE(Ended(both, 0, part));
+  check.insert(check.end(), {"--keep-fp32", "fir*", "--json"});
+  const Outcome one = Lode(check, request);
+  EXPECT_TRUE(Ended(one, 0, R"("passed": true, "rms": [0.0)"));
+  EXPECT_TRUE(Ended(one, 0, R"("layers": [{"weight": "second", "rms": 0.0)"));
 }
 
 TEST_F(CliCommands, InspectListsInputsOutputsOpsAndSizes) {

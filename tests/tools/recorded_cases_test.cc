@@ -38,6 +38,21 @@ class RecordedCases : public testing::TestWithParam<Path> {
     ++checked_;
   }
 
+  void CheckOp(const fs::path& op) {
+    for (const fs::path& cases : SortedEntries(op)) {
+      if (cases.extension() == ".jsonl")
+        Check(fs::path(cases).replace_extension(".pdmodel"), cases);
+    }
+  }
+
+  void CheckModel(const fs::path& model) {
+    if (!fs::exists(model / "weights.tsv")) return Check(model, model / "cases.jsonl");
+    const TempFolder filled;
+    ASSERT_TRUE(Ended(
+        Process({"/usr/bin/python3", shared_ / "fill-weights", model, filled.path()}).Finish(), 0));
+    Check(filled.path(), model / "cases.jsonl");
+  }
+
   fs::path shared_;
   int checked_ = 0;
 };
@@ -50,11 +65,7 @@ INSTANTIATE_TEST_SUITE_P(, RecordedCases,
 
 TEST_P(RecordedCases, OfOps) {
   for (const fs::path& op : SortedEntries(shared_ / "ops")) {
-    if (!fs::is_directory(op)) continue;
-    for (const fs::path& cases : SortedEntries(op)) {
-      if (cases.extension() == ".jsonl")
-        Check(fs::path(cases).replace_extension(".pdmodel"), cases);
-    }
+    if (fs::is_directory(op)) CheckOp(op);
   }
   EXPECT_GT(checked_, 0);
 }
@@ -67,20 +78,21 @@ bool IsSmall(const fs::path& model) {
 
 TEST_P(RecordedCases, OfModels) {
   for (const fs::path& model : SortedEntries(shared_ / "models")) {
-    const fs::path cases = model / "cases.jsonl";
-    if (!fs::is_directory(model) || !fs::exists(cases)) continue;
+    if (!fs::is_directory(model) || !fs::exists(model / "cases.jsonl")) continue;
     if (GetParam().on_gpu && !IsSmall(model)) continue;
-    if (fs::exists(model / "weights.tsv")) {
-      const TempFolder filled;
-      ASSERT_TRUE(Ended(
-          Process({"/usr/bin/python3", shared_ / "fill-weights", model, filled.path()}).Finish(),
-          0));
-      Check(filled.path(), cases);
-    } else {
-      Check(model, cases);
-    }
+    CheckModel(model);
   }
   EXPECT_GT(checked_, 0);
+}
+
+TEST_P(RecordedCases, OfQuantisedOpsAndModels) {
+  for (const fs::path& op : SortedEntries(shared_ / "more-ops")) {
+    if (op.filename().string().find("quantize") != std::string::npos) CheckOp(op);
+  }
+  EXPECT_GT(checked_, 0);
+  if (GetParam().on_gpu) return;
+  for (const char* name : {"ocr-v3-det-slim", "ocr-v3-rec-slim", "resnet50-int8"})
+    CheckModel(shared_ / "published" / name);
 }
 
 }  // namespace

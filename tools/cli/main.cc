@@ -42,8 +42,8 @@ Examples:
 constexpr char kCheckHelp[] =
     R"(A request is {"feeds": {NAME: TENSOR}, "expect": [TENSOR], "atol": 1e-5, "rtol": 1e-4}.
 A float passes when |got - expected| <= atol + rtol * |expected|. A whole output passes when
-rms(got - expected) <= "rms" * rms(expected); that is 0, or 0.05 with a lower --precision.
-With such a precision, --against-reference also gives each output's error, and the layers that
+rms(got - expected) <= "rms" * rms(expected); that is 0, or 0.05 in bf16 and 0.1 in int8.
+With a lower --precision, --against-reference also gives each output's error, and the layers that
 add the most.
 
 Examples:

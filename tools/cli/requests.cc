@@ -122,9 +122,11 @@ std::vector<std::filesystem::path> Requests::Files() {
 }
 
 absl::StatusOr<Tolerances> Requests::AllowedError() const {
-  // In bf16 or int8 an operand is off by about 1 part in 256, and a deep network compounds that.
-  constexpr double kRmsOfLowerPrecision = 0.05;
-  Tolerances tolerances = {.rms = flags_.precision != "fp32" ? kRmsOfLowerPrecision : 0};
+  // An operand is off by up to 1 part in 256 of itself in bf16, and of its whole row in int8. A
+  // deep network compounds that.
+  Tolerances tolerances = {.rms = flags_.precision == "int8"   ? 0.1
+                                  : flags_.precision == "bf16" ? 0.05
+                                                               : 0};
   if (!is_json()) return tolerances;
   LODE_RETURN_IF_ERROR(ReadTolerance(*json_, "atol", tolerances.atol));
   LODE_RETURN_IF_ERROR(ReadTolerance(*json_, "rtol", tolerances.rtol));

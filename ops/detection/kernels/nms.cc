@@ -142,9 +142,10 @@ template <class T>
 absl::Status SuppressGreedily(const SuppressionArgs& op) {
   const SuppressionAttrs& attrs = op.attrs;
   const T* boxes = op.boxes.as<T>();
+  auto* blocks = TakeBoxBlocks<T>(op.scratch, op.scores.shape[op.scores.rank() == 2 ? 0 : 2]);
   const auto suppress = [&](Detections<T> candidates) {
     return KeepApart<T>(candidates, boxes, attrs.nms_threshold, attrs.nms_eta, attrs.normalized,
-                        attrs.keep_top_k);
+                        attrs.keep_top_k, blocks);
   };
   // By label, and then by score, or as they came if each class has its own boxes.
   const auto choose = [&, by_box = op.scores.rank() == 2](Detections<T> kept) {

@@ -59,8 +59,9 @@ void Propose(const GenerateProposalsArgs& op) {
       if (DecodeProposal(op, image, one.box, boxes + 4 * one.box)) best[count++] = one;
     }
     if (attrs.nms_thresh > 0) {
-      count = KeepApart<T>(best.first(count), boxes, attrs.nms_thresh, attrs.eta,
-                           !attrs.pixel_offset, ProposalLimit(attrs.post_nms_top_n));
+      count =
+          KeepApart<T>(best.first(count), boxes, attrs.nms_thresh, attrs.eta, !attrs.pixel_offset,
+                       ProposalLimit(attrs.post_nms_top_n), TakeBoxBlocks<T>(op.scratch, count));
     }
     T* rois = op.rpn_rois.as<T>() + 4 * rows;
     T* scores = op.rpn_roi_probs.as<T>() + rows;

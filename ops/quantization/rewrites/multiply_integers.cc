@@ -1,13 +1,16 @@
 // Turns the larger layers of a quantised model into integer products. Each result that is rounded
 // is stored as bytes and followed by a decoding. The next layer reads from before that, so only the
 // decodings at the edges survive.
+#include <algorithm>
 #include <cmath>
 #include <optional>
 
 #include "ops/elementwise/rewrites/activation.h"
+#include "ops/elementwise/rewrites/match_arithmetic.h"
 #include "ops/linalg/args.h"
 #include "ops/passes.h"
 #include "ops/quantization/args.h"
+#include "ops/quantization/rewrites/copy_node.h"
 #include "ops/simd/conv/winograd.h"
 #include "ops/simd/matmul/int8.h"
 #include "ops/vision/kernels/conv.h"
@@ -28,6 +31,20 @@ Node* MadeBy(const Value* value, std::string_view type) {
 bool RoundsToBytes(const Node* node) {
   return node != nullptr && node->Is("round_to_grid") &&
          node->attrs_as<RoundToGridAttrs>().highest <= 127;
+}
+
+// Rounding commutes with ops that only move values. After them, it is next to its product.
+void MoveToProduct(Graph& graph, Node& round) {
+  Node* mover = Graph::SoleReader(round);
+  if (mover == nullptr || mover->outputs.size() != 1 || mover->inputs[0].size() != 1 ||
+      mover->inputs[0][0] != round.output())
+    return;
+  const auto convolves = [](const Node* reader) { return reader->Is("packed_conv2d"); };
+  if (!mover->def->traits.view &&
+      !(mover->Is("transpose2") && std::ranges::any_of(mover->output()->readers, convolves)))
+    return;
+  Value* moved = CopyWith(graph, *mover, *mover, 0, {round.input("X")});
+  graph.Replace(mover->output(), CopyWith(graph, round, *mover, 0, {moved}));
 }
 
 // Replaces the rounding with a decoding of `bytes`, and returns that.
@@ -98,7 +115,10 @@ class IntegerLayer {
     if (!weights) return;
     while (spec_.count < IntegerSpec::kMaxStages && TakeNext()) {
     }
-    Fuse(encoded ? *source : *Encode(graph_, *source), *weights);
+    const bool adds_input = residual_ == source->output();
+    if (!encoded) source = Encode(graph_, *source);
+    if (adds_input) residual_ = source->output();
+    Fuse(*source, *weights);
   }
 
  private:
@@ -151,34 +171,39 @@ class IntegerLayer {
     return bias == nullptr || bias->type.numel() == spec_.conv.out_channels;
   }
 
-  // Without VNNI, inputs of both signs leave no room for runs. Their products are then only as fast
-  // as floats', and gain just where the weights would crowd the cache.
+  // Without VNNI, the wider the inputs' range, the shorter the runs. With both signs there are
+  // none, and integers gain only where float weights would crowd the cache.
   bool Pays(float least) const {
     const int64_t depth = spec_.depth();
     const int64_t columns = spec_.conv.out_channels;
-    if (!simd::HasInt8() || std::min(depth, columns) < 48 || depth > simd::kMaxInt8Depth)
-      return false;
-    if (std::isfinite(least) || simd::UsesVnni()) return true;
-    return depth * columns >= 128 << 10 && !simd::WinogradSuits(VectorFilter(spec_.conv));
+    const int64_t narrower = std::min(depth, columns);
+    if (!simd::HasInt8() || depth > simd::kMaxInt8Depth) return false;
+    if (least >= 0 || simd::UsesVnni()) return narrower >= 64;
+    if (std::isfinite(least)) return narrower >= 128;
+    return narrower >= 128 && depth * columns >= 128 << 10 &&
+           !simd::WinogradSuits(VectorFilter(spec_.conv));
   }
 
   bool TakeNext() {
     Node* next = Graph::SoleReader(last());
     if (next == nullptr || next->output() == nullptr) return false;
+    const Value* own = last().output();
     if (next->Is("round_to_grid")) {
       Add(StageKind::kRound, next->input("Grid"));
       rounds_ = true;
     } else if (const std::optional<simd::Activation> activation = ActivationOf(*next)) {
       Add(*activation);
-    } else if (next->Is("elementwise_add") && residual_ == nullptr) {
-      const Value* own = last().output();
+    } else if (!next->Is("elementwise_add") || residual_ != nullptr) {
+      return false;
+    } else if (Value* bias = ColumnOperand(*next, own);
+               bias != nullptr && bias->stable && bias->type.numel() == spec_.conv.out_channels) {
+      Add(StageKind::kAddColumns, bias);
+    } else {
       Value* other = next->input(next->input("X") == own ? "Y" : "X");
       if (!other->Is(DType::kFloat32, own->type.rank()) || other->stable ||
           !own->type.lod.empty() || !other->type.lod.empty() || !next->output()->typed)
         return false;
       Add(StageKind::kAddResidual, other);
-    } else {
-      return false;
     }
     chain_.push_back(next);
     return true;
@@ -234,29 +259,39 @@ class IntegerLayer {
   bool rounds_ = false;
 };
 
-void ReadEncodedResidual(Graph& graph, Node& node) {
-  const Value* residual = node.input("Residual");
-  const Node* decoding = residual != nullptr ? MadeBy(residual, "decode_levels") : nullptr;
-  if (decoding == nullptr) return;
-  graph.Fuse({&node}, "integer_product",
-             {{"X", {node.input("X")}},
-              {"XGrid", {node.input("XGrid")}},
-              {"Weight", {node.input("Weight")}},
-              {"Numbers", node.inputs[node.def->InputIndex("Numbers")]},
-              {"Residual", {decoding->input("X")}},
-              {"ResidualGrid", {decoding->input("Grid")}}},
-             node.attrs);
+// Reads an encoded residual as it is, and gives floats if no reader took the bytes.
+void SkipDecodings(Graph& graph, Node& node) {
+  Value* residual = node.input("Residual");
+  const Node* before = residual != nullptr ? MadeBy(residual, "decode_levels") : nullptr;
+  Node* after = Graph::SoleReader(node);
+  const bool decodes = after != nullptr && after->Is("decode_levels");
+  if (before == nullptr && !decodes) return;
+  IntegerSpec spec = node.attrs_as<IntegerProductAttrs>().spec;
+  spec.encodes = spec.encodes && !decodes;
+  graph.Fuse(
+      decodes ? std::vector{&node, after} : std::vector{&node}, "integer_product",
+      {{"X", {node.input("X")}},
+       {"XGrid", {node.input("XGrid")}},
+       {"Weight", {node.input("Weight")}},
+       {"Numbers", node.inputs[node.def->InputIndex("Numbers")]},
+       {"Residual", {before != nullptr ? before->input("X") : residual}},
+       {"ResidualGrid", {before != nullptr ? before->input("Grid") : node.input("ResidualGrid")}}},
+      {{"spec", Attribute::Opaque(spec)}});
 }
 
 }  // namespace
 
 void MultiplyIntegers(Graph& graph) {
+  graph.ForEach("round_to_grid", [&](Node& node) { MoveToProduct(graph, node); });
   graph.ForEach([&](Node& node) {
     if (node.Is("packed_conv2d") || node.Is("linear")) IntegerLayer(graph, node).Run();
     if (!node.dead && RoundsToBytes(&node) && MadeBy(node.input("X"), "decode_levels") != nullptr)
       Encode(graph, node);
   });
-  graph.ForEach("integer_product", [&](Node& node) { ReadEncodedResidual(graph, node); });
+  // A decoding's readers may all be products that come later, so those go first.
+  std::vector<Node*> products;
+  graph.ForEach("integer_product", [&](Node& node) { products.push_back(&node); });
+  for (auto node = products.rbegin(); node != products.rend(); ++node) SkipDecodings(graph, **node);
 }
 
 }  // namespace lode::kernels

@@ -6,9 +6,11 @@
 #include <tuple>
 
 #include "ops/elementwise/rewrites/activation.h"
+#include "ops/elementwise/rewrites/match_arithmetic.h"
 #include "ops/linalg/args.h"
 #include "ops/passes.h"
 #include "ops/quantization/args.h"
+#include "ops/quantization/rewrites/copy_node.h"
 #include "ops/vision/args.h"
 
 namespace lode::kernels {
@@ -57,17 +59,6 @@ bool RunsOnCpuInEachCall(const Node& node) {
 }
 
 bool IsOneWeight(const Value* scale) { return scale->stable && scale->type.numel() == 1; }
-
-// Adds a copy of `node`, with other values in one input slot, before `anchor`.
-Value* CopyWith(Graph& graph, const Node& node, Node& anchor, int slot,
-                std::vector<Value*> values) {
-  Node copy = node;
-  copy.inputs[slot] = std::move(values);
-  Value* result = copy.outputs[0][0] = graph.NewValue(anchor.output()->name);
-  graph.Add(std::move(copy), /*foldable=*/false, &anchor)
-      .IgnoreError();  // Its attributes were accepted before.
-  return result;
-}
 
 // Older models multiply levels by levels, and scale the sums afterwards.
 void MoveScaleToWeights(Graph& graph, Node& node) {
@@ -140,22 +131,12 @@ class Quantizers {
   std::map<std::tuple<Value*, Value*, Value*, float, bool, float, float>, Value*> rounded_;
 };
 
-// Rounding commutes with ops that only move values. It goes after a view, to be next to the product
-// that reads it.
-void MoveAfterView(Graph& graph, Node& round) {
-  Node* view = Graph::SoleReader(round);
-  if (view == nullptr || !view->def->traits.view || view->inputs[0][0] != round.output() ||
-      view->outputs.size() != 1)
-    return;
-  Value* viewed = CopyWith(graph, *view, *view, 0, {round.input("X")});
-  graph.Replace(view->output(), CopyWith(graph, round, *view, 0, {viewed}));
-}
-
 bool Upsamples(const Value* value) {
   return value->producer != nullptr && value->producer->def->type.starts_with("nearest_interp");
 }
 
-// And it goes before an upsampling, where it has less to do and lets a pyramid be recognised.
+// Rounding commutes with an upsampling. Before it, it has less to do and lets a pyramid be
+// recognised.
 void MoveBeforeUpsampling(Graph& graph, Node& round) {
   Node* mover = round.input("X")->producer;
   if (mover == nullptr || Graph::SoleReader(*mover) != &round ||
@@ -172,10 +153,16 @@ void MoveBeforeUpsampling(Graph& graph, Node& round) {
 }  // namespace
 
 void RecognizeQuantizers(Graph& graph) {
+  // An op that only observed in training would stand in the way of fusions.
+  graph.ForEach("assign", [&](Node& node) {
+    const std::string_view type =
+        node.origins.empty() ? "" : std::string_view(node.origins[0].type);
+    if (type.ends_with("quantize_linear") || type == "moving_average_abs_max_scale")
+      Bypass(graph, node, node.input("X"));
+  });
   graph.ForEach("from_levels", [&](Node& node) { MoveScaleToWeights(graph, node); });
   Quantizers quantizers(graph);
   graph.ForEach("to_levels", [&](Node& node) { quantizers.Visit(node); });
-  graph.ForEach("round_to_grid", [&](Node& node) { MoveAfterView(graph, node); });
   graph.ForEach("round_to_grid", [&](Node& node) { MoveBeforeUpsampling(graph, node); });
 }
 

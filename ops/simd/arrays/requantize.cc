@@ -113,11 +113,42 @@ HWY_FLATTEN bool FinishTileInStages(float* tile, const StagePlace& place,
       rounds ? static_cast<const Grid*>(stages.back().numbers) : nullptr, out);
 }
 
+// Bytes that become bytes are looked up, 16 levels at a time. Returns how far it got.
+HWY_INLINE int64_t LookUpBytes([[maybe_unused]] const Encoded& in, int64_t begin,
+                               [[maybe_unused]] int64_t end, [[maybe_unused]] const Encoded& out) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  constexpr hn::ScalableTag<uint8_t> kBytes;
+  const Grid from = *in.grid;
+  const Grid to = *out.grid;
+  HWY_ALIGN uint8_t table[256];
+  for (int i = 0; i < 256; i += kLanes) {
+    const Vec value = (hn::Iota(kFloats, i) + Splat(from.low)) * Splat(from.step);
+    StoreBytes(RoundToInts(Clip(value * Splat(to.inverse), to.low, to.high)) -
+                   SplatInt(static_cast<int32_t>(to.low)),
+               table + i, kLanes);
+  }
+  const auto levels = static_cast<int>(from.high - from.low) + 1;
+  for (; begin + 4 * kLanes <= end; begin += 4 * kLanes) {
+    auto index = hn::LoadU(kBytes, static_cast<const uint8_t*>(in.data) + begin);
+    auto found = hn::Zero(kBytes);
+    for (int first = 0; first < levels; first += 16, index = index - hn::Set(kBytes, 16)) {
+      // An index beyond these 16 gets its top bit set, which gives zero.
+      const auto own = hn::SaturatedAdd(index, hn::Set(kBytes, 0x70));
+      found = hn::Or(found, hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, table + first), own));
+    }
+    hn::StoreU(found, kBytes, static_cast<uint8_t*>(out.data) + begin);
+  }
+#endif
+  return begin;
+}
+
 HWY_FLATTEN bool RequantizeRange(const Encoded& in, int64_t begin, int64_t end,
                                  std::span<const Stage> stages, const Encoded& out) {
   constexpr int64_t kPiece = 2048;
   HWY_ALIGN float tile[kPiece];
   const bool only_rounds = stages.size() == 1 && stages[0].kind == Stage::Kind::kRound;
+  if (only_rounds && in.grid != nullptr && out.grid != nullptr)
+    begin = LookUpBytes(in, begin, end, out);
   bool stored = true;
   WithLoader(in, [&](const auto& load) {
     for (int64_t first = begin; first < end; first += kPiece) {

@@ -15,13 +15,13 @@ namespace lode::simd::HWY_NAMESPACE {
 
 HWY_INLINE Vec Bell(Vec x) { return ExpOfNegative(x * x * Splat(-0.5F)); }
 
-// A minimax quotient of polynomials, within 3e-7. Beyond 5.3 it is exactly 0 or 1.
+// A minimax quotient of polynomials, within 2e-7. Beyond 5.3 it is exactly 0 or 1.
 HWY_INLINE Vec NormalDistribution(Vec x) {
   const Vec square = x * x;
-  const Vec top = Polynomial(square, 0.398941826F, 0.0520709035F, 5.69943339e-3F, 3.4162813e-4F,
-                             6.26490534e-6F);
-  const Vec bottom = Polynomial(square, 1.0F, 0.29718174F, 0.0388300482F, 2.86351071e-3F,
-                                1.22535724e-4F, 5.29833711e-7F);
+  const Vec top = Polynomial(square, 0.398942238F, 0.0325119976F, 4.49427098e-3F, 1.49074805e-4F,
+                             5.10852113e-6F);
+  const Vec bottom = Polynomial(square, 1.0F, 0.248161445F, 0.0276270893F, 1.74911969e-3F,
+                                6.34837562e-5F, 7.49695802e-7F, -1.90787879e-9F);
   const Vec half = Splat(0.5F);
   return half +
          hn::IfThenElse(square > Splat(5.3F * 5.3F), hn::CopySignToAbs(half, x), x * top / bottom);

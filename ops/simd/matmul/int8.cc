@@ -202,7 +202,7 @@ void AddPass(Strip s, int /*centre*/, const uint8_t* a, int64_t rows, int64_t ve
 
 #endif
 
-HWY_FLATTEN void MultiplyStrip(const ByteRows& a, const float* panels, int64_t steps,
+HWY_FLATTEN void MultiplyStrip(const ByteRows a, const float* panels, int64_t steps,
                                int64_t vectors, float* sums, int64_t stride) {
   const int64_t panel_stride = PanelSize(steps + kInt8TrailerRows, kLanes);
   const auto trailer = [&](int64_t v, Int8Trailer row) {
@@ -216,8 +216,9 @@ HWY_FLATTEN void MultiplyStrip(const ByteRows& a, const float* panels, int64_t s
   const int centre = method == Method::kRuns ? word & 0xff : 0;
   for (int64_t v = 0; v < vectors; ++v) {
     const Ints column_sums = LoadWords(trailer(v, kColumnSums));
-    for (int64_t r = 0; r < a.count; ++r)
-      StoreWords(column_sums * SplatInt(centre - a.zeros[r]), sums + r * stride + v * kLanes);
+    float* sum = sums + v * kLanes;
+    for (int64_t r = 0; r < a.count; ++r, sum += stride)
+      StoreWords(column_sums * SplatInt(centre - a.zeros[r]), sum);
   }
   for (int64_t step = 0; step < steps; step += kPassSteps) {
     AddPass({a.stride, panels + step * kLanes, panel_stride, std::min(kPassSteps, steps - step),

@@ -23,6 +23,7 @@ from workloads import Workload, find_workloads, with_feeds
 
 PEERS = [name for name in ENGINES if name != "lode"]
 BF16_PEERS = ["openvino"]
+INT8_PEERS = ["onnxruntime"]
 TOLERANCE = 2e-3
 # A peer that takes this many times as long as the best of them gets one round, which is cut short.
 FAR_BEHIND = 1.5
@@ -74,7 +75,8 @@ def contenders(result: Result) -> list[str]:
 
 def compare(workload: Workload, peers: Sequence[str], setting: Setting, rounds: int) -> Result:
     # This trial also brings the model's files into memory, for all alike, and so is not counted.
-    reference = run_trial("lode", workload, replace(setting, bf16=False), LODE_SECONDS)
+    exact = replace(setting, bf16=False, int8=False)
+    reference = run_trial("lode", workload, exact, LODE_SECONDS)
     workload = replace(workload, count=len(reference.seconds))
     result = Result(workload.name, setting, processor())
     names = ["lode", *(p for p in peers if not (ENGINES[p].reads_onnx and workload.is_ragged()))]
@@ -87,7 +89,7 @@ def compare(workload: Workload, peers: Sequence[str], setting: Setting, rounds: 
                 limit = FAR_BEHIND * result.engines[leader].mean_ms * workload.count / 1e3
             try:
                 trial = run_trial(name, workload, setting, limit)
-                error = error_of(trial, reference, math.inf if setting.bf16 else TOLERANCE)
+                error = error_of(trial, reference, TOLERANCE if setting == exact else math.inf)
             except Unavailable as reason:
                 if name == "lode":
                     raise
@@ -106,12 +108,13 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
     add("models", nargs="*", type=Path, help="folders of model folders; of two namesakes the last")
     add("--workloads", nargs="+", metavar="NAME", help="default: those of the table; or 'all'")
     add("--table", type=Path, default=Path(__file__).with_name("workloads.toml"), metavar="TOML")
-    add("--peers", nargs="*", choices=PEERS, help="default: all, or with --bf16 OpenVINO")
+    add("--peers", nargs="*", choices=PEERS, help="default: all that have the precision")
     add("--install", action="store_true", help=f"install missing peers into {CACHE} (1.5 GB)")
     add("--threads", type=int, default=1)
     add("--rounds", type=int, default=3)
     add("--avx2", action="store_true", help="hold the engines to AVX2 where that can be done")
     add("--bf16", action="store_true", help="multiply in bfloat16, and report the error")
+    add("--int8", action="store_true", help="multiply in 8 bits, and report the error")
     add("--out", type=Path, default=Path("build/bench"), metavar="DIR")
     args = parser.parse_args()
 
@@ -119,7 +122,9 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
     if not 1 <= args.threads <= cores or args.rounds < 1:
         parser.error(f"--threads must be from 1 to {cores}, and --rounds at least 1")
     if args.peers is None:
-        args.peers = BF16_PEERS if args.bf16 else PEERS
+        args.peers = BF16_PEERS if args.bf16 else INT8_PEERS if args.int8 else PEERS
+    if args.int8 and (args.bf16 or set(args.peers) - set(INT8_PEERS)):
+        parser.error("--int8 goes with no other precision, and with no peer but onnxruntime")
     if args.bf16 and "onnxruntime" in args.peers:
         parser.error("ONNX Runtime has no bf16 mode; leave it out of --peers")
     try:
@@ -144,7 +149,10 @@ def main() -> None:
     require(needed, args.install, "bench")
 
     args.out.mkdir(parents=True, exist_ok=True)
-    setting, path = Setting(args.threads, args.avx2, args.bf16), args.out / "results.json"
+    setting, path = (
+        Setting(args.threads, args.avx2, args.bf16, args.int8),
+        args.out / "results.json",
+    )
     for workload in workloads:
         try:
             result = compare(with_feeds(workload), args.peers, setting, args.rounds)

@@ -15,7 +15,7 @@ CACHE = Path(os.environ.get("LODE_PEERS", "~/.cache/lode-peers")).expanduser()
 REQUIREMENTS = {
     "paddle2": "paddlepaddle==2.6.2 paddle2onnx==1.3.1 onnx==1.16.2 numpy<2 setuptools<70",
     "paddle3": "paddlepaddle==3.3.1 setuptools",
-    "onnx": "onnxruntime openvino",
+    "onnx": "onnxruntime openvino onnx sympy",
 }
 
 Answerer = Callable[[Request], list[Any]]
@@ -30,10 +30,11 @@ class Setting:
     threads: int = 1
     avx2: bool = False
     bf16: bool = False
+    int8: bool = False
 
     def __str__(self) -> str:
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
-        return threads + ", AVX2" * self.avx2 + ", bf16" * self.bf16
+        return threads + ", AVX2" * self.avx2 + ", bf16" * self.bf16 + ", int8" * self.int8
 
     def variables(self) -> dict[str, str]:
         variables = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
@@ -79,6 +80,20 @@ def open_predictor(api: Any, folder: Path, setting: Setting, onednn: bool = Fals
                 handles[name].set_lod(lod)
         predictor.run()
         return [predictor.get_output_handle(name).copy_to_cpu() for name in outputs]
+
+    return answer
+
+
+def open_lode(api: Any, folder: Path, setting: Setting) -> Answerer:
+    if not setting.int8:
+        return open_predictor(api, folder, setting)
+    import lode  # Paddle's interface has no name for this precision.
+
+    model = lode.load(folder, threads=setting.threads, precision="int8")
+
+    def answer(request: Request) -> list[Any]:
+        outputs = model({n: lode.Tensor(x, lod) if lod else x for n, (x, lod) in request.items()})
+        return list(outputs) if isinstance(outputs, tuple) else [outputs]
 
     return answer
 
@@ -130,7 +145,7 @@ class Engine:
 
 # The peers that tend to be fastest come first, so that the others can be cut short.
 ENGINES = {
-    "lode": Engine("Lode", None, "lode.inference", open_predictor),
+    "lode": Engine("Lode", None, "lode.inference", open_lode),
     "openvino": Engine("OpenVINO", "onnx", "openvino", open_openvino),
     "onnxruntime": Engine("ONNX Runtime", "onnx", "onnxruntime", open_onnxruntime),
     "paddle2": Engine("Paddle 2.6", "paddle2", "paddle.inference", open_predictor),
@@ -190,4 +205,15 @@ def converted_to_onnx(folder: Path) -> Path:
         if subprocess.run(command, capture_output=True).returncode or not target.exists():
             target.unlink(missing_ok=True)
             raise Unavailable("paddle2onnx cannot convert the model")
+    return target
+
+
+def quantized(model: Path) -> Path:
+    """ONNX Runtime's dynamic quantisation of an ONNX model."""
+    target = model.with_name("dynamic-int8.onnx")
+    if not target.exists() or target.stat().st_mtime < model.stat().st_mtime:
+        script = Path(__file__).with_name("quantize_onnx.py")
+        command = [ENGINES["onnxruntime"].python, script, model, target]
+        if subprocess.run(command, capture_output=True, env=Setting().variables()).returncode:
+            raise Unavailable("ONNX Runtime cannot quantise the model")
     return target

@@ -10,6 +10,7 @@ NOTES = {
     "~": "~ Far behind, so stopped early and scaled up from the first requests.",
     "AVX2": "AVX2: ONNX Runtime has no setting that holds it, and so may use AVX-512. Paddle's MKL"
     " and oneDNN are held, but not the kernels that it generates itself.",
+    "int8": "int8: in brackets is the largest difference from Lode's fp32 answers.",
     "bf16": "bf16: in brackets is the largest difference from Lode's fp32 answers.",
 }
 
@@ -32,7 +33,7 @@ def by_product(result: Result) -> list[Figures | None]:
 
 def speed_row(result: Result) -> list[str]:
     def cell(figures: Figures) -> str:
-        error = f" ({figures.error:.2g})" if result.setting.bf16 else ""
+        error = f" ({figures.error:.2g})" if result.setting.bf16 or result.setting.int8 else ""
         return "~" * figures.cut_short + rounded(figures.mean_ms) + error
 
     ratio = result.ratio()

@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from engines import ENGINES, Setting, converted_to_onnx
+from engines import ENGINES, Setting, converted_to_onnx, quantized
 from numpy.typing import NDArray
 from process import peak_mb, run_pinned
 from workloads import Feed, Workload
@@ -35,6 +35,8 @@ def run_trial(name: str, workload: Workload, setting: Setting, limit: float = ma
     """Stops early once the requests have taken `limit` seconds."""
     engine = ENGINES[name]
     model = converted_to_onnx(workload.folder) if engine.reads_onnx else workload.folder
+    if setting.int8 and engine.reads_onnx:
+        model = quantized(model)
     job: dict[str, Any] = {"engine": name, "model": model, "limit": limit}
     job |= {"workload": asdict(workload), "setting": asdict(setting)}
     with tempfile.TemporaryDirectory() as folder:
