@@ -6,6 +6,7 @@ option(LODE_BUILD_PYTHON "Build the Python module, for which Python_EXECUTABLE n
 option(LODE_WITH_CUDA "Build the CUDA plug-in if nvcc is found" ON)
 option(LODE_TEST_EMULATED_GPU "Also run the tests on the emulated GPU" ON)
 option(LODE_WERROR "Treat warnings as errors" OFF)
+set(LODE_SYSROOT "" CACHE PATH "Link to the older glibc in this folder, and to all else statically")
 set(LODE_SANITIZE "" CACHE STRING "With clang: 'address', which adds UBSan and the fuzzers, or 'thread'")
 
 include(cmake/Settings.cmake)
@@ -13,13 +14,12 @@ include(cmake/Sanitizers.cmake)
 include(cmake/Layers.cmake)
 
 find_package(absl REQUIRED)
-find_package(glog REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
+include(cmake/StaticDependencies.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(framework)

@@ -6,7 +6,7 @@ CUDA ?= ON
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev libabsl-dev \
-  libgoogle-glog-dev libhwy-dev libpthreadpool-dev libcli11-dev libsimdjson-dev zlib1g-dev \
+  libhwy-dev libcli11-dev libsimdjson-dev zlib1g-dev \
   libminizip-dev pkg-config
 # Only training on several ranks needs these.
 MPI_PACKAGES = openmpi-bin libopenmpi-dev
@@ -25,7 +25,7 @@ DEMO = $(BUILD)/demo
 
 PYTHON = $(CURDIR)/.venv/bin/python
 
-.PHONY: all bench bench-training bench-module demo test test-programs sanitize fuzz asan-programs lint docs wheel gpu-bundle clean
+.PHONY: all bench bench-training bench-module demo test test-programs sanitize fuzz asan-programs lint docs wheel aarch64 gpu-bundle clean
 
 all:
 	@tools/dev/install-packages $(BUILD_PACKAGES)
@@ -107,18 +107,37 @@ bench-training: bench-module
 docs: all
 	cp $(BUILD)/generated/ops/ops.md docs/ops.md
 
-# auditwheel gives the wheel private copies of the libraries that Lode links to, but MPI must be
+# What leaves this machine links to glibc 2.28. With PORTABLE= it needs this machine's own.
+PORTABLE ?= -DLODE_SYSROOT=$$(tools/dev/old-glibc)
+
+# A wheel for each of PYTHONS, or else for Debian's. That of 3.12 serves all later ones too.
+# auditwheel checks what a wheel needs, and gives it copies of any libraries but MPI, which must be
 # the launcher's own. Naming the compiler as CMake does lets ccache reuse the other builds.
 wheel: GPU_ARCHITECTURES ?= 75,80,90
 wheel: .venv/ready
 	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev libopenmpi-dev libmpich-dev
 	rm -rf dist
-	CXX=$${CXX:-c++} CMAKE_ARGS='$(CMAKE_OPTIONS)' $(PYTHON) -m pip wheel --quiet --no-deps -w dist/plain .
+	set -e; portable=$(PORTABLE); for version in $(or $(PYTHONS),own); do \
+	  environment=$$([ $$version = own ] && echo $(CURDIR)/.venv || tools/dev/conda-package python=$$version); \
+	  rm -f build-wheel/CMakeCache.txt; \
+	  CXX=$${CXX:-c++} CMAKE_ARGS="$(CMAKE_OPTIONS) $$portable" \
+	    $(PYTHON) -m pip --python $$environment/bin/python wheel --quiet --no-deps -w dist/plain .; \
+	done
 	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude "libmpi*" --wheel-dir dist dist/plain/*.whl
 	rm -r dist/plain
+
+# Cross-builds for 64-bit Arm, and tests that under qemu.
+ARM_PACKAGES = libprotobuf-dev libabsl-dev libhwy-dev libsimdjson-dev zlib1g-dev libminizip-dev \
+  libcli11-dev libgtest-dev libgmock-dev libbenchmark-dev libstdc++6
+aarch64:
+	@tools/dev/install-packages $(BUILD_PACKAGES) g++-aarch64-linux-gnu qemu-user python3-numpy
+	tools/dev/arm-libraries $(CURDIR)/build-aarch64/root $(ARM_PACKAGES)
+	cmake -S . -B build-aarch64 -G Ninja --log-level=WARNING --toolchain cmake/aarch64.cmake $(CMAKE_FLAGS)
+	cmake --build build-aarch64 -j $(JOBS) --target lode_cli check_cases ops_simd_test
+	tests/packages/check-aarch64 build-aarch64
 
 gpu-bundle: test-programs
 	tools/gpu_bundle/assemble $(BUILD) $(BUILD)/gpu-bundle
 
 clean:
-	rm -rf $(BUILD) build-asan build-tsan build-wheel dist .venv
+	rm -rf $(BUILD) build-asan build-tsan build-wheel build-aarch64 dist .venv

@@ -37,3 +37,5 @@ if(LODE_WERROR)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${lode_cxx_options}>")
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)
+# Worker threads outlive their caller, so their code must not be unloaded.
+string(APPEND CMAKE_SHARED_LINKER_FLAGS " -Wl,-z,nodelete")

@@ -1,6 +1,6 @@
 lode_layer(framework)
 lode_sources_by_folder(lode_framework */*.cc io/*/*.cc)
 target_link_libraries(lode_framework
-  PUBLIC absl::status absl::statusor absl::str_format absl::strings glog::glog
-  PRIVATE lode_proto simdjson::simdjson ${PTHREADPOOL_LIBRARY} Threads::Threads ZLIB::ZLIB
+  PUBLIC absl::status absl::statusor absl::str_format absl::strings
+  PRIVATE lode_proto simdjson::simdjson Threads::Threads ZLIB::ZLIB
     ${CMAKE_DL_LIBS})

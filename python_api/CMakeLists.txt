@@ -1,9 +1,9 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(lode_python NB_SUPPRESS_WARNINGS)
+nanobind_add_module(lode_python NB_SUPPRESS_WARNINGS STABLE_ABI)  # In wheels, from Python 3.12 on.
 lode_sources_by_folder(lode_python bindings/*.cc)
 target_link_libraries(lode_python PRIVATE lode)
 
@@ -29,11 +29,12 @@ add_dependencies(lode_python_bytecode lode_ops)
 if(NOT LODE_SANITIZE)  # Plain Python could not import the module.
   nanobind_add_stub(lode_python_stub MODULE _core OUTPUT "${package}/_core.pyi"
     PYTHON_PATH "${package}" DEPENDS lode_python)
+  set(write_stub "${PROJECT_SOURCE_DIR}/tools/dev/write_method_stub.py")
   file(GLOB tensor_sources CONFIGURE_DEPENDS lode/tensor/*.py)
   add_custom_command(OUTPUT "${package}/_methods.pyi"
     COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${PROJECT_BINARY_DIR}/python"
-      "${Python_EXECUTABLE}" -BP "${CMAKE_CURRENT_SOURCE_DIR}/write_method_stub.py" "${package}/_methods.pyi"
-    DEPENDS lode_python write_method_stub.py ${tensor_sources} "${LODE_GENERATED_DIR}/ops/_schema_tensor.py")
+      "${Python_EXECUTABLE}" -B "${write_stub}" "${package}/_methods.pyi"
+    DEPENDS lode_python "${write_stub}" ${tensor_sources} "${LODE_GENERATED_DIR}/ops/_schema_tensor.py")
   add_custom_target(lode_python_method_stub ALL DEPENDS "${package}/_methods.pyi")
 endif()
 

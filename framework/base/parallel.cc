@@ -1,19 +1,18 @@
 #include "framework/base/parallel.h"
 
 #include <pthread.h>
-#include <pthreadpool.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <exception>
 #include <utility>
 
-#include <exception>
 #include "framework/base/control_group.h"
-#include "framework/base/sanitizers.h"
 #include "framework/base/task_watcher.h"
+#include "framework/base/thread_pool.h"
 
 namespace lode {
 namespace {
@@ -30,11 +29,11 @@ using Clock = std::chrono::steady_clock;
 
 struct Pool {
   std::atomic<bool> busy = false;
-  pthreadpool_t workers = nullptr;  // Made at first use, by whoever holds `busy`.
+  internal::ThreadPool* workers = nullptr;  // Made at first use, by whoever holds `busy`.
   Clock::time_point resting_until;
 };
 
-// A pthreadpool has a fixed size, so there is one for each thread count in use.
+// A pool has a fixed size, so there is one for each thread count in use.
 std::array<Pool, kMaxThreads + 1> pools;
 
 // A forked child inherits no worker threads.
@@ -45,42 +44,33 @@ void ForgetPools() {
   }
 }
 
-pthreadpool_t NewWorkers(int threads) {
+// Null if memory has run out.
+internal::ThreadPool* NewWorkers(int threads) try {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, ForgetPools);
   // A forked worker may have been pinned to fewer cores than its plans were compiled for.
-  return pthreadpool_create(UsableThreads(threads));
+  return new internal::ThreadPool(UsableThreads(threads));
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
-// A loop ends only when every worker has looked in, and on a busy machine one of them may be a
-// whole time slice away. So a pool that was slower than the caller alone would have been is left to
-// rest, for long enough that such losses stay a small share of the time.
-bool TryToShareOut(Pool& pool, int threads, int64_t count, absl::FunctionRef<void(int64_t)> task) {
+// On a busy machine a worker may lose its core in the middle of a task, for a whole time slice. So
+// a pool that was slower than the caller alone would have been is left to rest, for long enough
+// that such losses stay a small share of the time.
+bool TryToShareOut(Pool& pool, int64_t count, absl::FunctionRef<void(int64_t)> task) {
   constexpr auto kNoticeableLoss = std::chrono::milliseconds(1);
   constexpr int kRestPerLoss = 16;
   constexpr Clock::duration kLongestRest = std::chrono::milliseconds(200);
-  if (pool.workers == nullptr) pool.workers = NewWorkers(threads);
   const Clock::time_point start = Clock::now();
   if (start < pool.resting_until) return false;
 
   std::atomic<Clock::rep> time_in_tasks = 0;
-  auto timed_task = [&, watcher = current_watcher](size_t i) {
+  pool.workers->Run(count, [&, watcher = current_watcher](int64_t i) {
     const Clock::time_point begun = Clock::now();
-    task(static_cast<int64_t>(i));
+    task(i);
     const Clock::time_point done = Clock::now();
     time_in_tasks.fetch_add((done - begun).count(), std::memory_order_relaxed);
     if (watcher != nullptr) watcher->OnTask(begun, done);
-    internal::HappensBefore(&pool.workers);
-  };
-  internal::HappensBefore(&timed_task);
-  // Given a null pool, as when no thread could be started, pthreadpool runs the tasks here.
-  pthreadpool_parallelize_1d(
-      pool.workers,
-      [](void* context, size_t i) {
-        internal::HappensAfter(context);
-        (*static_cast<decltype(timed_task)*>(context))(i);
-      },
-      &timed_task, count, /*flags=*/0);
-  internal::HappensAfter(&pool.workers);
+  });
 
   const Clock::time_point end = Clock::now();
   const Clock::duration loss = end - start - Clock::duration(time_in_tasks.load());
@@ -114,16 +104,17 @@ void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
   Pool& pool = pools[threads];
   const ScopedThreads no_nesting(1);
   if (threads > 1 && count > 1 && !pool.busy.exchange(true, std::memory_order_acquire)) {
-    // An exception cannot pass through the pool's C code, so the first is kept and thrown here.
+    if (pool.workers == nullptr) pool.workers = NewWorkers(threads);
+    // An exception cannot leave a worker, so the first is kept and thrown here.
     std::exception_ptr thrown;
     std::atomic_flag has_thrown;
-    const bool shared = TryToShareOut(pool, threads, count, [&](int64_t i) {
-      try {
-        task(i);
-      } catch (...) {
-        if (!has_thrown.test_and_set()) thrown = std::current_exception();
-      }
-    });
+    const bool shared = pool.workers != nullptr && TryToShareOut(pool, count, [&](int64_t i) {
+                          try {
+                            task(i);
+                          } catch (...) {
+                            if (!has_thrown.test_and_set()) thrown = std::current_exception();
+                          }
+                        });
     pool.busy.store(false, std::memory_order_release);
     if (thrown) std::rethrow_exception(thrown);
     if (shared) return;

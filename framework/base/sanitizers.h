@@ -8,9 +8,6 @@
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
 #include <sanitizer/asan_interface.h>
 #endif
-#ifdef ABSL_HAVE_THREAD_SANITIZER
-#include <sanitizer/tsan_interface.h>
-#endif
 
 namespace lode::internal {
 
@@ -26,15 +23,6 @@ inline void Unpoison(const void* start, size_t bytes) {
 inline constexpr bool kCanPoison = false;
 inline void Poison(const void* /*start*/, size_t /*bytes*/) {}
 inline void Unpoison(const void* /*start*/, size_t /*bytes*/) {}
-#endif
-
-// For an order between threads that a library without instrumentation keeps.
-#ifdef ABSL_HAVE_THREAD_SANITIZER
-inline void HappensBefore(void* token) { __tsan_release(token); }
-inline void HappensAfter(void* token) { __tsan_acquire(token); }
-#else
-inline void HappensBefore(void* /*token*/) {}
-inline void HappensAfter(void* /*token*/) {}
 #endif
 
 }  // namespace lode::internal

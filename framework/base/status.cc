@@ -19,7 +19,6 @@ absl::Status internal::MakeStatus(absl::StatusCode code, std::initializer_list<P
   return {code, Print(parts)};
 }
 
-// Not through glog, which adds a notice of its own when the host has not initialised it.
 void WarnOnce(const std::string& message) {
   static std::mutex mutex;
   static auto& given = *new std::set<std::string>;

@@ -1,11 +1,10 @@
 #include "framework/graph/graph.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 
 #include <unordered_set>
 #include "absl/container/inlined_vector.h"
+#include "framework/base/check.h"
 #include "framework/base/status.h"
 #include "framework/device/memory_use.h"
 #include "framework/graph/communication.h"
@@ -129,7 +128,7 @@ bool Node::IsVariantOf(std::string_view type) const { return def->entry == FindO
 
 Value* Node::input(std::string_view slot) const {
   const int index = def->InputIndex(slot);
-  CHECK_GE(index, 0) << def->type << " has no input " << slot;
+  LODE_CHECK(index >= 0, def->type, " has no input ", slot);
   return inputs[index].empty() ? nullptr : inputs[index][0];
 }
 
@@ -231,12 +230,13 @@ absl::Status Graph::Add(Node node, bool foldable, Node* anchor) {
 Value* Graph::Insert(Node& anchor, std::string_view type, const NamedInputs& inputs,
                      AttrMap attrs) {
   Node node;
-  node.def = CHECK_NOTNULL(FindOp(type));
+  node.def = FindOp(type);
+  LODE_CHECK(node.def != nullptr, type);
   node.inputs.resize(node.def->inputs.size());
   std::string name = Cat(type, "(");
   for (const auto& [slot, values] : inputs) {
     const int index = node.def->InputIndex(slot);
-    CHECK_GE(index, 0) << type << " has no input " << slot;
+    LODE_CHECK(index >= 0, type, " has no input ", slot);
     for (Value* value : values) {
       if (value == nullptr) continue;
       if (name.back() == '(') name += value->name;
@@ -253,7 +253,7 @@ Value* Graph::Insert(Node& anchor, std::string_view type, const NamedInputs& inp
   node.reason = anchor.reason;
   Value* output = node.output();
   const absl::Status added = Add(std::move(node), /*foldable=*/true, &anchor);
-  CHECK(added.ok()) << type << ": " << added;
+  LODE_CHECK(added.ok(), type, ": ", added);
   return output;
 }
 

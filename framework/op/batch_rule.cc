@@ -1,9 +1,8 @@
 #include "framework/op/batch_rule.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 
+#include "framework/base/check.h"
 #include "framework/op/kernel.h"
 
 namespace lode {
@@ -50,7 +49,7 @@ std::vector<SizeEntry> BatchCall::FollowSizes(std::string_view attr,
 
 absl::Span<BatchOperand> BatchCall::list(std::string_view slot) {
   const int index = def.InputIndex(slot);
-  CHECK_GE(index, 0) << def.type << " has no input " << slot;
+  LODE_CHECK(index >= 0, def.type, " has no input ", slot);
   return absl::MakeSpan(inputs[index]);
 }
 

@@ -1,9 +1,8 @@
 #include "framework/tensor/tensor.h"
 
-#include <glog/logging.h>
-
 #include <new>
 
+#include "framework/base/check.h"
 #include "framework/base/status.h"
 
 namespace lode {
@@ -78,8 +77,8 @@ absl::StatusOr<Tensor> Tensor::CopyInto(absl::StatusOr<Memory> memory) const {
 }
 
 void Tensor::CheckHostElements(DType wanted) const {
-  CHECK(dtype_ == wanted) << "the tensor holds " << dtype_ << ", not " << wanted;
-  CHECK(place().is_host()) << "the tensor is on " << place() << "; call To(CPUPlace()) first";
+  LODE_CHECK(dtype_ == wanted, "the tensor holds ", dtype_, ", not ", wanted);
+  LODE_CHECK(place().is_host(), "the tensor is on ", place(), "; call To(CPUPlace()) first");
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {

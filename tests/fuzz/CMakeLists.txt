@@ -3,7 +3,7 @@ lode_sources_by_folder(lode_fuzz_targets exercise.cc mutate.cc targets.cc)
 add_dependencies(lode_fuzz_targets lode_cli)
 target_sources(lode_fuzz_targets PRIVATE "$<FILTER:$<TARGET_OBJECTS:lode_cli>,EXCLUDE,/main.cc>")
 target_link_libraries(lode_fuzz_targets
-  PUBLIC lode_test_support PRIVATE glog::glog absl::str_format simdjson::simdjson ZLIB::ZLIB
+  PUBLIC lode_test_support PRIVATE absl::str_format simdjson::simdjson ZLIB::ZLIB
     ${MINIZIP_LIBRARY})
 target_compile_definitions(lode_fuzz_targets PRIVATE
   "LODE_TESTS_DIR=\"${PROJECT_SOURCE_DIR}/tests\"")

@@ -1,12 +1,11 @@
 #include "tests/fuzz/exercise.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 #include <sstream>
 
 #include "executor/compare.h"
 #include "executor/plan.h"
+#include "framework/base/check.h"
 #include "framework/base/status.h"
 #include "framework/io/program_desc.h"
 #include "framework/op/registry.h"
@@ -76,19 +75,19 @@ bool ReachedLimit(const absl::Status& status) {
 
 void CheckSameResult(const Program& program, const Tensor& got, const Tensor& expected) {
   const bool no_sequences = !got.lod().empty() && got.lod().innermost().size() == 1;
-  CHECK((no_sequences || got.lod().Validate().ok()) && got.lod().CheckFits(got.shape()).ok())
-      << got;
+  LODE_CHECK((no_sequences || got.lod().Validate().ok()) && got.lod().CheckFits(got.shape()).ok(),
+             got);
   if (!HasOpWith(program, &OpTraits::random)) {
     // A mutated attribute can scale values far from 1, so errors are also held against their size.
     const auto difference = Difference(got, expected, {.atol = 1e-4, .rtol = 1e-4, .rms = 1e-4});
-    CHECK(!difference) << difference.value_or("");
+    LODE_CHECK(!difference, difference.value_or(""));
     return;
   }
   // Even sizes may then differ, as when a program lists the nonzeros after a dropout.
-  CHECK(got.dtype() == expected.dtype() &&
-        ((got.shape() == expected.shape() && got.lod() == expected.lod()) ||
-         HasOpWith(program, &OpTraits::data_dependent)))
-      << "a fetch is " << got << ", but the reference gives " << expected;
+  LODE_CHECK(got.dtype() == expected.dtype() &&
+                 ((got.shape() == expected.shape() && got.lod() == expected.lod()) ||
+                  HasOpWith(program, &OpTraits::data_dependent)),
+             "a fetch is ", got, ", but the reference gives ", expected);
 }
 
 }  // namespace
@@ -97,10 +96,10 @@ bool Exercise(Program program) {
   const TensorMap inputs = TakeGivenOps(program);
   const auto reference = RunCase(program, inputs, /*optimize=*/false);
   const auto optimised = RunCase(program, inputs, /*optimize=*/true);
-  CHECK(reference.ok() == optimised.ok() || ReachedLimit(reference.status()) ||
-        ReachedLimit(optimised.status()) || HasOpWith(program, &OpTraits::random))
-      << "the optimised path gives " << optimised.status() << ", but the reference "
-      << reference.status();
+  LODE_CHECK(reference.ok() == optimised.ok() || ReachedLimit(reference.status()) ||
+                 ReachedLimit(optimised.status()) || HasOpWith(program, &OpTraits::random),
+             "the optimised path gives ", optimised.status(), ", but the reference ",
+             reference.status());
   for (size_t i = 0; reference.ok() && optimised.ok() && i < reference->size(); ++i) {
     CheckSameResult(program, (*optimised)[i], (*reference)[i]);
   }

@@ -1,6 +1,5 @@
 #include "tests/fuzz/targets.h"
 
-#include <glog/logging.h>
 #include <zlib.h>
 
 #include <cstring>
@@ -10,6 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "executor/checkpoint.h"
 #include "executor/plan.h"
+#include "framework/base/check.h"
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/files.h"
 #include "framework/io/model.h"
@@ -73,7 +73,7 @@ bool RunProgramFile(const std::string& input) {
   const absl::StatusOr<std::string> saved = SerializeProgram(*program, ProgramFormat::kBinary);
   if (saved.ok()) {
     const absl::Status reloaded = ParseProgram(*saved, ProgramFormat::kBinary).status();
-    CHECK(reloaded.ok()) << "what was saved does not load: " << reloaded;
+    LODE_CHECK(reloaded.ok(), "what was saved does not load: ", reloaded);
   }
   const absl::Cleanup unmute = [shown = std::cout.rdbuf(nullptr)] { std::cout.rdbuf(shown); };
   cli::InspectCommand(flags).IgnoreError();
@@ -128,7 +128,7 @@ Inputs SeedCheckpoints() {
   program.blocks[0].ops.clear();
   program.feeds = program.fetches = {};
   std::erase_if(program.blocks[0].vars, [](const auto& var) { return !var.second.is_weight(); });
-  CHECK(SaveCheckpoint(TempFile("slim"), program, scope, {{"note", "text"}}).ok());
+  LODE_CHECK(SaveCheckpoint(TempFile("slim"), program, scope, {{"note", "text"}}).ok());
   std::string slim = ReadWholeFile(TempFile("slim.lodeckpt"));
   constexpr size_t kGenerationField = 9;  // It comes first, and names the data file.
   return {whole, slim.replace(kManifestHeader, kGenerationField, whole, kManifestHeader,
@@ -140,10 +140,10 @@ bool RunNpy(const std::string& input) {
   if (!tensor.ok()) return false;
   for (const DType dtype : kAllDTypes) cli::ReadNpy(TempFile("array.npy"), dtype).IgnoreError();
   PrintEveryWay(*tensor);
-  CHECK(cli::WriteNpy(TempFile("again.npy"), *tensor).ok());
+  LODE_CHECK(cli::WriteNpy(TempFile("again.npy"), *tensor).ok());
   const Tensor again = Must(cli::ReadNpy(TempFile("again.npy")));
-  CHECK(again.dtype() == tensor->dtype() && again.shape() == tensor->shape() &&
-        std::memcmp(again.data(), tensor->data(), again.byte_size()) == 0);
+  LODE_CHECK(again.dtype() == tensor->dtype() && again.shape() == tensor->shape() &&
+             std::memcmp(again.data(), tensor->data(), again.byte_size()) == 0);
   return true;
 }
 
@@ -151,7 +151,7 @@ Inputs SeedArrays() {
   Inputs seeds;
   for (const DType dtype : kAllDTypes) {
     for (const Shape& shape : {Shape(), Shape{0, 2}, Shape{2, 3, 2}}) {
-      CHECK(cli::WriteNpy(TempFile("seed.npy"), Converted(Iota(shape), dtype)).ok());
+      LODE_CHECK(cli::WriteNpy(TempFile("seed.npy"), Converted(Iota(shape), dtype)).ok());
       seeds.push_back(ReadWholeFile(TempFile("seed.npy")));
     }
   }

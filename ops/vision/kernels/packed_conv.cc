@@ -1,7 +1,7 @@
 // One convolution with its epilogue, and chains of them.
 #include <utility>
 
-#include "glog/logging.h"
+#include "framework/base/check.h"
 #include "ops/elementwise/kernels/broadcast.h"
 #include "ops/elementwise/kernels/optional.h"
 #include "ops/simd/arrays/requantize.h"
@@ -17,7 +17,7 @@ using ConvolveInto = absl::FunctionRef<void(float* result, const simd::Epilogue&
 const float* PanelsOf(const Operand& filter, const ConvSpec& spec) {
   if (filter.dtype != DType::kUInt8) RefuseDType(filter.dtype);
   const auto& packed = simd::PackedWeights::At(filter.data);
-  CHECK(packed.precision == spec.precision);
+  LODE_CHECK(packed.precision == spec.precision);
   return packed.panels();
 }
 

@@ -1,10 +1,9 @@
 // Moves whole regions of a graph to channels-last images. Each op that moves is followed by a
 // transposition back. The next op to move reads from before it, so only those at the edges survive.
-#include <glog/logging.h>
-
 #include <algorithm>
 #include <unordered_map>
 
+#include "framework/base/check.h"
 #include "framework/op/registry.h"
 #include "ops/elementwise/args.h"
 #include "ops/elementwise/kernels/broadcast.h"
@@ -211,7 +210,7 @@ class Relayout {
     }
     Node::Slots results = copy.outputs;
     const absl::Status added = graph_.Add(std::move(copy), /*foldable=*/false, &anchor);
-    CHECK(added.ok()) << node.def->type << ": " << added;
+    LODE_CHECK(added.ok(), node.def->type, ": ", added);
     return results;
   }
 

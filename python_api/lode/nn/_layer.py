@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from lode._arguments import explains_types
 from lode._parameters import AttrLike, Namer
 from lode._variable import Variable
 from lode.nn.initializer import Initializer
 from lode.utils import unique_name
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 __all__ = ["Layer", "LayerList", "ParameterList", "Sequential"]
 
@@ -138,7 +141,7 @@ class Layer:
             own[key].set_value(state_dict[key])
         return [k for k in own if k not in state_dict], [k for k in state_dict if k not in own]
 
-    def apply(self, fn: Callable[["Layer"], Any]) -> Self:
+    def apply(self, fn: Callable[["Layer"], Any]) -> "Self":
         for child in self.children():
             child.apply(fn)
         fn(self)
@@ -198,7 +201,7 @@ class _List(Layer):
         super().__init__()
         self._items = list(items or ())
 
-    def append(self, item: Any) -> Self:
+    def append(self, item: Any) -> "Self":
         self._items.append(item)
         return self
 
@@ -230,7 +233,7 @@ class LayerList(_List):
     def insert(self, index: int, sublayer: Layer) -> None:
         self._items.insert(index, sublayer)
 
-    def extend(self, sublayers: Iterable[Layer]) -> Self:
+    def extend(self, sublayers: Iterable[Layer]) -> "Self":
         self._items.extend(sublayers)
         return self
 
