@@ -32,7 +32,7 @@ if(NOT LODE_SANITIZE)  # Plain Python could not import the module.
   set(write_stub "${PROJECT_SOURCE_DIR}/tools/dev/write_method_stub.py")
   file(GLOB tensor_sources CONFIGURE_DEPENDS lode/tensor/*.py)
   add_custom_command(OUTPUT "${package}/_methods.pyi"
-    COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${PROJECT_BINARY_DIR}/python"
+    COMMAND "${CMAKE_COMMAND}" -E env --modify "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python"
       "${Python_EXECUTABLE}" -B "${write_stub}" "${package}/_methods.pyi"
     DEPENDS lode_python "${write_stub}" ${tensor_sources} "${LODE_GENERATED_DIR}/ops/_schema_tensor.py")
   add_custom_target(lode_python_method_stub ALL DEPENDS "${package}/_methods.pyi")
