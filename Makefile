@@ -125,6 +125,7 @@ wheel: .venv/ready
 	done
 	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude "libmpi*" --wheel-dir dist dist/plain/*.whl
 	rm -r dist/plain
+	$(PYTHON) -m pip wheel --quiet --no-deps -w dist python_api/as_paddle
 
 # Cross-builds for 64-bit Arm, and tests that under qemu.
 ARM_PACKAGES = libprotobuf-dev libabsl-dev libhwy-dev libsimdjson-dev zlib1g-dev libminizip-dev \

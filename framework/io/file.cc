@@ -61,6 +61,13 @@ absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
                "cannot read it: ", error.message());
 }
 
+absl::StatusOr<InputFile> InputFile::FromMemory(std::string_view bytes) {
+  std::FILE* file =
+      fmemopen(const_cast<char*>(bytes.empty() ? "" : bytes.data()), bytes.size(), "rb");
+  LODE_REQUIRE(file != nullptr, "cannot read it: ", LastError().message());
+  return InputFile(file, bytes.size());
+}
+
 absl::Status InputFile::Expect(uint64_t bytes) const {
   if (bytes <= remaining_) return absl::OkStatus();
   return Error(absl::StatusCode::kDataLoss, "the file is truncated: ", bytes,

@@ -25,6 +25,8 @@ using OpenFile = std::unique_ptr<std::FILE, internal::FileCloser>;
 class InputFile {
  public:
   static absl::StatusOr<InputFile> Open(const std::filesystem::path& path);
+  // Reads `bytes`, which must outlive it.
+  static absl::StatusOr<InputFile> FromMemory(std::string_view bytes);
 
   uint64_t size() const { return size_; }
   uint64_t remaining() const { return remaining_; }

@@ -18,9 +18,9 @@ bool IsCheckpoint(const std::filesystem::path& file) {
   return file.extension() == internal::kCheckpointSuffix;
 }
 
-absl::StatusOr<Program> ReadProgramFile(const std::filesystem::path& path,
+absl::StatusOr<Program> ReadProgramFile(absl::StatusOr<InputFile> opened,
                                         const LoadLimits& limits) {
-  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  LODE_ASSIGN_OR_RETURN(InputFile file, std::move(opened));
   // The head comes first, so that a huge file of another kind is never read.
   LODE_ASSIGN_OR_RETURN(const std::string head, ReadHead(file));
   const Content content = GuessContent(head);
@@ -92,6 +92,24 @@ absl::StatusOr<Model> ModelWithoutWeights(const std::filesystem::path& file,
   return model;
 }
 
+absl::StatusOr<Program> ProgramInMemory(std::string_view bytes, const LoadLimits& limits) {
+  LODE_ASSIGN_OR_RETURN(Program program, UnlessOutOfMemory([&] {
+                          return ReadProgramFile(InputFile::FromMemory(bytes), limits);
+                        }));
+  LODE_RETURN_IF_ERROR(CheckOpsSupported(program));
+  return program;
+}
+
+absl::Status ReadWeightsInMemory(std::string_view bytes, const LoadLimits& limits, Model& model) {
+  const std::vector<const VarDesc*> vars = model.program.Weights();
+  if (vars.empty()) return absl::OkStatus();
+  LODE_REQUIRE(!bytes.empty(), "there are none, but the program has ", vars.size(),
+               "; give the bytes of its combined weights file too");
+  LODE_RETURN_IF_ERROR(CheckWeightsSize(bytes.size(), limits));
+  LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::FromMemory(bytes));
+  return ReadWeights(file, vars, LooselyDeclaredWeights(model.program), model.weights);
+}
+
 // Only a weight of known shape is packed for the fast kernels.
 Model WithPaddedShapes(Model model) {
   for (VarDesc* var : PaddedWeights(model.program)) {
@@ -107,7 +125,7 @@ absl::StatusOr<Program> LoadProgram(const std::filesystem::path& path, const Loa
   LODE_ASSIGN_OR_RETURN(const std::filesystem::path file, FindProgramFile(path));
   if (IsCheckpoint(file)) return internal::ReadCheckpointProgram(file, limits);
   absl::StatusOr<Program> program =
-      UnlessOutOfMemory([&] { return ReadProgramFile(file, limits); });
+      UnlessOutOfMemory([&] { return ReadProgramFile(InputFile::Open(file), limits); });
   LODE_RETURN_IF_ERROR(InContext(program.status(), file.string()));
   return program;
 }
@@ -143,6 +161,16 @@ absl::StatusOr<Model> LoadModel(const std::filesystem::path& program_file,
     LODE_ASSIGN_OR_RETURN(model.weights, ReadCombinedWeights(weights_file, model.program, limits));
     return WithPaddedShapes(std::move(model));
   });
+}
+
+absl::StatusOr<Model> LoadModelFromMemory(std::string_view program, std::string_view weights,
+                                          const LoadLimits& limits) {
+  absl::StatusOr<Program> read = ProgramInMemory(program, limits);
+  LODE_RETURN_IF_ERROR(InContext(read.status(), "the program in memory"));
+  Model model = {*std::move(read), {}};
+  LODE_RETURN_IF_ERROR(
+      InContext(ReadWeightsInMemory(weights, limits, model), "the weights in memory"));
+  return WithPaddedShapes(std::move(model));
 }
 
 }  // namespace lode

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "framework/program/program.h"
@@ -34,6 +35,10 @@ absl::StatusOr<Model> LoadModel(const std::filesystem::path& path, const LoadLim
 absl::StatusOr<Model> LoadModel(const std::filesystem::path& program_file,
                                 const std::filesystem::path& weights_file,
                                 const LoadLimits& limits = {});
+
+// From the bytes of a program file and of a combined weights file, neither of which is kept.
+absl::StatusOr<Model> LoadModelFromMemory(std::string_view program, std::string_view weights,
+                                          const LoadLimits& limits = {});
 
 // The program alone, even if Lode lacks some of its ops.
 absl::StatusOr<Program> LoadProgram(const std::filesystem::path& path,

@@ -73,9 +73,10 @@ absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var, bool loos
   return floats;
 }
 
-absl::Status ReadRecords(const std::filesystem::path& path, absl::Span<const VarDesc* const> vars,
+absl::Status ReadRecords(InputFile& file, absl::Span<const VarDesc* const> vars,
                          const std::set<std::string>& loose, TensorMap& weights) {
-  LODE_ASSIGN_OR_RETURN(InputFile file, OpenAs(path, Content::kWeights, "Paddle weights"));
+  LODE_ASSIGN_OR_RETURN(const std::string head, ReadHead(file));
+  if (GuessContent(head) != Content::kWeights) return WrongContent(head, "Paddle weights");
   for (size_t i = 0; i < vars.size(); ++i) {
     const VarDesc& var = *vars[i];
     LODE_REQUIRE(file.remaining() > 0, "it ends before tensor '", var.name, "', after ", i,
@@ -180,8 +181,14 @@ std::string QuoteSome(const std::vector<std::string>& names, size_t shown) {
 absl::Status ReadWeightsFile(const std::filesystem::path& path,
                              absl::Span<const VarDesc* const> vars,
                              const std::set<std::string>& loose, TensorMap& weights) {
-  return InContext(UnlessOutOfMemory([&] { return ReadRecords(path, vars, loose, weights); }),
+  absl::StatusOr<InputFile> file = InputFile::Open(path);
+  return InContext(file.ok() ? ReadWeights(*file, vars, loose, weights) : file.status(),
                    path.string());
+}
+
+absl::Status ReadWeights(InputFile& file, absl::Span<const VarDesc* const> vars,
+                         const std::set<std::string>& loose, TensorMap& weights) {
+  return UnlessOutOfMemory([&] { return ReadRecords(file, vars, loose, weights); });
 }
 
 absl::Status WriteWeight(const Tensor& tensor, OutputFile& file) {

@@ -42,6 +42,10 @@ absl::Status ReadWeightsFile(const std::filesystem::path& path,
                              absl::Span<const VarDesc* const> vars,
                              const std::set<std::string>& loose, TensorMap& weights);
 
+// The same for a file that is open, whose errors do not name it.
+absl::Status ReadWeights(InputFile& file, absl::Span<const VarDesc* const> vars,
+                         const std::set<std::string>& loose, TensorMap& weights);
+
 // Appends a tensor, which may be on any place.
 absl::Status WriteWeight(const Tensor& tensor, OutputFile& file);
 

@@ -81,15 +81,33 @@ std::vector<Tensor> RunHandles(const Plan& plan, Scope& scope, const nb::list& h
   return Run(plan, scope, feeds);
 }
 
+LoadLimits LoadLimitsOf(std::optional<int64_t> program_size, std::optional<int64_t> weights_size) {
+  return {program_size.value_or(LoadLimits().max_program_size), weights_size};
+}
+
+std::unique_ptr<ProgramBuilder> Unpack(Model model, Scope& scope) {
+  scope.SetAll(std::move(model.weights));
+  return std::make_unique<ProgramBuilder>(std::move(model.program));
+}
+
 std::unique_ptr<ProgramBuilder> Load(const fs::path& path, const std::optional<fs::path>& weights,
                                      Scope& scope, std::optional<int64_t> max_program_size,
                                      std::optional<int64_t> max_weights_size) {
-  const LoadLimits limits = {max_program_size.value_or(LoadLimits().max_program_size),
-                             max_weights_size};
-  Model model = CheckWithoutGil(
-      [&] { return weights ? LoadModel(path, *weights, limits) : LoadModel(path, limits); });
-  scope.SetAll(std::move(model.weights));
-  return std::make_unique<ProgramBuilder>(std::move(model.program));
+  const LoadLimits limits = LoadLimitsOf(max_program_size, max_weights_size);
+  const auto load = [&] {
+    return weights ? LoadModel(path, *weights, limits) : LoadModel(path, limits);
+  };
+  return Unpack(CheckWithoutGil(load), scope);
+}
+
+std::unique_ptr<ProgramBuilder> LoadBytes(const nb::bytes& program, const nb::bytes& weights,
+                                          Scope& scope, std::optional<int64_t> max_program_size,
+                                          std::optional<int64_t> max_weights_size) {
+  const LoadLimits limits = LoadLimitsOf(max_program_size, max_weights_size);
+  const std::string_view program_bytes(program.c_str(), program.size());
+  const std::string_view weights_bytes(weights.c_str(), weights.size());
+  const auto load = [&] { return LoadModelFromMemory(program_bytes, weights_bytes, limits); };
+  return Unpack(CheckWithoutGil(load), scope);
 }
 
 }  // namespace
@@ -117,6 +135,8 @@ void BindRuntime(nb::module_& module) {
   module.def("return_freed_memory", internal::ReturnFreedMemory);
   module.def("load", Load, "path"_a, "weights"_a.none(), "scope"_a,
              "max_program_size"_a = nb::none(), "max_weights_size"_a = nb::none());
+  module.def("load_bytes", LoadBytes, "program"_a, "weights"_a, "scope"_a,
+             "max_program_size"_a.none(), "max_weights_size"_a.none());
   module.def("save", [](const fs::path& prefix, const ProgramBuilder& builder, const Scope& scope,
                         const Names& feeds, const Names& fetches) {
     const Program program = Check(ForInference(builder.program(), feeds, fetches));

@@ -4,6 +4,7 @@
 #include "bindings.h"
 #include "framework/base/status.h"
 #include "framework/device/backend.h"
+#include "framework/device/memory_use.h"
 
 namespace lode::python {
 namespace {
@@ -157,6 +158,13 @@ void BindTensors(nb::module_& module) {
   module.def("check_place", [](const std::string& text) { PresentPlace(text); });
   module.def("check_guard", [](const std::string& text) { Check(ParseGuard(text)); });
   module.def("gpu_count", [] { return GpuBackend().ok() ? (*GpuBackend())->device_count() : 0; });
+  module.def("synchronize_gpu", [](int index) {
+    Backend* backend = Check(GpuBackend(index));
+    CheckWithoutGil([&] { return backend->Synchronize(index); });
+  });
+  module.def("trim_gpu_memory", TrimGpuMemory);
+  module.def("host_bytes", [] { return GetMemoryStats().host_bytes; });
+  module.def("gpu_bytes", [] { return GetMemoryStats().gpu_bytes; });
   module.def("default_gpu", DefaultGpu);
   module.def("gpu_is_present", GpuIsPresent);
   module.def("gpu_is_in_use", [] { return LoadedGpuBackend() != nullptr; });

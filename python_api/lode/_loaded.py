@@ -22,7 +22,9 @@ class Model:
         inputs: Sequence[str],
         outputs: Sequence[str],
         left_on_gpu: Sequence[str] = (),
+        variables: Sequence[_core.VarDesc] = (),
     ) -> None:
+        self._variables = {var.name: var for var in variables}  # As the program declares them.
         self._left = [name in left_on_gpu for name in outputs]
         self._plan, self._scope = plan, scope
         self._feeds = {var.name: var for var in plan.feeds}
@@ -68,11 +70,30 @@ class Model:
         raise TypeError("a Model cannot be copied; share it, or call lode.load in each process")
 
 
+Source = str | os.PathLike[str] | bytes
+
+
+def _read(
+    path: Source, weights: Source | None, fetch: Sequence[str], *limits: int | None
+) -> tuple[_core.Builder, _core.Scope]:
+    scope = _core.Scope()
+    if isinstance(path, bytes) and isinstance(weights, bytes | None):
+        builder, file = _core.load_bytes(path, weights or b"", scope, *limits), None
+    elif isinstance(path, bytes) or isinstance(weights, bytes):
+        raise ValueError("give the program and its weights both as bytes, or both as paths")
+    else:
+        file = Path(path)
+        builder = _core.load(file, None if weights is None else Path(weights), scope, *limits)
+    if _core.is_for_training(builder, file or ""):
+        return _core.for_serving(builder, scope, fetch)
+    return builder, scope
+
+
 @explains_types
 def load(
-    path: str | os.PathLike[str],
+    path: Source,
     *,
-    weights: str | os.PathLike[str] | None = None,
+    weights: Source | None = None,
     fetch: Sequence[str] = (),
     place: PlaceLike = None,
     guards: Mapping[str, str] | None = None,
@@ -92,7 +113,8 @@ def load(
 ) -> Model:
     """`path` is a folder, a program file or a prefix, and the rest are `lode run`'s flags.
 
-    `weights` names a weights file that is not found beside the program. `guards` maps patterns to
+    A model in memory is given as the bytes of its program, with those of its weights in `weights`.
+    Otherwise that names a weights file that is not beside the program. `guards` maps patterns to
     devices, as in {"lookup_table*": "cpu"}. A call raises MemoryError past `max_memory` bytes,
     RuntimeError past `max_trips` iterations of its loops, and TimeoutError after `timeout` seconds.
     Loading raises MemoryError for files past `max_program_size` or `max_weights_size` bytes.
@@ -100,11 +122,7 @@ def load(
     `leave_on_gpu` names the outputs that stay on the GPU that computes them, or is True for all.
     A checkpoint gives its forward pass in test mode, and by default its loss.
     """
-    scope = _core.Scope()
-    weights_file = None if weights is None else Path(weights)
-    builder = _core.load(Path(path), weights_file, scope, max_program_size, max_weights_size)
-    if _core.is_for_training(builder, Path(path)):
-        builder, scope = _core.for_serving(builder, scope, fetch)
+    builder, scope = _read(path, weights, fetch, max_program_size, max_weights_size)
     rules = list((guards or {}).items())
     limits = (max_memory, max_trips, timeout)
     outputs = fetch or builder.fetches
@@ -126,4 +144,5 @@ def load(
         leave_on_gpu=left,
         keep_fp32=keep_fp32,
     )
-    return Model(plan, scope, builder.feeds, outputs, left)
+    variables = [builder.describe(name) for name in (*builder.feeds, *outputs)]
+    return Model(plan, scope, builder.feeds, outputs, left, variables)

@@ -132,3 +132,19 @@ def test_exit_is_clean_after_one_batch_of_an_endless_loader(python):
         "print(next(batches).tolist())"
     )
     assert (done.stdout, done.stderr) == ("[0]\n", "")
+
+
+def test_a_distributed_sampler_gives_each_rank_its_share_in_paddles_order():
+    def batches(rank, **options):
+        sampler = lode.io.DistributedBatchSampler(range(9), 2, 2, rank, **options)
+        assert len(sampler) == len(given := list(sampler))
+        return given
+
+    assert [batches(0), batches(1)] == [[[0, 1], [4, 5], [8]], [[2, 3], [6, 7], [0]]]
+    assert batches(1, drop_last=True) == [[2, 3], [6, 7]]
+    assert sorted(sum(batches(0, shuffle=True) + batches(1, shuffle=True), [])) == [0, *range(9)]
+    alone = lode.io.DistributedBatchSampler(range(9), 9, shuffle=True)
+    first = list(alone)
+    assert list(alone) != first
+    alone.set_epoch(0)
+    assert list(alone) == first

@@ -1,22 +1,22 @@
 """Lets code that imports Paddle run on Lode unchanged."""
 
 import sys
-from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
 
 __all__ = ["install"]
+
+# It holds the module `paddle` and no other, so it can go on a child's PYTHONPATH.
+_FOLDER = Path(__file__).parent / "_path"
 
 
 def install() -> None:
     """Makes `import paddle` and its submodules give Lode's. Call it before importing that code."""
-    lode = sys.modules["lode"]
-    if sys.modules.get("paddle", lode) is not lode:
+    if (paddle := sys.modules.get("paddle")) is not None:
+        if "__lode_version__" in vars(paddle):
+            return
         raise RuntimeError("Paddle is imported already; call lode.compat.install() before that")
-    for name in lode.__all__:
-        getattr(lode, name)  # Imports it.
-    for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == "lode":
-            sys.modules["paddle" + name.removeprefix("lode")] = module
-    fluid = import_module("lode.compat._fluid")
-    for name in ("fluid", "base"):
-        setattr(lode, name, fluid)
-        sys.modules[f"paddle.{name}"] = sys.modules[f"paddle.{name}.core"] = fluid
+    spec = spec_from_file_location("paddle", _FOLDER / "paddle.py")
+    assert spec and spec.loader
+    sys.modules["paddle"] = paddle = module_from_spec(spec)
+    spec.loader.exec_module(paddle)

@@ -33,6 +33,7 @@ __all__ = [
 ]  # fmt: skip
 
 core = sys.modules[__name__]
+__path__: list[str] = []  # Only a package can have the submodule `core`.
 AnalysisConfig = inference.Config
 
 

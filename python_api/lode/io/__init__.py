@@ -3,12 +3,16 @@
 from lode.io._collate import default_collate_fn
 from lode.io._loader import BatchSampler, DataLoader, Dataset, IterableDataset
 from lode.io._pinning import pin_memory
+from lode.io._samplers import DistributedBatchSampler, Sampler, get_worker_info
 
 __all__ = [
     "BatchSampler",
     "DataLoader",
     "Dataset",
+    "DistributedBatchSampler",
     "IterableDataset",
+    "Sampler",
     "default_collate_fn",
+    "get_worker_info",
     "pin_memory",
 ]

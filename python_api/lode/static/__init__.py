@@ -21,6 +21,7 @@ from lode.static._models import load_inference_model, save_inference_model
 from lode.static._paddle_names import (
     BuildStrategy,
     CompiledProgram,
+    InputSpec,
     cpu_places,
     cuda_places,
     name_scope,
@@ -34,3 +35,4 @@ __all__ = [
     "load", "load_inference_model", "load_program_state", "name_scope", "nn", "program_guard",
     "save", "save_inference_model", "scope_guard", "set_program_state", "setitem",
 ]  # fmt: skip
+__all__ += ["InputSpec"]

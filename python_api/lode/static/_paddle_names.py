@@ -1,7 +1,8 @@
 """What scripts written for Paddle call by habit, and Lode has little or no need of."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from lode import device, tensor
@@ -12,6 +13,16 @@ from lode._variable import Variable
 
 class BuildStrategy:
     """Takes any setting, to no effect."""
+
+
+@dataclass
+class InputSpec:
+    """Describes an input for Paddle's `jit`. Nothing in Lode takes one."""
+
+    shape: Sequence[int | None]
+    dtype: Any = "float32"
+    name: str | None = None
+    stop_gradient: bool = False
 
 
 def CompiledProgram(program_or_graph: Program, build_strategy: Any = None) -> Program:
