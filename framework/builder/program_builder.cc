@@ -99,6 +99,13 @@ Var ProgramBuilder::Input(const std::string& name, const Shape& shape, DType dty
                   .exact = true});
 }
 
+Var ProgramBuilder::HashedInput(const std::string& name, const Shape& shape, int lod_level,
+                                SourceLocation where) {
+  const Var input = Input(name, shape, DType::kInt64, lod_level, where);
+  if (input.valid()) main_.blocks[0].vars.at(name).input_kind = InputKind::kText;
+  return input;
+}
+
 Var ProgramBuilder::Parameter(const Shape& shape, DType dtype, const ParameterOptions& options,
                               SourceLocation where) {
   const absl::StatusOr<Var> parameter = TryParameter(shape, dtype, options, /*is_parameter=*/true);

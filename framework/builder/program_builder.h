@@ -81,6 +81,10 @@ class ProgramBuilder {
   Var Input(const std::string& name, const Shape& shape, DType dtype = DType::kFloat32,
             int lod_level = 0, SourceLocation where = {});
 
+  // An int64 feed of text ids, which are hashed as they are fed; see framework/data/text_ids.h.
+  Var HashedInput(const std::string& name, const Shape& shape, int lod_level = 0,
+                  SourceLocation where = {});
+
   // Declares a weight, and adds the op that fills it to the startup program.
   Var Parameter(const Shape& shape, DType dtype = DType::kFloat32,
                 const ParameterOptions& options = {}, SourceLocation where = {});

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "framework/base/status.h"
+#include "framework/io/input_kinds.h"
 #include "framework/io/limited_parse.h"
 #include "framework/io/program_desc.h"
 #include "framework/io/weights.h"
@@ -143,6 +144,15 @@ absl::StatusOr<VarDesc> ParseVar(const proto::VarDesc& from) {
       .is_parameter = from.is_parameter(),
       .stop_gradient = from.stop_gradient()};
   for (const int64_t size : tensor.dims()) var.shape.Append(std::max(size, kUnknown));
+  for (const proto::VarDesc::Attr& attr : from.attrs()) {
+    if (attr.name() != internal::kInputKindAttr) continue;
+    LODE_REQUIRE(var.dtype == DType::kInt64 &&
+                     (attr.s() == internal::kTextInput || attr.s() == internal::kKeysInput),
+                 "it is ", var.dtype, " and takes ids of the kind '", attr.s(),
+                 "', which Lode lacks; it has int64 inputs of '", internal::kKeysInput, "' and '",
+                 internal::kTextInput, "'");
+    var.input_kind = attr.s() == internal::kTextInput ? InputKind::kText : InputKind::kKeys;
+  }
   return var;
 }
 

@@ -5,6 +5,7 @@
 
 #include "framework/base/status.h"
 #include "framework/io/for_paddle.h"
+#include "framework/io/input_kinds.h"
 #include "framework/io/program_desc.h"
 #include "proto/program.pb.h"
 
@@ -96,6 +97,12 @@ void SerializeVar(const VarDesc& var, proto::BlockDesc& block) {
   if (var.exact) to.set_need_check_feed(true);
   if (var.is_parameter) to.set_is_parameter(true);
   if (var.stop_gradient) to.set_stop_gradient(true);
+  if (var.input_kind != InputKind::kNumbers) {
+    proto::VarDesc::Attr& attr = *to.add_attrs();
+    attr.set_name(internal::kInputKindAttr);
+    attr.set_type(proto::STRING);
+    attr.set_s(var.input_kind == InputKind::kText ? internal::kTextInput : internal::kKeysInput);
+  }
   proto::VarType& type = *to.mutable_type();
   type.set_type(static_cast<proto::VarType::Type>(var.kind));
   proto::VarType::TensorDesc* tensor = nullptr;

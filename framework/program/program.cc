@@ -37,6 +37,7 @@ std::vector<const VarDesc*> Program::Weights() const {
 std::ostream& operator<<(std::ostream& out, const VarDesc& var) {
   out << var.dtype << ' ' << var.shape;
   if (var.lod_level > 0) out << " lod_level " << var.lod_level;
+  if (var.input_kind == InputKind::kText) out << " hashed";
   return out;
 }
 

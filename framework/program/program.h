@@ -17,6 +17,13 @@ namespace lode {
 // Numbered as in program files, which have further kinds that no op of Lode's uses.
 enum class VarKind { kTensor = 7, kSelectedRows = 8, kStepScopes = 11, kTensorArray = 13 };
 
+// What the values that are fed to an int64 input stand for.
+enum class InputKind {
+  kNumbers,
+  kKeys,  // Ids of a keyed table, so an unsigned 64-bit number is taken for its bits.
+  kText,  // Text ids, which become keys by HashId as they are fed.
+};
+
 struct VarDesc {
   std::string name;
   VarKind kind = VarKind::kTensor;
@@ -28,6 +35,7 @@ struct VarDesc {
   bool stop_gradient = false;
   // Feeds must have the declared sizes. Only the builder sets it: sizes in files are often stale.
   bool exact = false;
+  InputKind input_kind = InputKind::kNumbers;
 
   // Whether a weights file holds it.
   bool is_weight() const { return persistable && kind == VarKind::kTensor; }
