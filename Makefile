@@ -25,14 +25,18 @@ DEMO = $(BUILD)/demo
 
 PYTHON = $(CURDIR)/.venv/bin/python
 
-.PHONY: all bench bench-training bench-module demo test test-programs sanitize fuzz asan-programs lint docs wheel aarch64 gpu-bundle clean
+.PHONY: all programs sdk bench bench-training bench-module demo test test-programs sanitize fuzz asan-programs lint docs wheel aarch64 gpu-bundle clean
 
-all:
+all: programs
+	$(COMPILE) --target paddle_api
+
+# All but Paddle's C and C++ APIs, whose static dependencies take minutes to build the first time.
+programs:
 	@tools/dev/install-packages $(BUILD_PACKAGES)
 	$(CONFIGURE) -DLODE_BUILD_TESTS=OFF -DLODE_BUILD_PYTHON=OFF
 	$(COMPILE)
 
-demo: all
+demo: programs
 	rm -rf $(DEMO)
 	$(BUILD)/bin/train_classifier $(DEMO)
 	$(BUILD)/bin/lode train $(DEMO)/initial --input $(DEMO)/train.jsonl --eval $(DEMO)/test.jsonl \
@@ -104,7 +108,7 @@ bench:
 bench-training: bench-module
 	$(BENCH_PYTHON) tools/bench/peers/compare_training.py $(BENCH_OPTIONS)
 
-docs: all
+docs: programs
 	cp $(BUILD)/generated/ops/ops.md docs/ops.md
 
 # What leaves this machine links to glibc 2.28. With PORTABLE= it needs this machine's own.
@@ -116,7 +120,7 @@ PORTABLE ?= -DLODE_SYSROOT=$$(tools/dev/old-glibc)
 wheel: GPU_ARCHITECTURES ?= 75,80,90
 wheel: .venv/ready
 	@tools/dev/install-packages $(BUILD_PACKAGES) python3-dev libopenmpi-dev libmpich-dev
-	rm -rf dist
+	rm -rf dist/plain dist/*.whl
 	set -e; portable=$(PORTABLE); for version in $(or $(PYTHONS),own); do \
 	  environment=$$([ $$version = own ] && echo $(CURDIR)/.venv || tools/dev/conda-package python=$$version); \
 	  rm -f build-wheel/CMakeCache.txt; \
@@ -126,6 +130,16 @@ wheel: .venv/ready
 	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude "libmpi*" --wheel-dir dist dist/plain/*.whl
 	rm -r dist/plain
 	$(PYTHON) -m pip wheel --quiet --no-deps -w dist python_api/as_paddle
+
+# Paddle's C and C++ APIs, for clients to link to. CUDA=ON adds the plug-in for GPUs.
+sdk: CUDA = OFF
+sdk: GPU_ARCHITECTURES ?= 75,80,90
+sdk:
+	@tools/dev/install-packages $(BUILD_PACKAGES) libgflags-dev
+	set -e; portable=$(PORTABLE); cmake -S . -B build-sdk -G Ninja --log-level=WARNING \
+	  --no-warn-unused-cli $(CMAKE_OPTIONS) -DLODE_BUILD_TESTS=OFF -DLODE_SYSROOT= $$portable
+	cmake --build build-sdk -j $(JOBS) --target paddle_api $(if $(filter ON,$(CUDA)),lode_cuda)
+	tools/sdk/assemble build-sdk dist
 
 # Cross-builds for 64-bit Arm, and tests that under qemu.
 ARM_PACKAGES = libprotobuf-dev libabsl-dev libhwy-dev libsimdjson-dev zlib1g-dev libminizip-dev \
@@ -141,4 +155,4 @@ gpu-bundle: test-programs
 	tools/gpu_bundle/assemble $(BUILD) $(BUILD)/gpu-bundle
 
 clean:
-	rm -rf $(BUILD) build-asan build-tsan build-wheel build-aarch64 dist .venv
+	rm -rf $(BUILD) build-asan build-tsan build-wheel build-sdk build-aarch64 dist .venv

@@ -5,7 +5,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 FAMILY_FOLDERS = {"kernels", "gradients", "rewrites", "composites", "rules", "cuda"}
-TOP_FOLDERS = "cmake docs examples executor framework include ops proto python_api tests tools"
+TOP_FOLDERS = (
+    "cmake docs examples executor framework include ops paddle_api proto python_api tests tools"
+)
 FILES = [
     *(path for path in ROOT.iterdir() if path.is_file()),
     *(path for top in TOP_FOLDERS.split() for path in (ROOT / top).rglob("*") if path.is_file()),
