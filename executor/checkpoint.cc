@@ -93,8 +93,11 @@ absl::StatusOr<LoadedCheckpoint> LoadCheckpoint(const std::filesystem::path& pre
   TensorMap reserved;
   for (const VarDesc* var : vars) {
     LODE_ASSIGN_OR_RETURN(Tensor tensor, reader.Allocate(var->name, share(var->name)));
-    const bool later = tensor.byte_size() > internal::kCheckpointChunk && scope.Find(var->name);
-    LODE_RETURN_IF_ERROR(reader.Fill(var->name, share(var->name), later ? nullptr : &tensor));
+    const bool later =
+        reader.tensors().at(var->name).BytesOf(share(var->name)) > internal::kCheckpointChunk &&
+        scope.Find(var->name);
+    LODE_RETURN_IF_ERROR(
+        reader.Fill(var->name, share(var->name), later ? nullptr : &tensor, !options.weights_only));
     (later ? reserved : read)[var->name] = std::move(tensor);
   }
   LoadedCheckpoint loaded = {.notes = reader.notes()};
@@ -105,7 +108,7 @@ absl::StatusOr<LoadedCheckpoint> LoadCheckpoint(const std::filesystem::path& pre
   const std::lock_guard lock(scope.state().write_mutex());
   for (auto& [name, tensor] : reserved) {
     scope.Set(name, Tensor());
-    LODE_RETURN_IF_ERROR(InContext(reader.Fill(name, share(name), &tensor),
+    LODE_RETURN_IF_ERROR(InContext(reader.Fill(name, share(name), &tensor, !options.weights_only),
                                    "the scope is incomplete, as a checked file then failed"));
     scope.Set(name, std::move(tensor));
   }

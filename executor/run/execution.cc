@@ -7,6 +7,7 @@
 #include "framework/base/sanitizers.h"
 #include "framework/base/status.h"
 #include "framework/device/host_scratch.h"
+#include "framework/table/growing_table.h"
 
 namespace lode::internal {
 
@@ -42,6 +43,11 @@ Execution::Execution(const Routine& routine, Execution* parent)
     // Inference writes the attributes that tensors give, so each run needs its own.
     bound.attrs = node.has_run_time_attrs() ? *BindAttrs(*node.def, node.attrs) : node.bound_attrs;
     bound.call = bound.operands.Call(bound.attrs.get(), &scratch_);
+    if (const int room = node.def->InputIndex(kRoomSlot);
+        room >= 0 && node.def->outputs[0].updates == 0 && !launch.early &&
+        schedule_.BufferOf(launch.outputs[0][0]).storage == Buffer::Storage::kFresh) {
+      bound.room = &bound.call.required(room);
+    }
   }
 }
 
@@ -108,6 +114,8 @@ absl::Status Execution::WriteScope(ScopeState& scope, absl::Span<Tensor> results
 absl::Status Execution::PlaceUpdates(bool scope_is_free) {
   for (const Step& step : absl::MakeConstSpan(schedule_.steps).subspan(schedule_.lock_step)) {
     if (step.kind != Step::Kind::kLaunch) continue;
+    LODE_RETURN_IF_ERROR(
+        PlaceTable(schedule_.launches[step.launch()], launches_[step.launch()], scope_is_free));
     for (const PlacedId placed : launches_[step.launch()].allocated) {
       if (const PlacedId old = schedule_.values[placed].overwrites; old) {
         workspace_.TryToOverwrite(old, placed, scope_is_free);
@@ -215,6 +223,7 @@ absl::Status Execution::Infer(const Launch& launch, BoundLaunch& bound) {
 
 absl::Status Execution::AllocateOutputs(const Launch& launch, const BoundLaunch& bound) {
   if (launch.reuses_input) workspace_.TryToReuse(launch);
+  LODE_RETURN_IF_ERROR(PlaceTable(launch, bound, /*scope_is_free=*/false));
   for (const PlacedId placed : bound.allocated) LODE_RETURN_IF_ERROR(workspace_.Allocate(placed));
   return absl::OkStatus();
 }

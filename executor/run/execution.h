@@ -44,6 +44,7 @@ class Execution final : private Control {
     OpCall call;
     std::vector<PlacedId> checked;    // The output placed values that have a buffer of their own,
     std::vector<PlacedId> allocated;  // and those of them that get memory just before the kernel.
+    const Operand* room = nullptr;    // Set if it updates a keyed table.
     std::unique_ptr<Execution> body;
     // While a loop runs: for each value that it only reads, and on two places, the copy on the GPU.
     std::vector<std::optional<Tensor>> gpu_copies;
@@ -51,6 +52,8 @@ class Execution final : private Control {
 
   absl::Status BindWeights();
   absl::Status PlaceUpdates(bool scope_is_free);
+  // Gives the update of a keyed table that table or a copy of it, with room for the new keys.
+  absl::Status PlaceTable(const Launch& launch, const BoundLaunch& bound, bool scope_is_free);
   absl::Status Collect(absl::Span<Tensor> results, bool late);
   absl::Status RunUntil(int end);
   absl::Status RunStep(const Step& step);

@@ -154,16 +154,20 @@ absl::Status Workspace::Allocate(PlacedId placed) {
 
 void Workspace::TryToOverwrite(PlacedId old_value, PlacedId new_value, bool scope_is_free) {
   const size_t bytes = operands_[new_value].byte_size();
-  if (bytes != operands_[old_value].byte_size()) return;
+  if (bytes == 0 || bytes != operands_[old_value].byte_size()) return;
   const BufferId old = schedule_.values[old_value].buffer;
   Allocation& allocation = allocations_[schedule_.values[new_value].buffer];
   if (schedule_.buffers[old].storage == Storage::kFresh) {
     allocation = allocations_[old];
-  } else if (const Memory* variable = borrowed_[old]; variable != nullptr && scope_is_free &&
-                                                      HasHolders(variable->bytes, 1) &&
-                                                      IsOwnMemory(*variable)) {
+  } else if (const Memory* variable = scope_is_free ? SoleVariable(old_value) : nullptr;
+             variable != nullptr && IsOwnMemory(*variable)) {
     allocation = {*variable, bytes};
   }
+}
+
+const Memory* Workspace::SoleVariable(PlacedId placed) const {
+  const Memory* variable = borrowed_[schedule_.values[placed].buffer];
+  return variable != nullptr && HasHolders(variable->bytes, 1) ? variable : nullptr;
 }
 
 void Workspace::TryToReuse(const Launch& launch) {

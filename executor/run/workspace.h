@@ -45,7 +45,13 @@ class Workspace {
   // Gives a new value the old one's bytes, if those are the same size and have no other holder.
   // `scope_is_free` says that no other run may be reading the scope's.
   void TryToOverwrite(PlacedId old_value, PlacedId new_value, bool scope_is_free);
-  // The same for a launch that `reuses_input`. A concat that only appends takes memory with room
+  // The memory of the scope's variable that a placed value is, if nothing else holds that.
+  const Memory* SoleVariable(PlacedId placed) const;
+  // Makes `memory` that of a fresh value which has no bytes of its own, such as a keyed table.
+  void Adopt(PlacedId placed, const Memory& memory) {
+    allocations_[schedule_.values[placed].buffer] = {memory, 0};
+  }
+  // As TryToOverwrite, for a launch that `reuses_input`. A concat that only appends takes memory with room
   // for its result, and otherwise gets room to grow.
   void TryToReuse(const Launch& launch);
   // `queued` says that work on a GPU may still be using the buffer.

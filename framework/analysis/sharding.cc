@@ -27,7 +27,8 @@ absl::Status CheckRank(Rank rank) {
 const VarDesc* SparseTableOf(const Program& program, const OpDesc& op) {
   const auto sparse = op.attrs.find("is_sparse");
   const bool is_sparse = sparse != op.attrs.end() && sparse->second.ints == std::vector<int64_t>{1};
-  return op.type == "lookup_table_v2" && is_sparse ? WeightIn(program, op, "W") : nullptr;
+  const bool looks_up = op.type == "keyed_lookup" || (op.type == "lookup_table_v2" && is_sparse);
+  return looks_up ? WeightIn(program, op, "W") : nullptr;
 }
 
 std::set<std::string> ShardedVariables(const Program& program) {
@@ -52,7 +53,9 @@ std::set<std::string> ShardedVariables(const Program& program) {
     if (table == nullptr || !tables.contains(table->name)) continue;
     for (const std::string& name : UsageOf(op, *by_block).writes) {
       const VarDesc* state = program.FindVar(name);
-      if (state != nullptr && state->shape == table->shape) sharded.insert(name);
+      if (state != nullptr && state->shape.rank() == 2 && state->shape[0] == table->shape[0]) {
+ sharded.insert(name);
+}
     }
   }
   return sharded;

@@ -14,11 +14,11 @@ inline RowShare ShareOf(Rank rank) { return {rank.index, rank.count}; }
 
 absl::Status CheckRank(Rank rank);
 
-// Null unless the op is a lookup with `is_sparse` in a weight.
+// Null unless the op is a lookup in a keyed table, or one with `is_sparse` in a weight.
 const VarDesc* SparseTableOf(const Program& program, const OpDesc& op);
 
 // The tables that the forward pass reads only by sparse lookups, outside loops and branches, and
-// the optimizer state that has their shape.
+// the optimizer state that has their rows.
 std::set<std::string> ShardedVariables(const Program& program);
 
 // The same ops, with those variables declared as `rank` has them.

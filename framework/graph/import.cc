@@ -6,6 +6,7 @@
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
 #include "framework/op/support.h"
+#include "framework/analysis/keyed_tables.h"
 
 namespace lode {
 namespace internal {
@@ -237,6 +238,7 @@ absl::StatusOr<std::unique_ptr<Graph>> ImportProgram(const Program& program,
                                                      bool fold) {
   LODE_REQUIRE(!program.blocks.empty(), "the program has no blocks");
   LODE_RETURN_IF_ERROR(CheckOpsSupported(program));
+  LODE_RETURN_IF_ERROR(internal::CheckKeyedTableUses(program, fetches));
   internal::ImportedProgram source = {
       program, {}, {program.feeds.begin(), program.feeds.end()}, fold};
   LODE_ASSIGN_OR_RETURN(source.usage, FindBlockUsage(program));

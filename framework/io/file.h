@@ -30,6 +30,7 @@ class InputFile {
 
   uint64_t size() const { return size_; }
   uint64_t remaining() const { return remaining_; }
+  int descriptor() const { return fileno(file_.get()); }
 
   // Fails with DataLoss unless `bytes` more are there.
   absl::Status Expect(uint64_t bytes) const;

@@ -1,4 +1,5 @@
 // The loading half of model.h.
+#include "framework/analysis/keyed_tables.h"
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/content.h"
@@ -13,6 +14,9 @@
 
 namespace lode {
 namespace {
+
+constexpr char kNothingToMap[] =
+    "map_tables needs an export with a keyed or a packed table; make one with `lode export --rows`";
 
 bool IsCheckpoint(const std::filesystem::path& file) {
   return file.extension() == internal::kCheckpointSuffix;
@@ -52,8 +56,12 @@ absl::StatusOr<TensorMap> ReadCombinedWeights(const std::filesystem::path& file,
   TensorMap weights;
   const std::vector<const VarDesc*> vars = program.Weights();
   if (vars.empty()) return weights;
-  LODE_RETURN_IF_ERROR(InContext(CheckWeightsSize(SizeOfFile(file), limits), file.string()));
-  LODE_RETURN_IF_ERROR(ReadWeightsFile(file, vars, LooselyDeclaredWeights(program), weights));
+  if (internal::KeyedTables(program).empty()) {
+    LODE_REQUIRE(!limits.map_tables, kNothingToMap);
+    LODE_RETURN_IF_ERROR(InContext(CheckWeightsSize(SizeOfFile(file), limits), file.string()));
+  }
+  LODE_RETURN_IF_ERROR(ReadWeightsFile(file, vars, LooselyDeclaredWeights(program), weights,
+                                       {limits, file.parent_path()}));
   return weights;
 }
 
@@ -71,7 +79,8 @@ absl::StatusOr<TensorMap> ReadSeparateWeights(const std::filesystem::path& progr
   TensorMap weights;
   std::vector<std::string> missing;
   for (const auto& [var, file] : files) {
-    const absl::Status read = ReadWeightsFile(file, {var}, loose, weights);
+    const absl::Status read =
+        ReadWeightsFile(file, {var}, loose, weights, {limits, program_file.parent_path()});
     if (absl::IsNotFound(read)) {
       missing.push_back(var->name);
     } else {
@@ -107,7 +116,8 @@ absl::Status ReadWeightsInMemory(std::string_view bytes, const LoadLimits& limit
                "; give the bytes of its combined weights file too");
   LODE_RETURN_IF_ERROR(CheckWeightsSize(bytes.size(), limits));
   LODE_ASSIGN_OR_RETURN(InputFile file, InputFile::FromMemory(bytes));
-  return ReadWeights(file, vars, LooselyDeclaredWeights(model.program), model.weights);
+  return ReadWeights(file, vars, LooselyDeclaredWeights(model.program), model.weights,
+                     {.limits = {.max_weights_size = limits.max_weights_size}});
 }
 
 // Only a weight of known shape is packed for the fast kernels.
@@ -136,6 +146,7 @@ absl::StatusOr<TensorMap> LoadWeights(const std::filesystem::path& path, const P
   if (vars.empty()) return TensorMap();
   LODE_ASSIGN_OR_RETURN(const std::filesystem::path program_file, FindProgramFile(path));
   if (IsCheckpoint(program_file)) {
+    LODE_REQUIRE(!limits.map_tables, kNothingToMap);
     LODE_ASSIGN_OR_RETURN(auto reader, internal::CheckpointReader::Open(program_file, limits));
     return reader.ReadAll(vars);
   }

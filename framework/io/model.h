@@ -24,6 +24,8 @@ struct LoadLimits {
   // Of all the weights. By default nine tenths of what the machine, or the process's control
   // group, has.
   std::optional<int64_t> max_weights_size = std::nullopt;
+  // Serves an export's keyed or packed tables from disk, where they do not count towards that.
+  bool map_tables = false;
 };
 
 // `path` is a folder, a program file, or the prefix of "<path>.pdmodel". Weights are beside the

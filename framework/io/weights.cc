@@ -41,7 +41,8 @@ absl::StatusOr<LoD> ReadRecordLoD(InputFile& file) {
   return LoD::FromOffsets(std::move(offsets));
 }
 
-absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var, bool loose) {
+absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var, bool loose,
+                                  const TableReading& tables, uint64_t& loaded) {
   LODE_RETURN_IF_ERROR(ReadRecordVersion(file));
   LODE_ASSIGN_OR_RETURN(LoD lod, ReadRecordLoD(file));
   LODE_RETURN_IF_ERROR(ReadRecordVersion(file));
@@ -63,25 +64,28 @@ absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var, bool loos
                "; the weights were saved for another program");
   LODE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(*dtype, shape));
   LODE_RETURN_IF_ERROR(file.Expect(bytes));
+  LODE_RETURN_IF_ERROR(CheckWeightsSize(loaded += bytes, tables.limits));
   LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(var.shape.known() ? var.shape : shape, *dtype));
   LODE_RETURN_IF_ERROR(tensor.SetLoD(std::move(lod)));
   LODE_RETURN_IF_ERROR(file.Read(tensor.mutable_data(), bytes));
   NormaliseBools(tensor);
-  if (!widens) return tensor;
+  if (!widens) return internal::ReadTableSection(file, std::move(tensor), tables, loaded);
   LODE_ASSIGN_OR_RETURN(Tensor floats, Empty(tensor.shape(), var.dtype));
   std::ranges::copy(tensor.values<int8_t>(), floats.mutable_values<float>().begin());
   return floats;
 }
 
 absl::Status ReadRecords(InputFile& file, absl::Span<const VarDesc* const> vars,
-                         const std::set<std::string>& loose, TensorMap& weights) {
+                         const std::set<std::string>& loose, TensorMap& weights,
+                         const TableReading& tables) {
   LODE_ASSIGN_OR_RETURN(const std::string head, ReadHead(file));
   if (GuessContent(head) != Content::kWeights) return WrongContent(head, "Paddle weights");
+  uint64_t loaded = 0;
   for (size_t i = 0; i < vars.size(); ++i) {
     const VarDesc& var = *vars[i];
     LODE_REQUIRE(file.remaining() > 0, "it ends before tensor '", var.name, "', after ", i,
                  " of the program's ", vars.size(), " weights; ", kForeignWeights);
-    absl::StatusOr<Tensor> tensor = ReadRecord(file, var, loose.contains(var.name));
+    absl::StatusOr<Tensor> tensor = ReadRecord(file, var, loose.contains(var.name), tables, loaded);
     LODE_RETURN_IF_ERROR(InContext(tensor.status(), "tensor '", var.name, "'"));
     weights[var.name] = *std::move(tensor);
   }
@@ -180,15 +184,17 @@ std::string QuoteSome(const std::vector<std::string>& names, size_t shown) {
 
 absl::Status ReadWeightsFile(const std::filesystem::path& path,
                              absl::Span<const VarDesc* const> vars,
-                             const std::set<std::string>& loose, TensorMap& weights) {
+                             const std::set<std::string>& loose, TensorMap& weights,
+                             const TableReading& tables) {
   absl::StatusOr<InputFile> file = InputFile::Open(path);
-  return InContext(file.ok() ? ReadWeights(*file, vars, loose, weights) : file.status(),
+  return InContext(file.ok() ? ReadWeights(*file, vars, loose, weights, tables) : file.status(),
                    path.string());
 }
 
 absl::Status ReadWeights(InputFile& file, absl::Span<const VarDesc* const> vars,
-                         const std::set<std::string>& loose, TensorMap& weights) {
-  return UnlessOutOfMemory([&] { return ReadRecords(file, vars, loose, weights); });
+                         const std::set<std::string>& loose, TensorMap& weights,
+                         const TableReading& tables) {
+  return UnlessOutOfMemory([&] { return ReadRecords(file, vars, loose, weights, tables); });
 }
 
 absl::Status WriteWeight(const Tensor& tensor, OutputFile& file) {
@@ -208,7 +214,8 @@ absl::Status WriteWeight(const Tensor& tensor, OutputFile& file) {
   file.WriteNumber<uint32_t>(header.ByteSizeLong());
   file.Write(header.SerializeAsString());
   file.Write(host.data(), host.byte_size());
-  return absl::OkStatus();
+  const internal::KeyedTable* table = internal::KeyedTable::Of(host);
+  return table != nullptr ? internal::WriteTableSection(*table, file) : absl::OkStatus();
 }
 
 }  // namespace lode

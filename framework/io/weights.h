@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "framework/io/file.h"
+#include "framework/io/table_section.h"
 #include "framework/program/program.h"
 #include "framework/tensor/tensor.h"
 
@@ -40,11 +41,13 @@ std::string QuoteSome(const std::vector<std::string>& names, size_t shown = 5);
 // LooselyDeclaredWeights.
 absl::Status ReadWeightsFile(const std::filesystem::path& path,
                              absl::Span<const VarDesc* const> vars,
-                             const std::set<std::string>& loose, TensorMap& weights);
+                             const std::set<std::string>& loose, TensorMap& weights,
+                             const TableReading& tables = {});
 
 // The same for a file that is open, whose errors do not name it.
 absl::Status ReadWeights(InputFile& file, absl::Span<const VarDesc* const> vars,
-                         const std::set<std::string>& loose, TensorMap& weights);
+                         const std::set<std::string>& loose, TensorMap& weights,
+                         const TableReading& tables = {});
 
 // Appends a tensor, which may be on any place.
 absl::Status WriteWeight(const Tensor& tensor, OutputFile& file);

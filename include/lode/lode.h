@@ -25,3 +25,7 @@
 #include "ops/optimizer/schedules.h"
 #include "ops/transforms/distribution/distribute.h"
 #include "ops/transforms/export/export.h"
+#include "framework/table/tables.h"
+#include "ops/layers/sparse_embedding.h"
+#include "executor/delta.h"
+#include "ops/transforms/export/shipping.h"

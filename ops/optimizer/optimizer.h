@@ -39,7 +39,22 @@ struct AdamW {
   float weight_decay = 0.01F;  // Each step takes this times the rate off the parameter.
 };
 
-using Rule = std::variant<Sgd, Momentum, Adagrad, Adam, AdamW>;
+// Adagrad with one sum for each row of a matrix, which about halves the memory of a table. For
+// other parameters it is Adagrad.
+struct RowwiseAdagrad {
+  float epsilon = 1e-6F;
+  float initial_accumulator = 0;
+};
+
+// FTRL-Proximal, whose `l1` makes weights exactly zero.
+struct Ftrl {
+  float l1 = 0;
+  float l2 = 0;
+  float lr_power = -0.5F;
+};
+
+// In a keyed table, every rule and decay changes only the rows that the step has used.
+using Rule = std::variant<Sgd, Momentum, Adagrad, Adam, AdamW, RowwiseAdagrad, Ftrl>;
 
 // Adds l1 * sign(parameter) + l2 * parameter to the gradient, after clipping.
 struct Decay {

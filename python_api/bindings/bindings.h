@@ -93,6 +93,7 @@ void BindLayers(nb::module_& module);
 void BindRuntime(nb::module_& module);
 void BindCheckpoints(nb::module_& module);
 void BindTraining(nb::module_& module);
+void BindTables(nb::module_& module);
 void BindDistributed(nb::module_& module);
 
 }  // namespace lode::python

@@ -52,5 +52,6 @@ NB_MODULE(_core, module) {
   lode::python::BindRuntime(module);
   lode::python::BindTraining(module);
   lode::python::BindCheckpoints(module);
+  lode::python::BindTables(module);
   lode::python::BindDistributed(module);
 }

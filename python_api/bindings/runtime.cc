@@ -92,8 +92,9 @@ std::unique_ptr<ProgramBuilder> Unpack(Model model, Scope& scope) {
 
 std::unique_ptr<ProgramBuilder> Load(const fs::path& path, const std::optional<fs::path>& weights,
                                      Scope& scope, std::optional<int64_t> max_program_size,
-                                     std::optional<int64_t> max_weights_size) {
-  const LoadLimits limits = LoadLimitsOf(max_program_size, max_weights_size);
+                                     std::optional<int64_t> max_weights_size, bool map_tables) {
+  LoadLimits limits = LoadLimitsOf(max_program_size, max_weights_size);
+  limits.map_tables = map_tables;
   const auto load = [&] {
     return weights ? LoadModel(path, *weights, limits) : LoadModel(path, limits);
   };
@@ -134,7 +135,8 @@ void BindRuntime(nb::module_& module) {
 
   module.def("return_freed_memory", internal::ReturnFreedMemory);
   module.def("load", Load, "path"_a, "weights"_a.none(), "scope"_a,
-             "max_program_size"_a = nb::none(), "max_weights_size"_a = nb::none());
+             "max_program_size"_a = nb::none(), "max_weights_size"_a = nb::none(),
+             "map_tables"_a = false);
   module.def("load_bytes", LoadBytes, "program"_a, "weights"_a, "scope"_a,
              "max_program_size"_a.none(), "max_weights_size"_a.none());
   module.def("save", [](const fs::path& prefix, const ProgramBuilder& builder, const Scope& scope,

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         optimizer,
         regularizer,
         static,
+        tables,
         tensor,
         utils,
     )
@@ -33,7 +34,7 @@ __version__ = "0.1.0"
 
 _MODULES = [
     "compat", "device", "distributed", "inference", "io", "linalg", "metric", "nn", "optimizer",
-    "regularizer", "static", "tensor", "utils",
+    "regularizer", "static", "tables", "tensor", "utils",
 ]  # fmt: skip
 
 

@@ -23,7 +23,9 @@ class Model:
         outputs: Sequence[str],
         left_on_gpu: Sequence[str] = (),
         variables: Sequence[_core.VarDesc] = (),
+        updatable: bool = False,
     ) -> None:
+        self._updatable = updatable
         self._variables = {var.name: var for var in variables}  # As the program declares them.
         self._left = [name in left_on_gpu for name in outputs]
         self._plan, self._scope = plan, scope
@@ -58,6 +60,15 @@ class Model:
         )
         return results[0] if len(results) == 1 else results
 
+    def apply_delta(self, path: str | os.PathLike[str]) -> None:
+        """Other threads may be calling the model: each call sees all of the delta or none.
+
+        Raises RuntimeError, and changes nothing, if the delta was made for another base.
+        """
+        if not self._updatable:
+            raise RuntimeError("the model has packed its weights; load it with updatable=True")
+        _core.apply_delta(Path(path), self._scope)
+
     def plan(self) -> str:
         """What `lode plan` prints."""
         return str(self._plan)
@@ -74,7 +85,11 @@ Source = str | os.PathLike[str] | bytes
 
 
 def _read(
-    path: Source, weights: Source | None, fetch: Sequence[str], *limits: int | None
+    path: Source,
+    weights: Source | None,
+    fetch: Sequence[str],
+    limits: tuple[int | None, int | None],
+    map_tables: bool,
 ) -> tuple[_core.Builder, _core.Scope]:
     scope = _core.Scope()
     if isinstance(path, bytes) and isinstance(weights, bytes | None):
@@ -83,7 +98,9 @@ def _read(
         raise ValueError("give the program and its weights both as bytes, or both as paths")
     else:
         file = Path(path)
-        builder = _core.load(file, None if weights is None else Path(weights), scope, *limits)
+        builder = _core.load(
+            file, None if weights is None else Path(weights), scope, *limits, map_tables
+        )
     if _core.is_for_training(builder, file or ""):
         return _core.for_serving(builder, scope, fetch)
     return builder, scope
@@ -110,6 +127,8 @@ def load(
     timeout: float | None = None,
     max_program_size: int | None = None,
     max_weights_size: int | None = None,
+    map_tables: bool = False,
+    updatable: bool = False,
 ) -> Model:
     """`path` is a folder, a program file or a prefix, and the rest are `lode run`'s flags.
 
@@ -121,8 +140,12 @@ def load(
 
     `leave_on_gpu` names the outputs that stay on the GPU that computes them, or is True for all.
     A checkpoint gives its forward pass in test mode, and by default its loss.
+
+    `map_tables` serves tables from disk. `updatable` keeps the weights as they came, so that the
+    model can take a delta; one that has a keyed table always can.
     """
-    builder, scope = _read(path, weights, fetch, max_program_size, max_weights_size)
+    builder, scope = _read(path, weights, fetch, (max_program_size, max_weights_size), map_tables)
+    updatable = updatable or _core.has_keyed_tables(builder)
     rules = list((guards or {}).items())
     limits = (max_memory, max_trips, timeout)
     outputs = fetch or builder.fetches
@@ -139,10 +162,10 @@ def load(
         limits,
         precision,
         gpu_memory,
-        frozen=scope,
+        frozen=None if updatable else scope,
         skip_passes=skip_passes,
         leave_on_gpu=left,
         keep_fp32=keep_fp32,
     )
     variables = [builder.describe(name) for name in (*builder.feeds, *outputs)]
-    return Model(plan, scope, builder.feeds, outputs, left, variables)
+    return Model(plan, scope, builder.feeds, outputs, left, variables, updatable)

@@ -67,6 +67,9 @@ struct Flags {
   std::string trace;
   bool text = false;
   bool program_only = false;
+  std::vector<std::string> deltas;
+  std::string rows;
+  std::string since;
   TrainFlags train;
 };
 
@@ -80,6 +83,8 @@ absl::Status PlanCommand(const Flags& flags);
 absl::Status GraphCommand(const Flags& flags);
 absl::Status BenchCommand(const Flags& flags);
 absl::Status ConvertCommand(const Flags& flags);
+absl::Status ExportCommand(const Flags& flags);
+absl::Status DeltaCommand(const Flags& flags);
 absl::Status TrainCommand(const Flags& flags);
 
 // Writes "lode: error: <message>" to standard error.

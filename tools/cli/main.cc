@@ -7,6 +7,7 @@
 
 #include "executor/options.h"
 #include "framework/device/place.h"
+#include "framework/table/row_format.h"
 #include "ops/application/op_library.h"
 #include "tools/cli/commands.h"
 
@@ -86,6 +87,20 @@ Examples:
   lode convert model/inference.json converted/inference
   lode convert model/ readable.pbtxt --program-only)";
 
+constexpr char kExportHelp[] =
+    R"(Writes OUT.pdmodel and OUT.pdiparams, with only what the outputs need.
+
+Examples:
+  lode export clicks-trained model --fetch probability --rows int8
+  lode export model newer --delta monday.delta --delta tuesday.delta)";
+
+constexpr char kDeltaHelp[] =
+    R"(The delta applies only to a model that has the weights of BASE.
+
+Example:
+  lode delta clicks-trained monday.delta --since model
+  lode run model --delta monday.delta --input requests.jsonl)";
+
 constexpr char kTrainHelp[] =
     R"(Each request of --input is one example, {"feeds": {NAME: TENSOR}}, given as a batch of one.
 PREFIX is only read. The result is the checkpoint PREFIX-trained, which is also saved every 30
@@ -144,6 +159,7 @@ class CommandLine {
         ->type_name("DIR");
     AddCompileFlags(run);
     AddLoadLimits(run);
+    AddTableFlags(run);
 
     CLI::App& check =
         Add("check", "Compare a model's outputs with expected ones", kCheckHelp, CheckCommand);
@@ -152,6 +168,7 @@ class CommandLine {
                    "Compare with the reference path, and name the op and the pass at fault");
     AddCompileFlags(check);
     AddLoadLimits(check);
+    AddTableFlags(check);
 
     AddProgramLimit(Add("inspect", "List a model's inputs, outputs, ops and weights", kInspectHelp,
                         InspectCommand));
@@ -178,6 +195,7 @@ class CommandLine {
         ->type_name("FILE");
     AddCompileFlags(bench);
     AddLoadLimits(bench);
+    AddTableFlags(bench);
 
     CLI::App& convert =
         Add("convert", "Save a model as .pdmodel or as text", kConvertHelp, ConvertCommand);
@@ -187,6 +205,8 @@ class CommandLine {
     convert.add_flag("--text", flags_.text, "Write protobuf's text format");
     convert.add_flag("--program-only", flags_.program_only, "Leave out the weights");
     AddLoadLimits(convert);
+
+    AddShippingCommands();
 
     AddTrainFlags(Add("train", "Train a saved program on examples", kTrainHelp, TrainCommand,
                       "PREFIX", "A checkpoint, as static.save or SaveCheckpoint wrote it"));
@@ -255,6 +275,31 @@ class CommandLine {
     AddProgramLimit(app);
     AddSize(app, "--max-weights-size", flags_.load_limits.max_weights_size,
             "Refuse larger weights");
+  }
+
+  void AddTableFlags(CLI::App& app) {
+    AddRepeated(app, "--delta", "FILE", flags_.deltas, "Apply this delta after loading");
+    app.add_flag("--map-tables", flags_.load_limits.map_tables, "Serve the tables from disk");
+  }
+
+  void AddShippingCommands() {
+    CLI::App& save = Add("export", "Save a model for serving", kExportHelp, ExportCommand, "MODEL",
+                         "A checkpoint or a model");
+    save.add_option("OUT", flags_.out, "A path prefix or a folder/")->type_name("")->required();
+    AddRepeated(save, "--fetch", "NAME", flags_.fetch, "An output of the model");
+    save.add_option("--rows", flags_.rows, "Pack the tables as float32, float16 or int8")
+        ->type_name("FORMAT")
+        ->check([](const std::string& text) { return Complaint(ParseRowFormat(text).status()); });
+    AddLoadLimits(save);
+    AddTableFlags(save);
+
+    CLI::App& delta = Add("delta", "Save what training has changed in a model", kDeltaHelp,
+                          DeltaCommand, "PREFIX", "The newer checkpoint");
+    delta.add_option("OUT", flags_.out, "The file to write")->type_name("")->required();
+    delta.add_option("--since", flags_.since, "An export, a checkpoint or an earlier delta")
+        ->type_name("BASE")
+        ->required();
+    AddLoadLimits(delta);
   }
 
   CLI::Option* AddInput(CLI::App& app) {

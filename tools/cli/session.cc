@@ -1,5 +1,6 @@
 #include "tools/cli/session.h"
 
+#include "executor/delta.h"
 #include "framework/base/status.h"
 #include "framework/io/model.h"
 #include "framework/io/model_files.h"
@@ -39,6 +40,9 @@ absl::StatusOr<Session> Session::Open(const Flags& flags, bool keep_weights) {
   LODE_REQUIRE(!model.program.fetches.empty() || !flags.fetch.empty(), flags.model,
                " has no outputs; name the variables that you want with --fetch");
   auto scope = std::make_unique<Scope>(std::move(model.weights));
+  for (const std::string& delta : flags.deltas) {
+    LODE_RETURN_IF_ERROR(ApplyDelta(delta, *scope, flags.load_limits));
+  }
   LODE_ASSIGN_OR_RETURN(Plan plan, keep_weights
                                        ? Plan::Compile(model.program, options)
                                        : Plan::CompileFrozen(model.program, *scope, options));

@@ -15,7 +15,17 @@ namespace lode::internal {
 namespace {
 
 // Raise it when a reader of the last version would misread a file.
-constexpr uint32_t kFormatVersion = 1;
+constexpr uint32_t kFormatVersion = 2;
+
+// Version 2 added keyed tables, so a checkpoint without one stays readable by earlier releases.
+uint32_t LeastVersionFor(const Manifest& manifest) {
+  for (const auto& part : manifest.part()) {
+    for (const auto& piece : part.piece()) {
+      if (piece.has_table_bytes()) return 2;
+    }
+  }
+  return 1;
+}
 
 absl::Status IsPickle(const std::filesystem::path& file) {
   return Invalid(file.string(),
@@ -79,7 +89,15 @@ absl::StatusOr<size_t> AddPiece(const proto::checkpoint::Piece& piece, size_t fi
   LODE_RETURN_IF_ERROR(tensor.lod.CheckFits(shape));
   tensor.dtype = *dtype;
   tensor.shape = shape;
-  tensor.pieces.push_back({share, file, offset, piece.crc()});
+  tensor.pieces.push_back({share, file, offset, piece.crc(), piece.table_bytes()});
+  LODE_REQUIRE(tensor.is_table() == (piece.table_bytes() > 0), "only some of it is a keyed table");
+  if (tensor.is_table()) {
+    LODE_REQUIRE(*dtype == DType::kFloat32 && shape.rank() == 2 && shape[0] == 0 &&
+                     piece.table_bytes() <= INT64_MAX,
+                 "a keyed table cannot be ", *dtype, " ", shape, " in ", piece.table_bytes(),
+                 " bytes");
+    return piece.table_bytes();
+  }
   return ByteSize(*dtype, share.Of(shape));
 }
 
@@ -126,7 +144,7 @@ uint32_t ExtendCrc(uint32_t crc, const void* bytes, size_t size) {
 absl::StatusOr<std::string> SealManifest(const Manifest& manifest) {
   LODE_REQUIRE(manifest.ByteSizeLong() <= INT_MAX, "the program and notes exceed protobuf's 2 GB");
   const std::string bytes = manifest.SerializeAsString();
-  const uint32_t header[] = {kFormatVersion, static_cast<uint32_t>(bytes.size()),
+  const uint32_t header[] = {LeastVersionFor(manifest), static_cast<uint32_t>(bytes.size()),
                              ExtendCrc(0, bytes.data(), bytes.size())};
   return std::string(kCheckpointMagic)
       .append(reinterpret_cast<const char*>(header), sizeof header)

@@ -4,8 +4,11 @@
 #include <cstring>
 #include <numeric>
 
+#include <memory>
+#include <new>
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/manifest.h"
+#include "framework/io/checkpoint/table_piece.h"
 #include "framework/io/load_limits.h"
 #include "framework/io/program_desc.h"
 #include "framework/io/weights.h"
@@ -41,6 +44,12 @@ void DealRows(absl::Span<const std::byte> chunk, size_t position, size_t row_byt
 }
 
 }  // namespace
+
+uint64_t StoredTensor::BytesOf(RowShare share) const {
+  uint64_t table_bytes = 0;
+  for (const StoredPiece& piece : pieces) table_bytes += piece.table_bytes;
+  return share.Of(shape).numel() * SizeOf(dtype) + table_bytes / share.count;
+}
 
 absl::StatusOr<Program> ReadCheckpointProgram(const std::filesystem::path& prefix,
                                               const LoadLimits& limits) {
@@ -117,24 +126,64 @@ absl::StatusOr<Tensor> CheckpointReader::Allocate(const std::string& name, RowSh
   LODE_REQUIRE(share.Suits(stored.shape), "'", name, "' of shape ", stored.shape, " has no share ",
                share.index, " of ", share.count);
   const Shape shape = share.Of(stored.shape);
-  allocated_ += shape.numel() * SizeOf(stored.dtype);
+  allocated_ += stored.BytesOf(share);
   LODE_RETURN_IF_ERROR(InContext(CheckWeightsSize(allocated_, limits_), manifest_path_));
   LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(shape, stored.dtype));
   if (share.whole()) LODE_RETURN_IF_ERROR(tensor.SetLoD(stored.lod));
   return tensor;
 }
 
-absl::Status CheckpointReader::Fill(const std::string& name, RowShare share, Tensor* into) {
+absl::Status CheckpointReader::Fill(const std::string& name, RowShare share, Tensor* into,
+                                    bool with_state) try {
   const StoredTensor& stored = tensors().at(name);
   auto* bytes = into != nullptr ? static_cast<std::byte*>(into->mutable_data()) : nullptr;
+  std::unique_ptr<TableAssembler> table;
+  if (stored.is_table() && into != nullptr) {
+    table = std::make_unique<TableAssembler>(stored.shape[1], share, with_state);
+  }
   for (const StoredPiece& piece : stored.pieces) {
     if ((piece.share.index - share.index) % std::gcd(piece.share.count, share.count) != 0) continue;
-    LODE_RETURN_IF_ERROR(InContext(ReadPiece(stored, piece, share, bytes),
+    LODE_RETURN_IF_ERROR(InContext(stored.is_table() ? ReadTablePiece(piece, table.get())
+                                                     : ReadPiece(stored, piece, share, bytes),
                                    contents_.files[piece.file].first.string(), ": tensor '", name,
                                    "'"));
   }
+  if (table != nullptr) *into = std::move(*table).Finish();
   if (into != nullptr) NormaliseBools(*into);
   return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return OutOfMemoryReading();
+}
+
+absl::StatusOr<TableVersion> CheckpointReader::ReadTableVersion(const std::string& name) {
+  TableVersion whole;
+  for (const StoredPiece& piece : tensors().at(name).pieces) {
+    InputFile& file = contents_.files[piece.file].second;
+    LODE_RETURN_IF_ERROR(file.Seek(piece.offset));
+    LODE_ASSIGN_OR_RETURN(const TableVersion part, ReadTablePieceVersion(file));
+    whole = {part.step, whole.fingerprint + part.fingerprint};
+  }
+  return whole;
+}
+
+absl::Status CheckpointReader::ReadTablePiece(const StoredPiece& piece, TableAssembler* into) {
+  InputFile& file = contents_.files[piece.file].second;
+  LODE_RETURN_IF_ERROR(file.Seek(piece.offset));
+  uint32_t crc = 0;
+  const auto read = [&](void* to, size_t size) {
+    LODE_RETURN_IF_ERROR(file.Read(to, size));
+    crc = ExtendCrc(crc, to, size);
+    return absl::OkStatus();
+  };
+  if (into != nullptr) {
+    LODE_RETURN_IF_ERROR(into->Add(piece.share, piece.table_bytes, read));
+  } else {
+    std::vector<std::byte> chunk(kCheckpointChunk);
+    for (size_t done = 0; done < piece.table_bytes; done += chunk.size()) {
+      LODE_RETURN_IF_ERROR(read(chunk.data(), std::min(piece.table_bytes - done, chunk.size())));
+    }
+  }
+  return crc == piece.crc ? absl::OkStatus() : Damaged("its values do not match their checksum");
 }
 
 absl::Status CheckpointReader::ReadPiece(const StoredTensor& tensor, const StoredPiece& piece,

@@ -13,18 +13,26 @@
 #include "framework/io/file.h"
 #include "framework/io/model.h"
 #include "framework/program/program.h"
+#include "framework/table/keyed_table.h"
 #include "framework/tensor/tensor.h"
 
 namespace lode::internal {
+
+class TableAssembler;
 
 struct StoredPiece {
   RowShare share;
   size_t file;
   uint64_t offset;
   uint32_t crc;
+  uint64_t table_bytes = 0;  // Of a keyed table.
 };
 
 struct StoredTensor {
+  bool is_table() const { return pieces[0].table_bytes > 0; }
+  // About what that share of it takes in memory.
+  uint64_t BytesOf(RowShare share) const;
+
   DType dtype = DType::kFloat32;
   Shape shape;  // Of the whole.
   LoD lod;
@@ -62,13 +70,19 @@ class CheckpointReader {
 
   // The steps of Read, for a caller that must know that it will succeed.
   absl::StatusOr<Tensor> Allocate(const std::string& name, RowShare share = {});
-  // `into` is what Allocate gave, or null only to check the values.
-  absl::Status Fill(const std::string& name, RowShare share, Tensor* into);
+  // `into` is what Allocate gave, or null only to check the values. A keyed table replaces it, and
+  // has its optimizer's state only if `with_state`.
+  absl::Status Fill(const std::string& name, RowShare share, Tensor* into, bool with_state = true);
+
+  // Of a keyed table. It reads none of the rows.
+  absl::StatusOr<TableVersion> ReadTableVersion(const std::string& name);
 
  private:
   absl::Status OpenFiles(const std::filesystem::path& prefix);
   absl::Status ReadPiece(const StoredTensor& tensor, const StoredPiece& piece, RowShare share,
                          std::byte* into);
+  // With no assembler, only checks it.
+  absl::Status ReadTablePiece(const StoredPiece& piece, TableAssembler* into);
 
   std::string manifest_path_;
   LoadLimits limits_;

@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/manifest.h"
+#include "framework/io/checkpoint/table_piece.h"
 #include "framework/io/folder.h"
 #include "framework/io/program_desc.h"
 #include "framework/io/weights.h"
@@ -31,6 +32,23 @@ absl::StatusOr<uint32_t> WriteValues(const Tensor& tensor, OutputFile& file) {
   return crc;
 }
 
+absl::Status WriteTable(const TensorPiece& piece, const KeyedTable& table, OutputFile& file,
+                        proto::checkpoint::Piece& to) {
+  const GrowingTable* growing = GrowingTable::From(&table);
+  LODE_REQUIRE(growing != nullptr, "the table '", piece.name,
+               "' comes from an export or a delta, so it cannot go into a checkpoint; export it");
+  const RowShare held = growing->ledger().share;
+  LODE_REQUIRE(held.index == piece.share.index && held.count == piece.share.count, "the table '",
+               piece.name, "' has the keys of rank ", held.index, " of ", held.count,
+               ", so it cannot be saved as rank ", piece.share.index, " of ", piece.share.count);
+  WriteTablePiece(*growing, [&](const void* bytes, size_t size) {
+    to.set_crc(ExtendCrc(to.crc(), bytes, size));
+    to.set_table_bytes(to.table_bytes() + size);
+    file.Write(bytes, size);
+  });
+  return absl::OkStatus();
+}
+
 absl::Status WritePiece(const TensorPiece& piece, OutputFile& file, proto::checkpoint::Piece& to) {
   const auto& [name, values, share, total_rows] = piece;
   const Shape& held = values.shape();
@@ -45,6 +63,7 @@ absl::Status WritePiece(const TensorPiece& piece, OutputFile& file, proto::check
   }
   to.set_index(share.index);
   to.set_count(share.count);
+  if (const KeyedTable* table = KeyedTable::Of(values)) return WriteTable(piece, *table, file, to);
   LODE_ASSIGN_OR_RETURN(const uint32_t crc, WriteValues(values, file));
   to.set_crc(crc);
   return absl::OkStatus();

@@ -4,6 +4,7 @@
 
 #include "ops/distributed/args.h"
 #include "ops/nn/kernels/embedding.h"
+#include "framework/table/key_hash.h"
 
 namespace lode::kernels {
 
@@ -36,6 +37,10 @@ absl::Status RunCpu(const RouteIdsArgs& op) {
       int64_t* position = op.positions[i]->as<int64_t>() + k;
       *position = kPaddingPosition;
       if (IsPaddingId(id, op.attrs.padding_idx[i])) continue;
+      if (op.attrs.keyed) {
+        *end++ = {internal::OwnerOfKey(id, ranks), id, position};
+        continue;
+      }
       if (id < 0 || id >= op.attrs.table_rows) {
         return IdOutsideTable(id, k / IdsPerRow(ids), op.attrs.table_rows);
       }

@@ -116,7 +116,8 @@ class Distributor {
   }
 
   const std::string* TableOf(const OpDesc& op) const {
-    const std::string* table = op.type == "lookup_table_v2" ? &op.inputs.at("W")[0] : nullptr;
+    const bool looks_up = op.type == "lookup_table_v2" || op.type == "keyed_lookup";
+    const std::string* table = looks_up ? &op.inputs.at("W")[0] : nullptr;
     return table != nullptr && sharded_.contains(*table) ? table : nullptr;
   }
 
@@ -127,12 +128,22 @@ class Distributor {
     for (size_t i = first; i < appended_.size(); ++i) {
       const OpDesc& op = phases_.forward[i];
       if (appended_[i] || TableOf(op) == nullptr || *TableOf(op) != table) continue;
+      if (i > first && !AdmitAlike(op, lookups[0])) continue;
       if (i > first && !(WritesAlone(op) && TryToCompute(op.inputs.at("Ids")[0]))) continue;
       appended_[i] = true;
       lookups.push_back(WithIdsAsNeeded(op));
     }
     served_.emplace(
         table, AppendShardedLookups(builder_, lookups, original_.FindVar(table)->shape[0], rank_));
+  }
+
+  // Lookups in a keyed table that differ in this treat unknown keys differently.
+  static bool AdmitAlike(const OpDesc& a, const OpDesc& b) {
+    const auto is_test = [](const OpDesc& op) {
+      const auto flag = op.attrs.find("is_test");
+      return flag == op.attrs.end() || flag->second == Attribute(true);
+    };
+    return is_test(a) == is_test(b);
   }
 
   OpDesc WithIdsAsNeeded(const OpDesc& lookup) {
@@ -208,7 +219,12 @@ class Distributor {
       if (sharded_.contains(name)) of_shards.insert(gradient);
     }
     for (OpDesc& op : phases_.updates) {
-      if (const std::string* table = TableOf(op)) {  // It was built after the optimizer.
+      if (op.type == "keyed_scores") {  // Of this rank's ids. MergeServedRows sends them on.
+        writer_.Append(op);
+        continue;
+      }
+      // It was built after the optimizer, unless it is the optimizer's own, for a decay.
+      if (const std::string* table = TableOf(op); table != nullptr && !of_shards.contains(op.inputs.at("Ids")[0])) {
         AppendShardedLookups(builder_, {WithIdsAsNeeded(op)}, original_.FindVar(*table)->shape[0],
                              rank_);
         continue;
@@ -219,7 +235,7 @@ class Distributor {
         batch_.Append(op);
         continue;
       }
-      if (op.type == "merge_rows") MergeServedRows(op);
+      if (op.type == "merge_rows" || op.type == "keyed_merge") MergeServedRows(op);
       LODE_ASSIGN_OR_RETURN(const bool sums, SumsOverShards(op, usage, of_shards));
       if (sums) {
         batch_.AppendSum(op);
@@ -238,7 +254,7 @@ class Distributor {
     if (op.type == "sum_of_squares") return true;
     // An optimizer finds and picks the rows that a step has used, which each rank can do alone.
     const bool picks_own = op.type == "gather" && of_shards.contains(op.inputs.at("Index")[0]);
-    if (op.type == "merge_rows" || op.type == "where_index" || picks_own ||
+    if (op.type == "merge_rows" || op.type == "where_index" || picks_own || op.type.starts_with("keyed_") ||
         op.inputs.contains("Param")) {
       return false;
     }
@@ -262,12 +278,21 @@ class Distributor {
 
   void MergeServedRows(OpDesc& merge) {
     const auto [begin, end] = served_.equal_range(merge.inputs["W"][0]);
+    std::multimap<std::string, std::string> own_scores;  // By their ids.
+    if (const auto scores = merge.inputs.extract("Scores")) {
+      for (size_t i = 0; i < scores.mapped().size() && i < merge.inputs["Ids"].size(); ++i) {
+        own_scores.emplace(merge.inputs["Ids"][i], scores.mapped()[i]);
+      }
+    }
+    const bool is_scored = !own_scores.empty();
     std::vector<std::string>& ids = merge.inputs["Ids"] = {};
     std::vector<std::string>& gradients = merge.inputs["Grad"] = {};
     for (auto served = begin; served != end; ++served) {
       if (!served->second.rows.valid()) continue;
       ids.push_back(served->second.ids.name());
       gradients.push_back(served->second.rows.name());
+      if (!is_scored) continue;
+      merge.inputs["Scores"].push_back(AppendServedScores(builder_, served->second, own_scores).name());
     }
     merge.attrs["padding_idx"] = std::vector<int64_t>(ids.size(), -1);
   }

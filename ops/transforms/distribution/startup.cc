@@ -21,7 +21,10 @@ absl::Status FillOnlyShare(OpDesc& fill, VarDesc& var, Rank rank) {
                var.name, "' is ", var,
                " in the startup program, but must be a matrix that fits in memory");
   const Shape whole = std::exchange(var.shape, internal::ShareOf(rank).Of(var.shape));
-  if (fill.type.ends_with("_random")) {
+  if (fill.type == "keyed_table") {
+    fill.attrs["rank"] = rank.index;
+    fill.attrs["ranks"] = rank.count;
+  } else if (fill.type.ends_with("_random")) {
     fill.attrs.insert({{"distribution", fill.type}, {"rank", rank.index}, {"ranks", rank.count}});
     fill.type = "random_rows";
   } else if (fill.type == "assign_value") {
@@ -37,6 +40,21 @@ absl::Status FillOnlyShare(OpDesc& fill, VarDesc& var, Rank rank) {
   return absl::OkStatus();
 }
 
+// The ranks may have been seeded differently, and a key must start alike whichever of them has it.
+void ShareSeed(OpDesc& table, Block& block) {
+  const std::string seed = table.outputs["Out"][0] + "@seed";
+  block.vars[seed] = {.name = seed, .dtype = DType::kInt64, .shape = {1}};
+  block.ops.push_back({"fill_constant",
+                       {},
+                       {{"Out", {seed}}},
+                       {{"shape", std::vector<int64_t>{1}},
+                        {"dtype", DType::kInt64},
+                        {"str_value", Cat(table.attrs["seed"])},
+                        {kDeviceAttr, "cpu"}}});
+  block.ops.push_back({"broadcast", {{"X", {seed}}}, {{"Out", {seed}}}, {{kDeviceAttr, "cpu"}}});
+  table.inputs["SharedSeed"] = {seed};
+}
+
 }  // namespace
 
 absl::StatusOr<Program> DistributeStartup(Program startup, const Program& program, Rank rank) {
@@ -50,8 +68,10 @@ absl::StatusOr<Program> DistributeStartup(Program startup, const Program& progra
     const std::string name = fills ? out->second[0] : "";
     const bool is_shard = sharded.contains(name);
     if (is_shard) LODE_RETURN_IF_ERROR(FillOnlyShare(op, block.vars[name], rank));
+    const bool is_keyed = fills && op.type == "keyed_table";
+    if (is_keyed) ShareSeed(op, block);
     block.ops.push_back(std::move(op));
-    if (!fills || is_shard) continue;
+    if (!fills || is_shard || is_keyed) continue;
     block.ops.push_back({"broadcast", {{"X", {name}}}, {{"Out", {name}}}, {{kDeviceAttr, "cpu"}}});
   }
   return startup;

@@ -8,6 +8,10 @@
 #include "ops/ops.h"
 #include "ops/optimizer/gradients.h"
 #include "ops/transforms/optimizers/step.h"
+#include <map>
+#include "framework/analysis/keyed_tables.h"
+#include "ops/transforms/optimizers/keyed_step.h"
+#include "absl/strings/str_join.h"
 
 namespace lode::optimizer {
 namespace {
@@ -20,6 +24,11 @@ const Adam* AdamOf(const Rule& rule) {
 }
 
 absl::Status CheckRule(const Rule& rule) {
+  if (const auto* ftrl = std::get_if<Ftrl>(&rule)) {
+    LODE_REQUIRE(ftrl->l1 >= 0 && ftrl->l2 >= 0 && ftrl->lr_power < 0, "l1 is ", ftrl->l1,
+                 ", l2 is ", ftrl->l2, " and lr_power is ", ftrl->lr_power,
+                 ", but the first two must not be negative, and the last must be");
+  }
   const Adam* adam = AdamOf(rule);
   if (adam == nullptr) return absl::OkStatus();
   LODE_REQUIRE(adam->beta1 >= 0 && adam->beta1 < 1 && adam->beta2 >= 0 && adam->beta2 < 1,
@@ -29,11 +38,27 @@ absl::Status CheckRule(const Rule& rule) {
   return absl::OkStatus();
 }
 
-// Whether the step leaves a row alone when that has no gradient.
-bool SparesUnusedRows(const Step& step) {
-  if (step.decay.l1 != 0 || step.decay.l2 != 0) return false;
-  const Adam* adam = AdamOf(step.rule);
-  return adam != nullptr ? adam->lazy_mode : !std::holds_alternative<Momentum>(step.rule);
+// The settings that make a step change rows which have no gradient, with their remedies.
+std::vector<std::string> WhyEveryRowChanges(const Step& step) {
+  std::vector<std::string> causes;
+  if (const Adam* adam = AdamOf(step.rule); adam != nullptr && !adam->lazy_mode) {
+    causes.emplace_back("Adam moves them all (set lazy_mode)");
+  }
+  if (std::holds_alternative<Momentum>(step.rule)) {
+    causes.emplace_back("Momentum moves them all (use SGD, Adagrad, or Adam with lazy_mode)");
+  }
+  if (step.decay.l1 != 0 || step.decay.l2 != 0) {
+    causes.emplace_back("weight decay shrinks them all (give the table a decay of 0 of its own)");
+  }
+  return causes;
+}
+
+void WarnOfWholeUpdate(const Var& table, const std::vector<std::string>& causes) {
+  constexpr int64_t kLeastRows = 10'000;  // A smaller table costs about what a batch's rows do.
+  if (table.shape()[0] < kLeastRows) return;
+  WarnOnce(Cat("every step will update all ", table.shape()[0], " rows of the sparse table '",
+               table.name(), "', which can be a hundred times as slow as updating the rows used: ",
+               absl::StrJoin(causes, ", and ")));
 }
 
 class StepWriter {
@@ -45,7 +70,16 @@ class StepWriter {
     LODE_ASSIGN_OR_RETURN(std::vector<Step> steps, Plan(gradients));
     LODE_ASSIGN_OR_RETURN(const Var rate, LearningRate(steps[0].parameter.dtype()));
     for (Step& step : steps) {
-      if (!SparesUnusedRows(step)) continue;
+      if (const std::string& name = step.parameter.name(); keyed_tables_.contains(name)) {
+        step.device = "cpu";
+        LODE_RETURN_IF_ERROR(
+            InContext(keyed_[name].Merge(step, index_, where_), "the keyed table '", name, "'"));
+        continue;
+      }
+      if (const std::vector<std::string> causes = WhyEveryRowChanges(step); !causes.empty()) {
+        if (index_.IsSparseTable(step.parameter)) WarnOfWholeUpdate(step.parameter, causes);
+        continue;
+      }
       internal::TakeRowsIfSparse(step, index_, where_);
       // The other rules leave a row with no gradient alone in any case.
       if (!step.rows.valid() && AdamOf(step.rule) != nullptr &&
@@ -56,9 +90,15 @@ class StepWriter {
     internal::ClipGradients(steps, options_.clip, where_);
     for (Step& step : steps) {
       const DeviceGuard guard(builder_, step.device);
-      AddDecay(step);
+      const auto keyed = keyed_.find(step.parameter.name());
+      const bool decays_rows = keyed != keyed_.end() && (step.decay.l1 != 0 || step.decay.l2 != 0);
+      AddDecay(step, decays_rows ? keyed->second.Values(step, where_) : step.parameter);
       const Var own_rate = Scaled(rate, step.rate_factor);
-      std::visit([&](const auto& rule) { Update(step, own_rate, rule); }, step.rule);
+      if (keyed != keyed_.end()) {
+        keyed->second.Update(step, own_rate, Powers(step), where_);
+      } else {
+        std::visit([&](const auto& rule) { Update(step, own_rate, rule); }, step.rule);
+      }
     }
     return absl::OkStatus();
   }
@@ -110,9 +150,13 @@ class StepWriter {
   }
 
   Var NewState(const std::string& stem, const Shape& shape, DType dtype, double value) {
+    return NewState(stem, shape, dtype, Initializer::Constant(value));
+  }
+
+  Var NewState(const std::string& stem, const Shape& shape, DType dtype, const Initializer& fill) {
     std::string name = options_.name_state ? options_.name_state(stem) : "";
     if (name.empty() || builder_.Find(name).valid()) name = internal::FreeName(builder_, stem);
-    return builder_.State(name, shape, dtype, Initializer::Constant(value), where_);
+    return builder_.State(name, shape, dtype, fill, where_);
   }
 
   Var Moment(const Step& step, const char* name, double value = 0) {
@@ -124,16 +168,24 @@ class StepWriter {
     return NewState(Cat(step.parameter.name(), "_", name), {1}, step.parameter.dtype(), beta);
   }
 
+  // Both of Adam's, for a keyed table. Not valid() for another rule.
+  Var Powers(const Step& step) {
+    const Adam* adam = AdamOf(step.rule);
+    if (adam == nullptr) return {};
+    return NewState(Cat(step.parameter.name(), "_beta_pow_acc"), {2}, DType::kFloat32,
+                    {"assign_value", {{"fp32_values", std::vector{adam->beta1, adam->beta2}}}});
+  }
+
   Var Scaled(const Var& x, float factor) const {
     return factor == 1 ? x : ops::Scale(x, {.scale = factor}, where_);
   }
 
-  void AddDecay(Step& step) const {
+  void AddDecay(Step& step, const Var& values) const {
     const auto* momentum = std::get_if<Momentum>(&step.rule);
     std::vector<Var> terms = {Scaled(step.gradient, momentum ? momentum->rescale_grad : 1)};
     if (step.decay.l1 != 0)
-      terms.push_back(Scaled(ops::Sign(step.parameter, where_), step.decay.l1));
-    if (step.decay.l2 != 0) terms.push_back(Scaled(step.parameter, step.decay.l2));
+      terms.push_back(Scaled(ops::Sign(values, where_), step.decay.l1));
+    if (step.decay.l2 != 0) terms.push_back(Scaled(values, step.decay.l2));
     step.gradient = terms.size() == 1 ? terms[0] : ops::Sum(terms, where_);
   }
 
@@ -150,6 +202,23 @@ class StepWriter {
     ops::Adagrad(step.parameter, step.gradient, rate,
                  Moment(step, "moment", rule.initial_accumulator),
                  {.rows = step.rows, .epsilon = rule.epsilon}, where_);
+  }
+
+  void Update(const Step& step, const Var& rate, const RowwiseAdagrad& rule) {
+    const Var& matrix = step.parameter;
+    if (matrix.shape().rank() != 2) {
+      return Update(step, rate, Adagrad{rule.epsilon, rule.initial_accumulator});
+    }
+    const Var moment = NewState(Cat(matrix.name(), "_row_moment"), matrix.shape().With(1, 1),
+                                matrix.dtype(), rule.initial_accumulator);
+    ops::RowwiseAdagrad(matrix, step.gradient, rate, moment,
+                        {.rows = step.rows, .epsilon = rule.epsilon}, where_);
+  }
+
+  void Update(const Step& step, const Var& rate, const Ftrl& rule) {
+    const Var squared = Moment(step, "squared");
+    ops::Ftrl(step.parameter, step.gradient, rate, squared, Moment(step, "linear"),
+              {.rows = step.rows, .l1 = rule.l1, .l2 = rule.l2, .lr_power = rule.lr_power}, where_);
   }
 
   void Update(const Step& step, const Var& rate, const Adam& rule) {
@@ -180,6 +249,8 @@ class StepWriter {
 
   ProgramBuilder& builder_;
   const internal::ProgramIndex index_{builder_};
+  const VariableNames keyed_tables_ = lode::internal::KeyedTables(builder_.program());
+  std::map<std::string, internal::KeyedStep> keyed_;
   const Options& options_;
   SourceLocation where_;
 };

@@ -1,119 +1,14 @@
 // What the optimizer reads off the program.
 #include "ops/transforms/optimizers/step.h"
 
-#include <set>
-#include <utility>
 
 #include "framework/analysis/dependencies.h"
 #include "framework/base/status.h"
-#include "framework/op/attrs.h"
-#include "framework/op/registry.h"
-#include "ops/elementwise/args.h"
-#include "ops/nn/args.h"
 #include "ops/ops.h"
 #include "ops/optimizer/gradients.h"
+#include "ops/transforms/optimizers/sparse_lookups.h"
 
 namespace lode::optimizer::internal {
-namespace {
-
-// The inputs of the lookups whose gradients add up to a table's.
-class SparseLookups {
- public:
-  SparseLookups(const Var& table, const ProgramIndex& index)
-      : table_(table), index_(index), ops_(table.builder()->program().blocks[0].ops) {}
-
-  // Returns whether the last value of the variable is such a sum, or a multiple of one.
-  bool Add(std::string gradient) {
-    int reader = std::ssize(ops_);
-    while (TakeScaling(gradient, reader)) continue;
-    // Each with the position of the op that reads it.
-    std::vector<std::pair<std::string, int>> terms = {{gradient, reader}};
-    // A term that comes twice is left to the dense path, as such repeats can double at each step.
-    for (std::set<int> seen; !terms.empty();) {
-      const int position = index_.LastWriter(terms.back().first);
-      if (position < 0 || position >= terms.back().second || !seen.insert(position).second)
-        return false;
-      terms.pop_back();
-      const OpDesc& op = ops_[position];
-      const auto parts = op.inputs.find("X");
-      if ((op.type == "reshape_like" || op.type == "sum") && parts != op.inputs.end()) {
-        for (auto part = parts->second.rbegin(); part != parts->second.rend(); ++part) {
-          terms.emplace_back(*part, position);
-        }
-      } else if (op.type != "lookup_table_v2_backward" || !AddLookup(op, position)) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  std::vector<Var> ids;
-  std::vector<Var> gradients;
-  std::vector<int64_t> padding_ids;
-
-  // An op that multiplies or divides the sum by one number.
-  struct Scaling {
-    OpDesc op;
-    Var factor;  // Not valid() if that is an attribute.
-  };
-  std::vector<Scaling> scalings;  // The last to run is first.
-
- private:
-  // If such an op made `gradient` for the op at `reader`, moves both back to what that scaled.
-  bool TakeScaling(std::string& gradient, int& reader) {
-    const int position = index_.LastWriter(gradient);
-    if (position < 0 || position >= reader) return false;
-    const OpDesc& op = ops_[position];
-    Var scaled = Input(op, position, "X");
-    Var factor;
-    if (op.type == "elementwise_mul" || op.type == "elementwise_div") {
-      factor = Input(op, position, "Y");
-      if (op.type == "elementwise_mul" && scaled.shape().numel() == 1) std::swap(scaled, factor);
-      if (!factor.valid() || factor.shape().numel() != 1) return false;
-    } else if (op.type == "scale" && op.inputs.size() == 1) {
-      const auto bound = BindAttrs(*FindOp(op.type), op.attrs);
-      if (!bound.ok() || static_cast<const kernels::ScaleAttrs*>(bound->get())->bias != 0) {
-        return false;
-      }
-    } else {
-      return false;
-    }
-    if (!scaled.valid()) return false;
-    scalings.push_back({op, factor});
-    gradient = scaled.name();
-    reader = position;
-    return true;
-  }
-
-  // Not valid() unless the variable in the slot still holds what the op read.
-  Var Input(const OpDesc& op, int position, const char* slot) const {
-    const auto names = op.inputs.find(slot);
-    const bool kept = names != op.inputs.end() && names->second.size() == 1 &&
-                      index_.LastWriter(names->second[0]) < position;
-    return kept ? table_.builder()->Find(names->second[0]) : Var();
-  }
-
-  bool AddLookup(const OpDesc& op, int position) {
-    const auto bound = BindAttrs(*FindOp(op.type), op.attrs);
-    if (!bound.ok()) return false;
-    const auto& attrs = *static_cast<const kernels::LookupTableAttrs*>(bound->get());
-    ids.push_back(Input(op, position, "Ids"));
-    gradients.push_back(Input(op, position, "Out@GRAD"));
-    padding_ids.push_back(attrs.padding_idx);
-    // A lookup in a reshaped table numbers other rows.
-    const auto read = op.inputs.find("W");
-    const bool same_rows =
-        read != op.inputs.end() && read->second.size() == 1 &&
-        Compatible(table_.builder()->Find(read->second[0]).shape(), table_.shape());
-    return attrs.is_sparse && same_rows && ids.back().valid() && gradients.back().valid();
-  }
-
-  Var table_;
-  const ProgramIndex& index_;
-  const std::vector<OpDesc>& ops_;
-};
-
-}  // namespace
 
 ProgramIndex::ProgramIndex(const ProgramBuilder& builder) {
   const auto note_device = [&](const OpDesc& op, const SlotMap& slots) {
@@ -165,14 +60,7 @@ void TakeRowsIfSparse(Step& step, const ProgramIndex& index, SourceLocation wher
   const auto [rows, values] =
       ops::MergeRows(step.parameter, lookups.ids, lookups.gradients, lookups.padding_ids, where);
   step.rows = rows;
-  step.gradient = values;
-  for (auto scaling = lookups.scalings.rbegin(); scaling != lookups.scalings.rend(); ++scaling) {
-    ProgramBuilder::Inputs inputs = {{"X", {step.gradient}}};
-    if (scaling->factor.valid()) inputs["Y"] = {scaling->factor};
-    const auto scaled =
-        step.parameter.builder()->AppendOp(scaling->op.type, inputs, scaling->op.attrs, 1, where);
-    if (!scaled.empty()) step.gradient = scaled[0][0];
-  }
+  step.gradient = lookups.ScaledAlike(values, where);
 }
 
 void TakeNonzeroRows(Step& step, SourceLocation where) {

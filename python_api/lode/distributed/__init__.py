@@ -1,8 +1,10 @@
 """Training one program on the ranks that `mpirun` starts. See docs/distributed.md."""
 
 from lode import _core
+from lode._entries import CountFilterEntry, ProbabilityEntry, ShowClickEntry
 
 __all__ = ["get_rank", "get_world_size", "init_parallel_env", "is_initialized"]
+__all__ += ["CountFilterEntry", "ProbabilityEntry", "ShowClickEntry"]
 
 
 def init_parallel_env() -> None:

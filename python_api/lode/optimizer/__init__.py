@@ -2,6 +2,16 @@
 
 from lode.optimizer import lr
 from lode.optimizer._base import Optimizer
-from lode.optimizer._rules import SGD, Adagrad, Adam, AdamW, Momentum
+from lode.optimizer._rules import SGD, Adagrad, Adam, AdamW, Ftrl, Momentum, RowwiseAdagrad
 
-__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Momentum", "Optimizer", "lr"]
+__all__ = [
+    "SGD",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Ftrl",
+    "Momentum",
+    "Optimizer",
+    "RowwiseAdagrad",
+    "lr",
+]

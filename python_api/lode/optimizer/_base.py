@@ -19,7 +19,15 @@ from lode.utils import unique_name
 
 Rate = float | LRScheduler | Variable
 Decay = float | WeightDecayRegularizer | None
-Rule = _core.Sgd | _core.Momentum | _core.Adagrad | _core.Adam | _core.AdamW
+Rule = (
+    _core.Sgd
+    | _core.Momentum
+    | _core.Adagrad
+    | _core.Adam
+    | _core.AdamW
+    | _core.RowwiseAdagrad
+    | _core.Ftrl
+)
 Pairs = list[tuple[Variable, Variable]]
 
 
@@ -131,7 +139,7 @@ class Optimizer:
     clear_grad = step
 
     def _rule(self, parameter: Variable) -> Rule:
-        raise NotImplementedError("use SGD, Momentum, Adagrad, Adam or AdamW")
+        raise NotImplementedError("use one of the optimizers in lode.optimizer")
 
     def _rate_factor(self, parameter: Variable) -> float:
         return float(parameter.optimize_attr["learning_rate"])

@@ -67,6 +67,48 @@ class Adagrad(Optimizer):
         return self._adagrad
 
 
+class RowwiseAdagrad(Optimizer):
+    """Adagrad with one sum for each row of a matrix, which about halves the memory of a table."""
+
+    @explains_types
+    def __init__(
+        self,
+        learning_rate: Rate,
+        epsilon: float = 1e-6,
+        parameters: Named = None,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+        initial_accumulator_value: float = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
+        self._adagrad = _core.RowwiseAdagrad(epsilon, initial_accumulator_value)
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return self._adagrad
+
+
+class Ftrl(Optimizer):
+    """FTRL-Proximal, whose `l1` makes weights exactly zero."""
+
+    @explains_types
+    def __init__(
+        self,
+        learning_rate: Rate,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        lr_power: float = -0.5,
+        parameters: Named = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, None, grad_clip)
+        self._ftrl = _core.Ftrl(l1, l2, lr_power)
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return self._ftrl
+
+
 class Adam(Optimizer):
     """With `lazy_mode`, the rows of a sparse table that a step does not use stay as they are."""
 

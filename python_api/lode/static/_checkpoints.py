@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lode import _core
 from lode._arguments import explains_types
@@ -18,6 +17,7 @@ from lode._tensor import core_tensor
 from lode.static._executor import Executor, set_rates
 from lode.static._naming import Prefix, Variables, names_in, prefix_path
 from lode.static._schedule_ops import append_schedule, counter_of, python_only_class
+from lode.tables import SavedTable
 
 # The key of the note that has each scheduler's class and state, by its rate's variable.
 _SCHEDULERS = "lr_schedulers"
@@ -138,13 +138,17 @@ def _is_counter(name: str) -> bool:
 
 
 @explains_types
-def load_program_state(model_path: Prefix, var_list: Variables = None) -> dict[str, NDArray[Any]]:
-    """The values in a checkpoint, by name."""
+def load_program_state(model_path: Prefix, var_list: Variables = None) -> dict[str, Any]:
+    """The values in a checkpoint, by name: arrays, and a SavedTable for each keyed table."""
     names = None
     if var_list is not None:
         names = [item if isinstance(item, str) else item.name for item in as_list(var_list)]
     tensors = _core.checkpoint_tensors(prefix_path(model_path), names)
-    return {n: value.take_numpy() for n, value in tensors.items() if names or not _is_counter(n)}
+    return {
+        n: SavedTable(value) if _core.is_keyed_table(value) else value.take_numpy()
+        for n, value in tensors.items()
+        if names or not _is_counter(n)
+    }
 
 
 @explains_types
@@ -153,7 +157,8 @@ def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     declared = {var.name for var in program.list_vars() if var.persistable}
     values = {}
     for name in declared & state_dict.keys():
-        values[name] = core_tensor(state_dict[name])
+        given = state_dict[name]
+        values[name] = given._table if isinstance(given, SavedTable) else core_tensor(given)
         _core.check_weight(program._builder.describe(name), values[name])
     if unused := sorted(state_dict.keys() - declared):
         warnings.warn(f"the program lacks {unused}, so they are not set", stacklevel=3)

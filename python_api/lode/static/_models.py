@@ -20,15 +20,24 @@ def save_inference_model(
     fetch_vars: Variables,
     executor: Executor,
     program: Program | None = None,
+    *,
+    table_rows: str | None = None,
     **kwargs: Any,
 ) -> None:
-    """Writes `.pdmodel` and `.pdiparams` files. Unlike Paddle's, they keep the guards."""
+    """Writes `.pdmodel` and `.pdiparams` files. Unlike Paddle's, they keep the guards.
+
+    `table_rows` packs the tables' rows as "float32", "float16" or "int8", which only Lode runs.
+    """
     owners = [var._program for var in as_list(fetch_vars) if isinstance(var, Variable)]
     program = program or (owners[0] if owners else default_main_program())
     feeds, fetches = names_in(feed_vars, program), names_in(fetch_vars, program)
     if not fetches:
         raise ValueError("fetch_vars is empty, but a model needs at least one output")
-    _core.save(prefix_path(path_prefix), program._builder, global_scope()._native, feeds, fetches)
+    model = prefix_path(path_prefix), program._builder, global_scope()._native, feeds, fetches
+    if table_rows is None:
+        _core.save(*model)
+    else:
+        _core.save_packed(*model, table_rows)
 
 
 @explains_types

@@ -34,6 +34,29 @@ TEST(Sgd, ChangesOnlyTheGivenRows) {
   Update("sgd", Iota({3, 2}), Iota({0, 2})).Input("Rows", Vector<int64_t>({})).Expect(Iota({3, 2}));
 }
 
+TEST(RowwiseAdagrad, KeepsTheMeanSquareOfEachRow) {
+  Update("rowwise_adagrad", Iota({2, 2}), Dense({1, 2}, {1, -3}))
+      .Input("Moment", Dense({2, 1}, {7, 11}))
+      .Input("Rows", Vector<int64_t>({1}))
+      .Attr("epsilon", 0.0F)
+      .ExpectOutputs({{"ParamOut", Dense({2, 2}, {0, 1, 1.875, 3.375})},
+                      {"MomentOut", Dense({2, 1}, {7, 16})}});
+  Update("rowwise_adagrad", Iota({2, 2}), Iota({2, 2}))
+      .Input("Moment", Iota({2, 2}))
+      .ExpectError("Moment");
+}
+
+TEST(Ftrl, ZeroesSmallWeightsAndLeavesThoseWithNoGradient) {
+  Update("ftrl", Vector({2, 1, 7}), Vector({4, 4, 0}))
+      .Input("SquaredAccumulator", Vector({9, 9, 0}))
+      .Input("LinearAccumulator", Vector({-3, 0.5, 0}))
+      .Attr("l1", 1.0F)
+      .Attr("l2", 1.0F)
+      .ExpectOutputs({{"ParamOut", Vector({0.5, 0, 7})},
+                      {"SquaredAccumOut", Vector({25, 25, 0})},
+                      {"LinearAccumOut", Vector({-7, 0.5, 0})}});
+}
+
 TEST(Momentum, KeepsAVelocity) {
   OpTest update =
       Update("momentum", Vector({1}), Vector({2})).Input("Velocity", Vector({4})).Attr("mu", 0.25F);

@@ -9,6 +9,7 @@
 #include "framework/io/checkpoint/reader.h"
 #include "framework/io/checkpoint/schedulers.h"
 #include "framework/io/model.h"
+#include "framework/table/tables.h"
 #include "ops/transforms/distribution/distribute.h"
 #include "ops/transforms/export/export.h"
 #include "ops/transforms/export/serving.h"
@@ -20,6 +21,7 @@ namespace {
 int64_t CountNonFinite(const Tensor& tensor) {
   const auto non_finite = [](auto value) { return !std::isfinite(value); };
   if (!tensor.place().is_host()) return 0;
+  if (IsKeyedTable(tensor)) return internal::CountNonFiniteInTable(tensor);
   if (tensor.dtype() == DType::kFloat32) {
     return std::ranges::count_if(tensor.values<float>(), non_finite);
   }
