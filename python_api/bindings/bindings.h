@@ -95,5 +95,6 @@ void BindCheckpoints(nb::module_& module);
 void BindTraining(nb::module_& module);
 void BindTables(nb::module_& module);
 void BindDistributed(nb::module_& module);
+void BindData(nb::module_& module);
 
 }  // namespace lode::python

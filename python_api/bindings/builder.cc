@@ -114,6 +114,9 @@ void BindDescriptions(nb::module_& module) {
       .def_ro("lod_level", &VarDesc::lod_level)
       .def_ro("persistable", &VarDesc::persistable)
       .def_ro("is_parameter", &VarDesc::is_parameter)
+      .def_prop_ro("hashed", [](const VarDesc& var) { return var.input_kind == InputKind::kText; })
+      .def_prop_ro("holds_keys",
+                   [](const VarDesc& var) { return var.input_kind != InputKind::kNumbers; })
       .def("__str__", [](const VarDesc& var) { return Cat(var); });
   nb::class_<OpDesc>(module, "OpDesc")
       .def_ro("type", &OpDesc::type)
@@ -152,6 +155,13 @@ void BindBuilder(nb::module_& module) {
       .def("clone",
            [](const ProgramBuilder& b, bool for_test) {
              return std::make_unique<ProgramBuilder>(for_test ? ForTest(b.program()) : b.program());
+           })
+      .def("with_input_shapes",
+           [](const ProgramBuilder& b, const std::map<std::string, Sizes>& shapes) {
+             Program program = b.program();
+             for (const auto& [name, sizes] : shapes)
+               program.blocks[0].vars.at(name).shape = Shape(sizes);
+             return std::make_unique<ProgramBuilder>(std::move(program));
            })
       .def("attempt", Attempt)
       .def("keep_only_startup", [](ProgramBuilder& b) { internal::BlockWriter(b).program() = {}; })

@@ -54,4 +54,5 @@ NB_MODULE(_core, module) {
   lode::python::BindCheckpoints(module);
   lode::python::BindTables(module);
   lode::python::BindDistributed(module);
+  lode::python::BindData(module);
 }

@@ -34,6 +34,16 @@ Tensor FromArray(const HostArray& array) {
   return Check(Tensor::FromBytes(DTypeOfArray(array.dtype()), shape, array.data(), array.nbytes()));
 }
 
+// Shares the array's bytes, and keeps it alive.
+Tensor Borrow(const HostArray& array) {
+  const Shape shape(absl::MakeConstSpan(array.shape_ptr(), array.ndim()));
+  if (array.size() == 0 || reinterpret_cast<uintptr_t>(array.data()) % array.itemsize() != 0)
+    return FromArray(array);
+  auto* bytes = static_cast<std::byte*>(const_cast<void*>(array.data()));
+  return Tensor::FromMemory(DTypeOfArray(array.dtype()), shape,
+                            {{std::make_shared<HostArray>(array), bytes}, CPUPlace()});
+}
+
 bool IsRowMajor(const GpuArray& array) {
   int64_t stride = 1;
   for (size_t axis = array.ndim(); axis-- > 0;) {
@@ -121,6 +131,7 @@ void BindTensors(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")
       .def(nb::init<>())
       .def_static("from_array", FromArray, nb::arg("array").noconvert())
+      .def_static("borrow", Borrow, nb::arg("array").noconvert())
       .def_static("from_gpu_array", FromGpuArray, nb::arg("array").noconvert())
       .def_static(
           "empty",
@@ -134,6 +145,13 @@ void BindTensors(nb::module_& module) {
       .def_prop_ro("dtype", [](const Tensor& t) { return std::string(DTypeName(t.dtype())); })
       .def_prop_ro("place", [](const Tensor& t) { return Cat(t.place()); })
       .def_prop_ro("lod", [](const Tensor& t) { return t.lod(); })
+      .def("reshaped",
+           [](const Tensor& t, const Sizes& sizes) {
+             const Shape shape(sizes);
+             if (!shape.known() || shape.numel() != t.numel() || !t.lod().CheckFits(shape).ok())
+               Check(Invalid(t, " cannot take the shape ", shape));
+             return Tensor::FromMemory(t.dtype(), shape, t.memory(), t.lod());
+           })
       .def("with_lod",
            [](Tensor tensor, const LoD& lod) {
              Check(tensor.SetLoD(lod));

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         compat,
         device,
         distributed,
+        framework,
         inference,
         io,
         linalg,
@@ -33,8 +34,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = [
-    "compat", "device", "distributed", "inference", "io", "linalg", "metric", "nn", "optimizer",
-    "regularizer", "static", "tables", "tensor", "utils",
+    "compat", "device", "distributed", "framework", "inference", "io", "linalg", "metric", "nn",
+    "optimizer", "regularizer", "static", "tables", "tensor", "utils",
 ]  # fmt: skip
 
 

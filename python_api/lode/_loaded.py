@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from lode import _core
 from lode._arguments import explains_types
+from lode._arrow import columns_of, is_table
 from lode._feeds import feed_tensor
 from lode._places import PlaceLike, spelling_of
 from lode._tensor import Tensor
@@ -35,11 +36,13 @@ class Model:
         self.input_names, self.output_names = list(self._feeds), list(outputs)
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
-        """Takes arrays, Tensors or nested lists: in order, by name, or in one dict.
+        """Takes arrays, Tensors or nested lists: in order, by name, or in one dict or Arrow table.
 
         Gives an array, or a tuple of them if there are several outputs. An output that has a LoD
         comes as a Tensor, which `numpy.asarray` takes, and so does one in `leave_on_gpu`.
         """
+        if len(inputs) == 1 and is_table(inputs[0]):
+            inputs = (columns_of(inputs[0], self._feeds),)
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
             named = {**inputs[0], **named}
             inputs = ()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lode import _core
+from lode._places import PlaceLike
 from lode._tensor import Tensor, core_tensor
 
 _random_states = random.Random()
@@ -29,6 +30,14 @@ class _StoredTensor(Tensor):
     @_value.setter
     def _value(self, value: _core.Tensor) -> None:
         self._scope.set(self._name, value)
+
+    def set(self, array: Any, place: PlaceLike = None) -> None:
+        """Trainers clear all their metrics with int64 zeros, so those leave a float32 as that."""
+        if self._is_set and isinstance(array, np.ndarray) and array.dtype == np.int64:
+            old = self._value
+            if old.dtype == "float32" and old.shape == list(array.shape) and not array.any():
+                array = array.astype(np.float32)
+        super().set(array, place)
 
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         """A copy, since a write that the scope cannot see would leave packed weights stale."""

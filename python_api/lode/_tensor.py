@@ -105,6 +105,10 @@ class Tensor:
     def shape(self) -> "Sizes":
         return Sizes(self._value.shape)
 
+    def _get_dims(self) -> list[int]:
+        """Paddle's trainers call this."""
+        return self._value.shape
+
     @property
     def dtype(self) -> str:
         return self._value.dtype

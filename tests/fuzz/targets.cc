@@ -11,6 +11,7 @@
 #include "executor/plan.h"
 #include "framework/base/check.h"
 #include "framework/base/status.h"
+#include "framework/data/dataset.h"
 #include "framework/io/checkpoint/files.h"
 #include "framework/io/model.h"
 #include "framework/io/program_desc.h"
@@ -193,6 +194,30 @@ bool RunRequests(const std::string& input) {
   return answered && requests.status().ok();
 }
 
+bool RunDataFile(const std::string& input) {
+  const std::vector<VarDesc> inputs = {
+      {.name = "x", .shape = {-1, 2}},
+      {.name = "ids", .dtype = DType::kInt64, .shape = {-1, 1}, .lod_level = 1},
+      {.name = "user", .dtype = DType::kInt64, .shape = {-1}, .input_kind = InputKind::kText}};
+  const data::RowSpec spec = Must(data::MakeRowSpec({.missing = 0}, inputs, {"x", "ids", "user"}));
+  const auto dataset = data::Dataset::Open({Written("rows", input)}, spec,
+                                           {.size = 2, .shuffle = true, .serves = true});
+  if (!dataset.ok()) return false;
+  bool accepted = true;
+  data::Pass pass(*dataset);
+  while (const std::optional<data::Batch> batch = pass.Next()) {
+    accepted &= batch->feeds.ok();
+    for (const auto& [name, tensor] : batch->feeds.value_or(TensorMap())) PrintEveryWay(tensor);
+  }
+  return accepted;
+}
+
+Inputs SeedDataFiles() {
+  return {"Title\r\nx,ids,user\r\n1 2.5,3 4,\"a,\n\"\"b\"\r\n,,c\r\n",
+          "user\tx\tids\na\t1e3 NA\t7\n", "2 1 2 2 3 4 1 a\n2 0 0 0 1 b\n",
+          "x:1 x:2 ids:3 user:a\n"};
+}
+
 constexpr FuzzTarget kTargets[] = {
     {"programs", RunProgram, [] { return SeedCases(ProgramFormat::kBinary); }, true},
     {"binary_program", RunProgramFile, [] { return SeedCases(ProgramFormat::kBinary); }},
@@ -203,6 +228,7 @@ constexpr FuzzTarget kTargets[] = {
     {"checkpoint", RunCheckpoint, SeedCheckpoints},
     {"npy", RunNpy, SeedArrays},
     {"requests", RunRequests, []() -> Inputs { return {ReadWholeFile(Fixture("cases.jsonl"))}; }},
+    {"data_file", RunDataFile, SeedDataFiles},
 };
 
 }  // namespace

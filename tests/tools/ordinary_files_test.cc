@@ -103,7 +103,9 @@ TEST_F(OrdinaryFiles, AnotherKindOfFileIsNamedWhereverItIsGiven) {
                                              {"train", file, "--input", "-"},
                                              {"train", initial, "--input", file}};
     for (const Arguments& command : commands) {
-      EXPECT_TRUE(Ended(Lode(command), 1, said)) << testing::PrintToString(command);
+      const bool is_data_file = bytes[0] == '\x1f' && command.back() == file && command.size() > 2;
+      EXPECT_TRUE(Ended(Lode(command), 1, is_data_file ? "gzip data ends too early" : said))
+          << testing::PrintToString(command);
     }
   }
 }

@@ -111,7 +111,7 @@ TEST_F(CliRun, ExitsWithOneForABadModelOrFile) {
   EXPECT_TRUE(Ended(Lode({"run", folder_ / "absent"}), 1, "there is no model"));
   EXPECT_TRUE(
       Ended(Lode({"run", model, "--input", folder_ / "absent"}), 1, "cannot read requests"));
-  EXPECT_TRUE(Ended(Lode({"run", model, "--input", folder_.path()}), 1, "Is a directory"));
+  EXPECT_TRUE(Ended(Lode({"run", model, "--input", folder_.path()}), 1, "neither text nor gzip"));
   EXPECT_TRUE(Ended(Lode({"run", model, "--feed", "ids=[[1]]", "--out", model + ".pdmodel"}), 1,
                     "cannot write"));
   EXPECT_TRUE(Ended(Lode({"run", model, "--feed", "ids=[[1]]", "--place", "gpu:63"}), 1));

@@ -98,7 +98,7 @@ absl::Status BenchCommand(const Flags& flags) {
   Profile recorded(flags.trace.empty() ? 0 : kMaxTraceSpans);
   Profile* profile = flags.profile || !flags.trace.empty() ? &recorded : nullptr;
 
-  Requests requests(flags, session.program);
+  Requests requests(flags, session.program, &session.plan);
   std::vector<float> times;
   TensorMap lone_request;
   bool failed = false;

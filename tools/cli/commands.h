@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "executor/options.h"
+#include "framework/data/read_options.h"
 #include "framework/io/model.h"
 #include "tools/cli/formats/request_size.h"
 
@@ -19,7 +20,8 @@ struct TrainFlags {
   std::optional<int64_t> steps;
   bool no_shuffle = false;
   int64_t seed = 1;
-  std::string eval;
+  std::optional<int64_t> shuffle_buffer;
+  std::vector<std::string> eval;
   int64_t eval_every = 0;
   std::string log;
   std::string checkpoint;
@@ -55,7 +57,10 @@ struct Flags {
   std::optional<int> ranks;
 
   // The requests.
-  std::string input;
+  std::string input;  // The first of `inputs`, and the only one unless they are data files.
+  std::vector<std::string> inputs;
+  data::ReadOptions read_options;
+  int64_t rows_in_request = 1;
   std::vector<std::string> feeds;
   std::vector<std::string> lods;
   int64_t max_request_size = kMaxRequestSize;

@@ -33,10 +33,12 @@ A request is {"feeds": {NAME: TENSOR}}, and a TENSOR one of:
   [[3,1,4],[1,5]]         nested lists; for a ragged input the outer ones are its sequences
   {"file": "page.npy"}    in the folder of the file of requests, or the working folder
   {"dtype": "int64", "shape": [5,1], "lod": [[0,3,5]], "data": [3,1,4,1,5]}
+It may also be data files, whose header names the inputs. Each row is then a request.
 
 Examples:
   lode run model/ --feed words='[[3,1,4],[1,5]]'
   lode run model/ --feed words=ids.npy --lod words=0,3,5
+  lode run model/ --input clicks.csv --batch 512 --json
   lode run model/ --feed x=page.npy --out results/
   lode run model/ --input requests.jsonl --json --place gpu --guard 'lookup_table*=cpu')";
 
@@ -103,11 +105,14 @@ Example:
 
 constexpr char kTrainHelp[] =
     R"(Each request of --input is one example, {"feeds": {NAME: TENSOR}}, given as a batch of one.
+So is each row of a data file, plain or gzipped. --input and --eval may name several data files,
+by a folder, by a pattern in quotes, or by being given again.
 PREFIX is only read. The result is the checkpoint PREFIX-trained, which is also saved every 30
 seconds and on Ctrl-C. What an earlier run wrote is kept in a folder earlier-run-N.
 
 Examples:
   lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 5 --eval test.jsonl
+  lode train initial --input 'day-*.tsv.gz' --columns label,dense:13,C1..C26 --missing 0
   lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 8 --resume \
     --export model --export-fetch probabilities)";
 
@@ -138,6 +143,11 @@ std::string CheckSchedulerStep(const std::string& text) {
   return known ? "" : "expected batch, epoch or never, but got '" + text + "'";
 }
 
+std::string CheckFormat(const std::string& text) {
+  const bool known = text == "json" || text == "csv" || text == "tsv" || text == "slots";
+  return known ? "" : "expected json, csv, tsv or slots, but got '" + text + "'";
+}
+
 std::string CheckPositive(const std::string& text) {
   return std::atof(text.c_str()) > 0 ? "" : "expected a number above 0, but got '" + text + "'";
 }
@@ -155,6 +165,7 @@ class CommandLine {
     CLI::App& run =
         Add("run", "Run a model on feeds or on a stream of requests", kRunHelp, RunCommand);
     AddFeeds(run);
+    AddRowsAsRequests(run);
     run.add_option("--out", flags_.out, "Write the outputs as .npy files in this folder")
         ->type_name("DIR");
     AddCompileFlags(run);
@@ -187,6 +198,7 @@ class CommandLine {
     CLI::App& bench =
         Add("bench", "Measure loading time, latency and peak memory", kBenchHelp, BenchCommand);
     AddFeeds(bench);
+    AddRowsAsRequests(bench);
     bench.add_option("--repeat", flags_.repeat, "Run each request N times")
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000'000).description(""));
@@ -218,6 +230,7 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kWrongFlag;
     }
+    if (!flags_.inputs.empty()) flags_.input = flags_.inputs[0];
     if (chosen_ == nullptr) {
       std::cerr << app_.help();
       return kWrongFlag;
@@ -305,9 +318,38 @@ class CommandLine {
   CLI::Option* AddInput(CLI::App& app) {
     AddSize(app, "--max-request-size", flags_.max_request_size,
             "Refuse a larger request or arrays; 256MB by default");
-    return app
-        .add_option("--input", flags_.input, "Requests in JSON, or an .npz; - is standard input")
-        ->type_name("FILE");
+    return AddRepeated(app, "--input", "FILE", flags_.inputs,
+                       "Requests in JSON, or an .npz; - is standard input")
+        ->expected(1)
+        ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  }
+
+  void AddDataFlags(CLI::App& app) {
+    app.get_option("--input")->take_all()->description(
+        "JSON, an .npz, or data files: CSV, TSV or slots; - is standard input");
+    data::ReadOptions& rows = flags_.read_options;
+    app.add_option("--format", rows.format,
+                   "json, csv, tsv or slots; found from the file by default")
+        ->type_name("NAME")
+        ->check(CheckFormat);
+    app.add_option("--columns", rows.columns, "Of a file with no header, as label,dense:13,C1..C26")
+        ->type_name("NAMES");
+    app.add_option("--separator", rows.separator, "Between cells; found from the file by default")
+        ->type_name("CHARACTER");
+    app.add_option("--skip-lines", rows.skip_lines, "Pass over the first N lines of each data file")
+        ->type_name("N")
+        ->check(CLI::Range(0, 1'000'000'000).description(""));
+    app.add_option("--missing", rows.missing, "Stands for a number that a row leaves out")
+        ->type_name("NUMBER");
+    app.add_flag("--decimal-comma", rows.decimal_comma, "Data files write 1,5 for 1.5");
+  }
+
+  void AddRowsAsRequests(CLI::App& app) {
+    AddDataFlags(app);
+    app.add_option("--batch", flags_.rows_in_request,
+                   "Rows of data files in a request; 1 by default")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000'000).description(""));
   }
 
   void AddFeeds(CLI::App& app) {
@@ -378,13 +420,18 @@ class CommandLine {
     const auto path = [&](const char* name, const char* form, std::string& to, const char* help) {
       return app.add_option(name, to, help)->type_name(form);
     };
-    AddInput(app)->required()->description("Examples in JSON, or an .npz; - is standard input");
+    AddInput(app)->required();
+    AddDataFlags(app);
     count("--batch", train.batch, 1, "Examples in a step; 32 by default");
     count("--epochs", train.epochs, 0, "Stop after N passes in all; 1 by default");
     count("--steps", train.steps, 0, "Stop after N steps in all");
     count("--seed", train.seed, 0, "For the order of the examples");
-    app.add_flag("--no-shuffle", train.no_shuffle, "Take the examples in the file's order");
-    CLI::Option* eval = path("--eval", "FILE", train.eval, "Evaluate on these after each epoch");
+    CLI::Option* in_order =
+        app.add_flag("--no-shuffle", train.no_shuffle, "Take the examples in the file's order");
+    count("--shuffle-buffer", train.shuffle_buffer, 1, "Shuffle data files within N rows")
+        ->excludes(in_order);
+    CLI::Option* eval =
+        AddRepeated(app, "--eval", "FILE", train.eval, "Evaluate on these after each epoch");
     count("--eval-every", train.eval_every, 1, "Evaluate every N steps instead")->needs(eval);
     path("--log", "FILE", train.log, "Write each step's line of JSON here");
     path("--checkpoint", "PREFIX", train.checkpoint, "Save here, not as PREFIX-trained");

@@ -1,6 +1,7 @@
 #include "tools/cli/overwrites.h"
 
 #include "framework/base/status.h"
+#include "framework/data/dataset.h"
 #include "framework/io/checkpoint/files.h"
 #include "framework/io/content.h"
 #include "framework/io/folder.h"
@@ -45,8 +46,12 @@ bool SameFile(const fs::path& a, const fs::path& b) {
 
 OverwriteCheck::OverwriteCheck(const Flags& flags, const std::vector<fs::path>& model_files) {
   AddInputs("the model", model_files);
-  if (!flags.input.empty()) AddInputs("the examples or requests", {PathOfInput(flags.input)});
-  if (!flags.train.eval.empty()) AddInputs("the examples", {PathOfInput(flags.train.eval)});
+  const auto add = [&](const char* what, const std::vector<std::string>& paths) {
+    for (const std::string& file : data::ListFiles(paths).value_or(paths))
+      AddInputs(what, {PathOfInput(file)});
+  };
+  add("the examples or requests", flags.inputs);
+  add("the examples", flags.train.eval);
 }
 
 void OverwriteCheck::AddInputs(const char* what, const std::vector<fs::path>& files) {

@@ -8,6 +8,7 @@
 #include "framework/io/model_files.h"
 #include "tools/cli/formats/npy.h"
 #include "tools/cli/formats/text.h"
+#include "tools/cli/input.h"
 
 namespace lode::cli {
 namespace {
@@ -66,17 +67,41 @@ absl::StatusOr<TensorMap> FeedsOfRequest(Json request, const Program& program,
   return feeds;
 }
 
-Requests::Requests(const Flags& flags, const Program& program) : flags_(flags), program_(program) {
+Requests::Requests(const Flags& flags, const Program& program, const Plan* plan)
+    : flags_(flags), program_(program) {
   if (flags.input.empty()) return;
   files_ = RequestFiles(flags.input);
-  status_ = [&] {
-    LODE_ASSIGN_OR_RETURN(archive_, Archive::Open(flags.input, flags.max_request_size));
-    return archive_ ? absl::OkStatus() : reader_.Open(flags.input, flags.max_request_size);
-  }();
+  status_ = Open(plan);
+}
+
+absl::Status Requests::Open(const Plan* plan) {
+  Input input;
+  if (plan != nullptr) {
+    LODE_ASSIGN_OR_RETURN(input, OpenInput(flags_.inputs, flags_, program_, plan->feeds(),
+                                           {.size = flags_.rows_in_request,
+                                            .pin_memory = plan->uses_gpu(),
+                                            .serves = true}));
+  }
+  if (input.dataset != nullptr) {
+    dataset_ = input.dataset;
+    pass_.emplace(dataset_);
+    return absl::OkStatus();
+  }
+  LODE_REQUIRE(flags_.rows_in_request == 1,
+               "--batch joins the rows of data files, but a request in JSON is a batch already");
+  LODE_ASSIGN_OR_RETURN(archive_, Archive::Open(flags_.input, flags_.max_request_size));
+  if (archive_) return absl::OkStatus();
+  return reader_.Open(flags_.input, flags_.max_request_size, input.pipe.get());
 }
 
 bool Requests::Next(absl::FunctionRef<void()> before_waiting) {
   if (!status_.ok()) return false;
+  if (are_rows()) {
+    if (!pass_->IsReady()) before_waiting();
+    rows_ = pass_->Next();
+    if (rows_ && rows_->rows.empty()) status_ = rows_->feeds.status();
+    return rows_ && status_.ok();
+  }
   if (!is_json()) return !std::exchange(lone_request_taken_, true);
   const auto next = reader_.Next(before_waiting);
   status_ = next.status();
@@ -88,6 +113,7 @@ bool Requests::Next(absl::FunctionRef<void()> before_waiting) {
 }
 
 std::string Requests::Label() const {
+  if (are_rows()) return rows_->feeds.ok() ? dataset_->Where(rows_->rows) : "";  // The error says.
   if (!is_json()) return flags_.input;
   std::string_view name;
   if (json_.ok() && (*json_)["name"].get(name) == simdjson::SUCCESS) return std::string(name);
@@ -95,6 +121,7 @@ std::string Requests::Label() const {
 }
 
 absl::StatusOr<TensorMap> Requests::Feeds() {
+  if (are_rows()) return rows_->feeds;
   if (archive_) return archive_->Feeds(program_, output_names());
   if (!is_json()) return FeedsOfFlags();
   LODE_RETURN_IF_ERROR(json_.status());

@@ -6,7 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "executor/compare.h"
+#include "executor/plan.h"
+#include "framework/data/dataset.h"
 #include "tools/cli/archive.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/formats/json_tensor.h"
@@ -27,11 +30,14 @@ absl::StatusOr<TensorMap> FeedsOfRequest(Json request, const Program& program,
 class Requests {
  public:
   // `program` says what dtypes and LoD levels nested lists stand for.
-  Requests(const Flags& flags, const Program& program);
+  // With the `plan` that will run them, they may also be the rows of data files.
+  Requests(const Flags& flags, const Program& program, const Plan* plan = nullptr);
 
   // Moves to the next request. False at the end, or if the input fails, which status() then says.
   bool Next(absl::FunctionRef<void()> before_waiting = [] {});
   const absl::Status& status() const { return status_; }
+
+  bool are_rows() const { return dataset_ != nullptr; }
 
   // The request's "name", or such as "line 3". Empty for flags.
   std::string Label() const;
@@ -46,7 +52,8 @@ class Requests {
   absl::StatusOr<std::vector<Tensor>> Expected(const std::vector<Tensor>& outputs);
 
  private:
-  bool is_json() const { return !flags_.input.empty() && !archive_; }
+  bool is_json() const { return !flags_.input.empty() && !archive_ && !are_rows(); }
+  absl::Status Open(const Plan* plan);
   const std::vector<std::string>& output_names() const {
     return flags_.fetch.empty() ? program_.fetches : flags_.fetch;
   }
@@ -58,6 +65,9 @@ class Requests {
   const Program& program_;
   RequestFiles files_;
   std::optional<Archive> archive_;
+  std::shared_ptr<const data::Dataset> dataset_;
+  std::optional<data::Pass> pass_;
+  std::optional<data::Batch> rows_;
   RequestReader reader_;
   RequestReader::Request request_;
   simdjson::dom::parser parser_;

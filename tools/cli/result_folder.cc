@@ -30,6 +30,7 @@ bool IsNamedAsResult(const std::filesystem::path& file) {
 // The files of feeds that are, or lead to, a file with the name of a result.
 std::vector<std::filesystem::path> ResultsThatAreFed(const Flags& flags, const Program& program,
                                                      Requests& requests) {
+  if (requests.are_rows()) return {};
   std::set<std::filesystem::path> fed;
   const auto add = [&](Requests& from) {
     for (const std::filesystem::path& file : from.Files()) {

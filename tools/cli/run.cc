@@ -125,7 +125,7 @@ absl::Status RunCommand(const Flags& flags) {
   LODE_ASSIGN_OR_RETURN(Session session, Session::Open(flags));
   ResultPrinter printer(flags, session.plan.fetches());
   Pipeline pipeline(session, printer);
-  Requests requests(flags, session.program);
+  Requests requests(flags, session.program, &session.plan);
   bool more = requests.Next();
   LODE_RETURN_IF_ERROR(requests.status());
   std::set<std::filesystem::path> removed;

@@ -1,28 +1,18 @@
 """Training one program on the ranks that `mpirun` starts. See docs/distributed.md."""
 
-from lode import _core
 from lode._entries import CountFilterEntry, ProbabilityEntry, ShowClickEntry
+from lode.distributed import fleet
+from lode.distributed._dataset import QueueDataset
+from lode.distributed._job import get_rank, get_world_size, init_parallel_env, is_initialized
 
-__all__ = ["get_rank", "get_world_size", "init_parallel_env", "is_initialized"]
-__all__ += ["CountFilterEntry", "ProbabilityEntry", "ShowClickEntry"]
-
-
-def init_parallel_env() -> None:
-    """Joins the job. Call it before any program runs.
-
-    From then on every rank makes the same calls of Executor.run, static.save and static.load, and
-    feeds its own share of each batch.
-    """
-    _core.join_job()
-
-
-def is_initialized() -> bool:
-    return _core.job_rank() is not None
-
-
-def get_rank() -> int:
-    return (_core.job_rank() or (0, 1))[0]
-
-
-def get_world_size() -> int:
-    return (_core.job_rank() or (0, 1))[1]
+__all__ = [
+    "CountFilterEntry",
+    "ProbabilityEntry",
+    "QueueDataset",
+    "ShowClickEntry",
+    "fleet",
+    "get_rank",
+    "get_world_size",
+    "init_parallel_env",
+    "is_initialized",
+]

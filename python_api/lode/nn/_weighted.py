@@ -43,6 +43,7 @@ class Embedding(Layer):
     ) -> None:
         super().__init__()
         self._padding_idx, self._sparse = padding_idx, sparse
+        self._num_embeddings, self._embedding_dim = num_embeddings, embedding_dim
         self.weight = self.create_parameter([num_embeddings, embedding_dim], weight_attr)
 
     def forward(self, x: Variable) -> Variable:

@@ -1,10 +1,11 @@
 """Running, saving and loading programs."""
 
 import os
+import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 from weakref import WeakSet
@@ -13,13 +14,14 @@ import numpy as np
 
 from lode import _core
 from lode._arguments import explains_types
+from lode._arrow import ArrowTable, columns_of
 from lode._feeds import feed_tensor
 from lode._places import PlaceLike, place_named, spelling_of
 from lode._program import Program, default_main_program
 from lode._scope import Scope, global_scope
 from lode._tensor import Tensor
 from lode.device import get_device
-from lode.distributed import get_world_size
+from lode.distributed._job import get_world_size
 from lode.static._naming import Variables, names_in
 
 
@@ -45,6 +47,20 @@ class _Compiled:
     declared: set[str]
     kept: set[str]  # The declared feeds that are persistable.
     last_use: int = 0
+    # For feeds that lack their last axes, by their names and ranks.
+    lower_ranks: dict[tuple[tuple[str, int], ...], _core.Plan] = field(default_factory=dict)
+
+
+def _lower_ranks(
+    compiled: _Compiled, feeds: dict[str, _core.Tensor]
+) -> tuple[tuple[str, int], ...]:
+    """Paddle checks only the axes that a feed has, so scripts for it may declare too many."""
+    if not hasattr(sys.modules.get("paddle"), "__lode_version__"):
+        return ()
+    ranks = ((name, len(value.shape)) for name, value in feeds.items())
+    return tuple(
+        (name, rank) for name, rank in ranks if 0 < rank < len(compiled.needed[name].shape)
+    )
 
 
 def _stored_feed(program: Program, name: str, data: Any) -> _core.Tensor:
@@ -122,7 +138,7 @@ class Executor:
     def run(
         self,
         program: Program | None = None,
-        feed: Mapping[str, Any] | None = None,
+        feed: Mapping[str, Any] | ArrowTable | None = None,
         fetch_list: Variables = None,
         feed_var_name: str = "feed",
         fetch_var_name: str = "fetch",
@@ -141,6 +157,8 @@ class Executor:
         program, scope = program or default_main_program(), scope or global_scope()
         for main in program._initialises:
             self._compile(main, [], startup=True).run(scope._native, {})
+        if feed is not None and not isinstance(feed, Mapping):
+            feed = columns_of(feed, program._builder.feeds)
         fetches = names_in(fetch_list, program)
         if use_prune:
             _check_nothing_to_prune(program, feed or {}, fetches)
@@ -156,13 +174,54 @@ class Executor:
                 stored[name] = _stored_feed(program, name, data)
             elif name not in feeds:
                 warnings.warn(f"the program has no feed '{name}', so it is ignored", stacklevel=3)
+        plan = compiled.plan
+        if ranks := _lower_ranks(compiled, feeds):
+            if ranks not in compiled.lower_ranks:
+                shapes = {name: compiled.needed[name].shape[:rank] for name, rank in ranks}
+                warnings.warn(f"feeds lack declared axes, so they count as {shapes}", stacklevel=3)
+                builder = program._builder.with_input_shapes(shapes)
+                compiled.lower_ranks[ranks] = self._compile(builder, fetches, False, left)
+            plan = compiled.lower_ranks[ranks]
         set_rates(program, scope)
         with _fed_to(scope._native, stored) if stored else nullcontext():
-            results = compiled.plan.run(scope._native, feeds)[: len(fetches)]
+            results = plan.run(scope._native, feeds)[: len(fetches)]
         return [
             result.take_numpy() if return_numpy and name not in left else Tensor._of(result.take())
             for name, result in zip(fetches, results, strict=True)
         ]
+
+    def train_from_dataset(
+        self,
+        program: Program | None = None,
+        dataset: Iterable[Mapping[str, Any]] | None = None,
+        scope: Scope | None = None,
+        thread: int = 0,
+        debug: bool = False,
+        fetch_list: Variables = None,
+        fetch_info: Sequence[str] | None = None,
+        print_period: int = 100,
+    ) -> None:
+        """Runs the program on each batch in turn, and prints the fetches every `print_period`.
+
+        Steps never race, so `thread` has no effect, and nor has `debug`.
+        """
+        if dataset is None:
+            raise ValueError("there is no dataset; give a QueueDataset or an io.FileDataset")
+        program = program or default_main_program()
+        fetches = names_in(fetch_list, program)
+        labels = fetch_info or fetches
+        if len(labels) != len(fetches):
+            raise ValueError(f"fetch_info has {len(labels)} labels, for {len(fetches)} fetches")
+        for number, feed in enumerate(dataset, 1):
+            values = self.run(program, feed, fetches, scope=scope, return_numpy=False)
+            if fetches and number % print_period == 0:
+                shown = (f"{k}: {v.numpy()}" for k, v in zip(labels, values, strict=True))
+                print(f"batch {number}", *shown, sep=", ", flush=True)
+
+    def infer_from_dataset(self, program: Program | None = None, *args: Any, **named: Any) -> None:
+        """As train_from_dataset, but without the backward pass and the updates, in test mode."""
+        test = (program or default_main_program()).clone(for_test=True)
+        self.train_from_dataset(test, *args, **named)
 
     @explains_types
     def plan(self, program: Program | None = None, fetch_list: Variables = None) -> str:

@@ -27,7 +27,10 @@ def _define_methods() -> None:
 
     `shape` is a property instead.
     """
-    names = {*__all__} - {*_arrays.__all__, *_creation.__all__, "shape"} | {"clone", "increment"}
+    names = {*__all__} - {*_arrays.__all__, *_creation.__all__, "einsum", "shape"} | {
+        "clone",
+        "increment",
+    }
     for name, function in ({name: globals()[name] for name in sorted(names)} | OPERATORS).items():
         setattr(Methods, name, function)
 

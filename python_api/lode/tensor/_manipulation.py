@@ -25,7 +25,7 @@ __all__ = [
     "gather_nd", "index_select", "masked_select", "meshgrid", "moveaxis", "nonzero", "numel",
     "repeat_interleave", "reshape", "reverse", "roll", "scatter", "scatter_nd_add", "shape",
     "slice", "split", "squeeze", "stack", "strided_slice", "t", "tile", "transpose", "tril", "triu",
-    "unbind", "unsqueeze", "unstack",
+    "unbind", "unsqueeze", "unsqueeze_", "unstack",
 ]  # fmt: skip
 
 
@@ -56,6 +56,11 @@ def squeeze(x: Variable, axis: int | Sequence[int] | None = None, name: Name = N
 
 def unsqueeze(x: Variable, axis: int | Sequence[int], name: Name = None) -> Variable:
     return op("unsqueeze2", {"X": x}, axes=as_list(axis))
+
+
+def unsqueeze_(x: Variable, axis: int | Sequence[int], name: Name = None) -> Variable:
+    """As in Paddle's static mode, this is `unsqueeze`, and `x` stays as it is."""
+    return unsqueeze(x, axis)
 
 
 def transpose(x: Variable, perm: Sequence[int], name: Name = None) -> Variable:

@@ -11,7 +11,13 @@ from lode._schema_tensor import matmul, maximum, minimum
 from lode._variable import Variable
 from lode.tensor._manipulation import reshape
 
-__all__ = ["add_n", "cast", "clip", "lerp", "masked_fill", "outer", "pow", "scale", "where"]
+__all__ = [
+    "add_n", "cast", "clip", "einsum", "lerp", "masked_fill", "outer", "pow", "scale", "where",
+]  # fmt: skip
+
+
+def einsum(equation: str, *operands: Variable) -> Variable:
+    return op("einsum", {"Operands": operands}, equation=equation)
 
 
 def pow(x: Operand, y: Operand, name: str | None = None) -> Variable:

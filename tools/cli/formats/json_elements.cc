@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "framework/base/status.h"
+#include "framework/data/text_ids.h"
 #include "tools/cli/formats/numbers.h"
 
 namespace lode::cli {
@@ -26,13 +27,36 @@ bool StoreElement(Json json, void* data, int64_t index) {
   return ReadReal(json, real) && StoreNumber(real, to);
 }
 
+bool StoreKey(Json json, void* data, int64_t index) {
+  if (!json.is_uint64()) return StoreElement<int64_t>(json, data, index);
+  static_cast<uint64_t*>(data)[index] = static_cast<uint64_t>(json);
+  return true;
+}
+
+// An integer is hashed as its digits, and null as no text, which is how a data file has them.
+bool StoreText(Json json, void* data, int64_t index) {
+  int64_t& key = static_cast<int64_t*>(data)[index];
+  if (json.is_string()) {
+    key = HashId(static_cast<std::string_view>(json));
+  } else if (json.is_int64() || json.is_uint64() || json.is_null()) {
+    key = HashId(json.is_null() ? "" : simdjson::minify(json));
+  } else {
+    return false;
+  }
+  return true;
+}
+
 // Fills a tensor in row-major order.
 class ElementWriter {
  public:
-  explicit ElementWriter(Tensor& tensor)
+  ElementWriter(Tensor& tensor, InputKind kind)
       : dtype_(tensor.dtype()),
+        kind_(dtype_ == DType::kInt64 ? kind : InputKind::kNumbers),
         data_(tensor.mutable_data()),
-        store_(VisitDType(dtype_, []<class T>(T) { return &StoreElement<T>; })) {}
+        store_(kind_ == InputKind::kText ? &StoreText
+               : kind_ == InputKind::kKeys
+                   ? &StoreKey
+                   : VisitDType(dtype_, []<class T>(T) { return &StoreElement<T>; })) {}
 
   // Takes the values that are `depth` lists deep, which the caller has counted.
   absl::Status Add(Json json, int depth) {
@@ -43,10 +67,13 @@ class ElementWriter {
 
  private:
   absl::Status BadValue(Json json) const {
+    LODE_REQUIRE(kind_ != InputKind::kText, "value ", next_ - 1, " is ", Excerpt(json),
+                 ", but a hashed input takes text or integers");
     return Invalid("value ", next_ - 1, " is ", Excerpt(json), ", which ", dtype_, " cannot hold");
   }
 
   DType dtype_;
+  InputKind kind_;
   void* data_;
   bool (*store_)(Json, void*, int64_t);
   int64_t next_ = 0;
@@ -57,9 +84,10 @@ int64_t Length(JsonList list) {
   return list.size() < kSaturated ? list.size() : std::distance(list.begin(), list.end());
 }
 
-absl::StatusOr<Tensor> TensorOfValues(Json json, int depth, DType dtype, const Shape& shape) {
+absl::StatusOr<Tensor> TensorOfValues(Json json, int depth, DType dtype, const Shape& shape,
+                                      InputKind kind) {
   LODE_ASSIGN_OR_RETURN(Tensor tensor, Empty(shape, dtype));
-  LODE_RETURN_IF_ERROR(ElementWriter(tensor).Add(json, depth));
+  LODE_RETURN_IF_ERROR(ElementWriter(tensor, kind).Add(json, depth));
   return tensor;
 }
 
@@ -143,19 +171,21 @@ absl::StatusOr<Tensor> TensorFromLists(Json lists, const VarDesc& like) {
   LODE_REQUIRE(like.lod_level == 0 || nesting.offsets().back().size() > 1,
                "the batch has no sequences; [[]] is one empty sequence");
   LODE_ASSIGN_OR_RETURN(LoD lod, LoD::FromOffsets(nesting.offsets()));
-  LODE_ASSIGN_OR_RETURN(Tensor tensor, TensorOfValues(lists, nesting.depth(), like.dtype,
-                                                      nesting.ShapeLike(like.shape)));
+  LODE_ASSIGN_OR_RETURN(Tensor tensor,
+                        TensorOfValues(lists, nesting.depth(), like.dtype,
+                                       nesting.ShapeLike(like.shape), like.input_kind));
   LODE_RETURN_IF_ERROR(tensor.SetLoD(std::move(lod)));
   return tensor;
 }
 
-absl::StatusOr<Tensor> TensorFromFlatList(Json list, DType dtype, const Shape& shape) {
+absl::StatusOr<Tensor> TensorFromFlatList(Json list, DType dtype, const Shape& shape,
+                                          InputKind kind) {
   LODE_REQUIRE(list.is_array(), "\"data\" is ", Excerpt(list), ", but must be a flat list");
   LODE_RETURN_IF_ERROR(ByteSize(dtype, shape).status());
   const int64_t count = Length(JsonList(list));
   LODE_REQUIRE(count == shape.numel(), "shape ", shape, " takes ", shape.numel(),
                " values, but \"data\" has ", count);
-  return TensorOfValues(list, 1, dtype, shape);
+  return TensorOfValues(list, 1, dtype, shape, kind);
 }
 
 }  // namespace lode::cli

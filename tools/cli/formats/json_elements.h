@@ -22,6 +22,7 @@ std::string Excerpt(Json json);
 absl::StatusOr<Tensor> TensorFromLists(Json lists, const VarDesc& like);
 
 // From the flat list of all its values.
-absl::StatusOr<Tensor> TensorFromFlatList(Json list, DType dtype, const Shape& shape);
+absl::StatusOr<Tensor> TensorFromFlatList(Json list, DType dtype, const Shape& shape,
+                                          InputKind kind);
 
 }  // namespace lode::cli

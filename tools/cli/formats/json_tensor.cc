@@ -59,7 +59,7 @@ absl::StatusOr<Tensor> TensorFromObject(Json json, const VarDesc& like, const Re
   if (file) return TensorFromFile(*file, like, files, room, dtype, shape);
   LODE_REQUIRE(data && shape, "a tensor needs \"shape\" and \"data\", or \"file\", but is ",
                Excerpt(json));
-  return TensorFromFlatList(*data, dtype, *shape);
+  return TensorFromFlatList(*data, dtype, *shape, like.input_kind);
 }
 
 }  // namespace

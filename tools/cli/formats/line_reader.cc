@@ -17,15 +17,21 @@ LineReader::~LineReader() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-absl::Status LineReader::Open(const std::string& path, int64_t max_line) {
+absl::Status LineReader::Open(const std::string& path, int64_t max_line,
+                              const data::DataFile* pipe) {
+  path_ = path;
+  max_line_ = max_line;
+  if (pipe != nullptr) {
+    buffer_ = pipe->head();
+    descriptor_ = dup(pipe->descriptor());
+    return descriptor_ >= 0 ? CheckIsNoArchive() : CannotRead();
+  }
   // Requests, and mistakes in them, can begin as programs in text do.
   if (const Content content = path == "-" ? Content::kOther : ContentOfFile(path);
       content != Content::kOther && content != Content::kTextProgram &&
       content != Content::kPirProgram) {
     return WrongFile(path, "requests in JSON, or an .npz file");
   }
-  path_ = path;
-  max_line_ = max_line;
   descriptor_ = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   return descriptor_ >= 0 ? absl::OkStatus() : CannotRead();
 }
@@ -79,10 +85,15 @@ absl::Status LineReader::Fill(absl::FunctionRef<void()> before_waiting) {
   const ssize_t count = read(descriptor_, chunk, sizeof chunk);
   if (count < 0) return errno == EINTR || errno == EAGAIN ? absl::OkStatus() : CannotRead();
   buffer_.append(chunk, count);
-  LODE_REQUIRE(passed_ > 0 || !buffer_.starts_with(kZipMagic),
-               "an .npz file cannot be read from a pipe; give --input the file's name");
+  LODE_RETURN_IF_ERROR(CheckIsNoArchive());
   ended_ = count == 0;
   if (ended_) buffer_ += '\n';  // The last line may lack its own.
+  return absl::OkStatus();
+}
+
+absl::Status LineReader::CheckIsNoArchive() const {
+  LODE_REQUIRE(passed_ > 0 || !buffer_.starts_with(kZipMagic),
+               "an .npz file cannot be read from a pipe; give --input the file's name");
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "framework/data/data_file.h"
 #include "tools/cli/formats/request_size.h"
 
 namespace lode::cli {
@@ -19,7 +20,9 @@ class LineReader {
   LineReader& operator=(const LineReader&) = delete;
 
   // "-" is standard input. Fails on a file that is plainly of another kind.
-  absl::Status Open(const std::string& path, int64_t max_line = kMaxRequestSize);
+  // `pipe` is that file, if the caller has peeked at it.
+  absl::Status Open(const std::string& path, int64_t max_line = kMaxRequestSize,
+                    const data::DataFile* pipe = nullptr);
 
   // The next line that is not blank, without a byte-order mark, valid until the next call and
   // followed in memory by a newline; none at the end. Calls `before_waiting` whenever the writer of
@@ -39,6 +42,7 @@ class LineReader {
 
  private:
   absl::Status Fill(absl::FunctionRef<void()> before_waiting);
+  absl::Status CheckIsNoArchive() const;
   absl::Status TooLong();
   absl::Status CannotRead() const;
 

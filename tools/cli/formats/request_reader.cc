@@ -60,9 +60,10 @@ bool BeginsAnother(std::string_view line, std::string_view unfinished, bool inde
 
 }  // namespace
 
-absl::Status RequestReader::Open(const std::string& path, int64_t max_size) {
+absl::Status RequestReader::Open(const std::string& path, int64_t max_size,
+                                 const data::DataFile* pipe) {
   max_size_ = max_size;
-  return lines_.Open(path, max_size);
+  return lines_.Open(path, max_size, pipe);
 }
 
 absl::StatusOr<std::optional<RequestReader::Request>> RequestReader::Next(

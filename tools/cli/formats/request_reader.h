@@ -23,7 +23,8 @@ class RequestReader {
   };
 
   // As LineReader's.
-  absl::Status Open(const std::string& path, int64_t max_size = kMaxRequestSize);
+  absl::Status Open(const std::string& path, int64_t max_size = kMaxRequestSize,
+                    const data::DataFile* pipe = nullptr);
 
   // None at the end. Calls `before_waiting` whenever the writer of a pipe has yet to send more.
   absl::StatusOr<std::optional<Request>> Next(absl::FunctionRef<void()> before_waiting);

@@ -1,8 +1,5 @@
 #include "tools/cli/train/cursor.h"
 
-#include <algorithm>
-#include <numeric>
-#include <random>
 #include <sstream>
 
 #include "framework/base/status.h"
@@ -11,33 +8,17 @@
 
 namespace lode::cli {
 
-int64_t Cursor::StepsAfter(int64_t epochs, int64_t batch) const {
+std::optional<int64_t> Cursor::StepsAfter(int64_t epochs, int64_t batch) const {
   if (epochs <= epochs_) return steps_;
+  if (examples_ == kUncounted) return std::nullopt;
   const auto steps_for = [&](int64_t examples) { return (examples + batch - 1) / batch; };
   return steps_ + steps_for(examples_ - taken_) + (epochs - epochs_ - 1) * steps_for(examples_);
 }
 
-absl::Span<const int64_t> Cursor::Peek(int64_t batch) {
-  if (order_.empty()) {
-    order_.resize(examples_);
-    std::iota(order_.begin(), order_.end(), 0);
-    std::seed_seq seeds = {seed_, seed_ >> 32, epochs_};
-    std::mt19937_64 random(seeds);
-    // Not std::shuffle, whose order differs between standard libraries.
-    for (int64_t i = examples_ - 1; shuffle_ && i > 0; --i) {
-      std::swap(order_[i], order_[random() % (i + 1)]);
-    }
-  }
-  return absl::MakeConstSpan(order_).subspan(taken_, batch);
-}
-
-void Cursor::Advance(int64_t examples) {
+void Cursor::Advance(int64_t examples, bool ends_epoch) {
   ++steps_;
-  taken_ += examples;
-  if (taken_ < examples_) return;
-  ++epochs_;
-  taken_ = 0;
-  order_.clear();
+  epochs_ += ends_epoch;
+  taken_ = ends_epoch ? 0 : taken_ + examples;
 }
 
 std::string Cursor::ToNote() const {
@@ -51,6 +32,7 @@ std::string Cursor::ToNote() const {
         .Bool(shuffle_)
         .Key("seed")
         .Integer(seed_);
+    if (!fingerprint_.empty()) json.Key("files").String(fingerprint_);
   }
   return note.str();
 }
@@ -62,7 +44,8 @@ absl::Status Cursor::Restore(std::string_view note) {
     return json.ok() && (*json)[key].get(to) == simdjson::SUCCESS;
   };
   constexpr int64_t kMostSteps = int64_t{1} << 60;
-  Cursor saved(0, false, 0);
+  Cursor saved(0, "", false, 0);
+  if (std::string_view files; read("files", files)) saved.fingerprint_ = files;
   LODE_REQUIRE(read("steps", saved.steps_) && read("epochs", saved.epochs_) &&
                    read("taken", saved.taken_) && read("examples", saved.examples_) &&
                    read("shuffle", saved.shuffle_) && read("seed", saved.seed_) &&
@@ -71,13 +54,15 @@ absl::Status Cursor::Restore(std::string_view note) {
                "the checkpoint's position in the data makes no sense; leave out --resume");
   steps_ = saved.steps_;
   epochs_ = saved.epochs_;
-  if (saved.examples_ == examples_ && saved.shuffle_ == shuffle_ &&
-      (!shuffle_ || saved.seed_ == seed_)) {
+  if (saved.examples_ == examples_ && saved.fingerprint_ == fingerprint_ &&
+      saved.shuffle_ == shuffle_ && (!shuffle_ || saved.seed_ == seed_)) {
     taken_ = saved.taken_;
   } else if (saved.taken_ > 0) {
     WarnOnce(Cat("epoch ", epochs_ + 1, " starts again, since the checkpoint was saved with ",
-                 saved.examples_, " examples and ",
-                 saved.shuffle_ ? Cat("--seed ", saved.seed_) : "--no-shuffle"));
+                 saved.examples_ != kUncounted        ? Cat(saved.examples_, " examples")
+                 : saved.fingerprint_ == fingerprint_ ? "these files"
+                                                      : "other files or another --shuffle-buffer",
+                 " and ", saved.shuffle_ ? Cat("--seed ", saved.seed_) : "--no-shuffle"));
   }
   return absl::OkStatus();
 }

@@ -13,7 +13,7 @@
 namespace lode::cli {
 
 absl::StatusOr<Examples> Examples::Open(const std::string& path, const Program& program,
-                                        int64_t max_request_size) {
+                                        int64_t max_request_size, const data::DataFile* pipe) {
   Examples examples(path, program, max_request_size);
   LODE_ASSIGN_OR_RETURN(std::optional<Archive> archive, Archive::Open(path, max_request_size));
   if (archive) {
@@ -22,16 +22,16 @@ absl::StatusOr<Examples> Examples::Open(const std::string& path, const Program& 
     examples.arrays_ = *std::move(arrays);
     LODE_RETURN_IF_ERROR(InContext(examples.CountRows(), path));
   } else {
-    LODE_RETURN_IF_ERROR(examples.FindRequests());
+    LODE_RETURN_IF_ERROR(examples.FindRequests(pipe));
   }
   LODE_REQUIRE(examples.size() > 0, "'", path,
                R"(' has no examples; each is {"feeds": {NAME: TENSOR}})");
   return examples;
 }
 
-absl::Status Examples::FindRequests() {
+absl::Status Examples::FindRequests(const data::DataFile* pipe) {
   RequestReader reader;
-  LODE_RETURN_IF_ERROR(reader.Open(path_, max_request_size_));
+  LODE_RETURN_IF_ERROR(reader.Open(path_, max_request_size_, pipe));
   const bool is_pipe = IsStream(PathOfInput(path_));
   file_.reset(is_pipe ? std::tmpfile() : std::fopen(path_.c_str(), "rbe"));
   const auto failure = [&] {

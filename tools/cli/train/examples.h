@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "framework/data/data_file.h"
 #include "framework/io/file.h"
 #include "tools/cli/formats/json_tensor.h"
 
@@ -17,7 +18,7 @@ class Examples {
  public:
   // A pipe, or "-", is copied to a temporary file. `program` must outlive the result.
   static absl::StatusOr<Examples> Open(const std::string& path, const Program& program,
-                                       int64_t max_request_size);
+                                       int64_t max_request_size, const data::DataFile* pipe);
 
   int64_t size() const { return size_; }
 
@@ -37,7 +38,7 @@ class Examples {
 
   Examples(std::string path, const Program& program, int64_t max_request_size)
       : path_(std::move(path)), program_(&program), max_request_size_(max_request_size) {}
-  absl::Status FindRequests();
+  absl::Status FindRequests(const data::DataFile* pipe);
   absl::Status CountRows();
   absl::StatusOr<TensorMap> Read(int64_t example);
   // An example is known by its line, unless some share one.

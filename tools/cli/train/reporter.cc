@@ -56,7 +56,7 @@ size_t TerminalColumns() {
 }  // namespace
 
 Reporter::Reporter(const Flags& flags, std::vector<std::string> names, int64_t steps_done,
-                   int64_t last_step, bool speaks, EarlierRun& earlier)
+                   std::optional<int64_t> last_step, bool speaks, EarlierRun& earlier)
     : flags_(flags),
       names_(std::move(names)),
       steps_done_(steps_done),
@@ -121,7 +121,7 @@ void Reporter::Step(const StepResult& result) {
   for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += result.values[i] * result.examples;
   summed_ += result.examples;
   const Clock::time_point now = Clock::now();
-  if (result.ends_epoch || result.step == last_step_ || !result.evaluated.empty() ||
+  if (result.ends_epoch || result.ends_run || !result.evaluated.empty() ||
       (!has_bar_ && now - last_line_ >= kSummaryPeriod)) {
     Summarise(result);
     last_line_ = now;
@@ -153,6 +153,7 @@ void Reporter::WriteJson(const StepResult& result, std::ostream& out) const {
   if (result.evaluated.empty()) return;
   json.Key("eval").BeginObject();
   write(result.evaluated);
+  if (result.auc) json.Key("auc").Real(*result.auc);
 }
 
 std::string Reporter::Listed(const std::vector<double>& values) const {
@@ -166,23 +167,30 @@ std::string Reporter::Listed(const std::vector<double>& values) const {
 void Reporter::Summarise(const StepResult& result) {
   for (double& sum : sums_) sum /= static_cast<double>(summed_);
   if (!flags_.json) {
-    Say(Cat("epoch ", result.epoch, "  step ", result.step, "/", last_step_, Listed(sums_),
-            result.evaluated.empty() ? "" : "  |  eval" + Listed(result.evaluated)));
+    Say(Cat("epoch ", result.epoch, "  step ", result.step, last_step_ ? Cat("/", *last_step_) : "",
+            Listed(sums_), result.evaluated.empty() ? "" : "  |  eval" + Listed(result.evaluated),
+            result.auc ? absl::StrFormat("  auc %.4f", *result.auc) : ""));
   }
   sums_.assign(sums_.size(), 0);
   summed_ = 0;
 }
 
-void Reporter::DrawBar(const StepResult& result) {
+std::string Reporter::Progress(int64_t step) const {
+  if (!last_step_) return Cat("step ", step);
   constexpr size_t kCells = 20;
-  const auto filled = static_cast<size_t>(static_cast<double>(result.step) / last_step_ * kCells);
+  const int64_t last = *last_step_;
+  const auto filled = static_cast<size_t>(static_cast<double>(step) / last * kCells);
   const std::chrono::duration<double> spent = Clock::now() - started_;
-  const auto left = static_cast<int64_t>(
-      std::min(spent.count() / (result.step - steps_done_) * (last_step_ - result.step), 1e12));
+  const auto left =
+      static_cast<int64_t>(std::min(spent.count() / (step - steps_done_) * (last - step), 1e12));
+  return absl::StrFormat("[%s%s] %d/%d  %d:%02d:%02d left", std::string(filled, '='),
+                         std::string(kCells - filled, ' '), step, last, left / 3600, left / 60 % 60,
+                         left % 60);
+}
+
+void Reporter::DrawBar(const StepResult& result) {
   const std::string text =
-      absl::StrFormat("[%s%s] %d/%d  %d:%02d:%02d left  epoch %d%s", std::string(filled, '='),
-                      std::string(kCells - filled, ' '), result.step, last_step_, left / 3600,
-                      left / 60 % 60, left % 60, result.epoch, Listed(result.values));
+      Cat(Progress(result.step), "  epoch ", result.epoch, Listed(result.values));
   std::cerr << kEraseLine + text.substr(0, TerminalColumns() - 1);
   bar_shown_ = true;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "framework/io/file.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/train/earlier_run.h"
@@ -15,17 +16,19 @@ struct StepResult {
   int64_t step;  // Both count from 1.
   int64_t epoch;
   bool ends_epoch;
+  bool ends_run;
   int64_t examples;
   std::vector<double> values;     // The loss, and then the other fetches.
   std::vector<double> evaluated;  // The same on other data, if it was evaluated.
+  std::optional<double> auc;      // Of all that data.
 };
 
 class Reporter {
  public:
-  // This run takes the steps after `steps_done`, up to `last_step`. Only one rank of a job
-  // `speaks`.
+  // This run takes the steps after `steps_done`, up to `last_step` if that is known. Only one rank
+  // of a job `speaks`.
   Reporter(const Flags& flags, std::vector<std::string> names, int64_t steps_done,
-           int64_t last_step, bool speaks, EarlierRun& earlier);
+           std::optional<int64_t> last_step, bool speaks, EarlierRun& earlier);
   ~Reporter();
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
@@ -48,12 +51,13 @@ class Reporter {
   void WriteJson(const StepResult& result, std::ostream& out) const;
   std::string Listed(const std::vector<double>& values) const;
   void Summarise(const StepResult& result);
+  std::string Progress(int64_t step) const;
   void DrawBar(const StepResult& result);
 
   const Flags& flags_;
   const std::vector<std::string> names_;
   const int64_t steps_done_;
-  const int64_t last_step_;
+  const std::optional<int64_t> last_step_;
   const bool speaks_;
   const bool has_bar_;
   const Clock::time_point started_ = Clock::now();

@@ -1,7 +1,6 @@
 #include "tools/cli/train/team.h"
 
 #include "framework/base/status.h"
-#include "framework/distributed/empty_share.h"
 #include "framework/op/convert.h"
 
 namespace lode::cli {
@@ -13,22 +12,8 @@ absl::StatusOr<Team> Team::Join() {
   return team;
 }
 
-absl::Span<const int64_t> Team::ShareOf(absl::Span<const int64_t> batch) const {
-  const auto start = [&](size_t index) { return batch.size() * index / rank().count; };
-  return batch.subspan(start(rank().index), start(rank().index + 1) - start(rank().index));
-}
-
-absl::StatusOr<TensorMap> Team::OwnFeeds(Examples& examples, absl::Span<const int64_t> batch,
-                                         const std::vector<VarDesc>& feeds) const {
-  if (!ShareOf(batch).empty()) return examples.Batch(ShareOf(batch), feeds);
-  // Another rank's example gives the settings, and the sizes of a row.
-  LODE_ASSIGN_OR_RETURN(TensorMap values, examples.Batch(batch.first(1), feeds));
-  for (const VarDesc& feed : feeds) {
-    if (feed.shape.known()) continue;
-    Tensor& value = values[feed.name];
-    value = internal::NoSequences(value, value.lod().levels());
-  }
-  return values;
+std::pair<int64_t, int64_t> Team::ShareOf(int64_t examples) const {
+  return {examples * rank().index / rank().count, examples * (rank().index + 1) / rank().count};
 }
 
 Team::Wishes Team::OfAny(Wishes own) const {

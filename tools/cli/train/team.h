@@ -3,8 +3,9 @@
 
 #include <vector>
 
+#include <utility>
 #include "framework/distributed/communicator.h"
-#include "tools/cli/train/examples.h"
+#include "framework/tensor/tensor.h"
 
 namespace lode::cli {
 
@@ -16,10 +17,9 @@ class Team {
   bool alone() const { return rank().count == 1; }
   bool leads() const { return rank().index == 0; }
 
-  // Shares differ by at most one example, and may be empty.
-  absl::Span<const int64_t> ShareOf(absl::Span<const int64_t> batch) const;
-  absl::StatusOr<TensorMap> OwnFeeds(Examples& examples, absl::Span<const int64_t> batch,
-                                     const std::vector<VarDesc>& feeds) const;
+  // Where this rank's examples begin and end in a batch. Shares differ by at most one example, and
+  // may be empty.
+  std::pair<int64_t, int64_t> ShareOf(int64_t examples) const;
 
   // Every rank calls these, and gets the same answer.
   struct Wishes {

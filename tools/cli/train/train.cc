@@ -1,7 +1,8 @@
 // The loop of `lode train`.
 #include <cmath>
-#include <numeric>
+#include <optional>
 
+#include <algorithm>
 #include "framework/base/status.h"
 #include "framework/io/checkpoint/files.h"
 #include "framework/io/model_files.h"
@@ -55,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Claim>> ClaimOutputs(const Flags& flags, bool res
 class Training {
  public:
   // Unless it `owns_checkpoint`, one that is there already belongs to an earlier run.
-  Training(const Flags& flags, Trainee& trainee, Examples& examples, Examples* held_out,
+  Training(const Flags& flags, Trainee& trainee, Batches& examples, Batches* held_out,
            Cursor cursor, bool owns_checkpoint)
       : flags_(flags.train),
         checkpoint_(CheckpointPrefix(flags)),
@@ -65,25 +66,24 @@ class Training {
         cursor_(std::move(cursor)),
         first_step_(cursor_.steps()),
         saved_step_(first_step_),
-        last_step_(LastStep()),
         owns_checkpoint_(owns_checkpoint),
         earlier_({checkpoint_, flags_.log, flags_.export_to}),
-        reporter_(flags, trainee.fetches(), first_step_, last_step_, trainee.team().leads(),
+        reporter_(flags, trainee.fetches(), first_step_, LastStep(), trainee.team().leads(),
                   earlier_),
         timer_(flags_.checkpoint_seconds) {}
 
   absl::Status Run() {
     const Team& team = trainee_.team();
-    if (first_step_ < last_step_) {
+    if (!Finished()) {
       LODE_ASSIGN_OR_RETURN(scheduler_step_, ChooseSchedulerStep(flags_, trainee_.notes()));
     }
     LODE_RETURN_IF_ERROR(team.Agree(reporter_.OpenLog()));
     CatchStopSignals();
     if (first_step_ > 0) {
       reporter_.Say(Cat("resuming after step ", first_step_,
-                        first_step_ < last_step_ ? "" : ", the last; raise --epochs for more"));
+                        !Finished() ? "" : ", the last; raise --epochs for more"));
     }
-    if (first_step_ < last_step_ && !trainee_.SchedulerSteps().empty()) {
+    if (!Finished() && !trainee_.SchedulerSteps().empty()) {
       reporter_.Say(DescribeSchedulerStep(scheduler_step_));
     }
     absl::Status stopped = TakeSteps();
@@ -112,7 +112,11 @@ class Training {
   }
 
   absl::Status TakeSteps() {
-    while (cursor_.steps() < last_step_) {
+    while (!Finished()) {
+      if (cursor_.steps() == first_step_ || cursor_.taken() == 0)
+        examples_.Seek(cursor_.epochs(), cursor_.taken());
+      // It comes before the poll, since a signal may have cut short the pipe that this is from.
+      const absl::StatusOr<Batch> batch = examples_.Next();
       const Team::Wishes wishes = Poll();
       if (wishes.stop) break;
       if (absl::Status saved = wishes.save ? Save() : absl::OkStatus(); !saved.ok()) {
@@ -121,30 +125,41 @@ class Training {
         reporter_.ClearBar();
         WarnOnce(Cat(saved.message(), "; training goes on, and will try to save again"));
       }
-      LODE_RETURN_IF_ERROR(Step());
+      LODE_RETURN_IF_ERROR(batch.status());
+      LODE_RETURN_IF_ERROR(Step(*batch));
     }
     return absl::OkStatus();
   }
 
-  int64_t LastStep() const {
-    if (flags_.steps && !flags_.epochs) return *flags_.steps;
-    return std::min(cursor_.StepsAfter(flags_.epochs.value_or(1), flags_.batch),
-                    flags_.steps.value_or(INT64_MAX));
+  int64_t LastEpoch() const { return flags_.epochs.value_or(flags_.steps ? INT64_MAX : 1); }
+
+  bool Finished() const {
+    return cursor_.epochs() >= LastEpoch() || cursor_.steps() >= flags_.steps.value_or(INT64_MAX);
   }
 
-  absl::Status Step() {
-    const absl::Span<const int64_t> batch = cursor_.Peek(flags_.batch);
-    StepResult result = {
-        .step = cursor_.steps() + 1, .epoch = cursor_.epochs() + 1, .examples = std::ssize(batch)};
+  std::optional<int64_t> LastStep() const {
+    if (flags_.steps && !flags_.epochs) return flags_.steps;
+    const std::optional<int64_t> last = cursor_.StepsAfter(LastEpoch(), flags_.batch);
+    return last ? std::min(*last, flags_.steps.value_or(INT64_MAX)) : last;
+  }
+
+  absl::Status Step(const Batch& batch) {
+    LODE_REQUIRE(batch.examples > 0, "the checkpoint is ", cursor_.taken(),
+                 " examples into its epoch, but --input has no more; to train on other data, give ",
+                 checkpoint_, " as PREFIX, and leave out --resume");
+    StepResult result = {.step = cursor_.steps() + 1,
+                         .epoch = cursor_.epochs() + 1,
+                         .ends_epoch = batch.ends_epoch,
+                         .examples = batch.examples};
     const TensorMap held =
         scheduler_step_ == SchedulerStep::kBatch ? TensorMap() : trainee_.SchedulerSteps();
     LODE_ASSIGN_OR_RETURN(result.values, trainee_.Step(examples_, batch));
     if (!std::isfinite(result.values[0])) {
       return Diverged(Cat("the loss is ", std::isnan(result.values[0]) ? "NaN" : "infinite",
-                          " at step ", result.step, " (", examples_.Where(batch), ")"));
+                          " at step ", result.step, " (", examples_.Where(0, batch.examples), ")"));
     }
-    cursor_.Advance(result.examples);
-    result.ends_epoch = cursor_.between_epochs();
+    cursor_.Advance(batch.examples, batch.ends_epoch);
+    result.ends_run = Finished();
     if (scheduler_step_ != SchedulerStep::kEpoch || !result.ends_epoch) {
       trainee_.SetSchedulerSteps(held);
     }
@@ -152,9 +167,9 @@ class Training {
     const auto every = [&](int64_t period) { return period > 0 && result.step % period == 0; };
     absl::Status evaluated;
     if (held_out_ != nullptr &&
-        (result.step == last_step_ ||
+        (result.ends_run ||
          (flags_.eval_every > 0 ? every(flags_.eval_every) : result.ends_epoch))) {
-      evaluated = Evaluate(result.evaluated);
+      evaluated = Evaluate(result);
     }
     reporter_.Step(result);
     LODE_RETURN_IF_ERROR(evaluated);
@@ -162,18 +177,27 @@ class Training {
   }
 
   // Each batch counts as its examples do. Gives nothing if it is interrupted.
-  absl::Status Evaluate(std::vector<double>& means) {
-    std::vector<double> sums(trainee_.fetches().size());
-    const int64_t total = held_out_->size();
+  absl::Status Evaluate(StepResult& result) {
+    const std::vector<std::string>& names = trainee_.fetches();
+    const Totals& totals = trainee_.totals();
+    std::vector<double> sums(names.size());
+    std::vector<double> last;
+    int64_t examples = 0;
     Scope scope = trainee_.Snapshot();
-    for (int64_t first = 0; first < total; first += flags_.batch) {
+    LODE_RETURN_IF_ERROR(totals.Clear(scope));
+    held_out_->Seek(0, 0);
+    for (bool ended = false; !ended;) {
+      const absl::StatusOr<Batch> batch = held_out_->Next();
       if (Poll().stop) return absl::OkStatus();
-      std::vector<int64_t> batch(std::min(flags_.batch, total - first));
-      std::iota(batch.begin(), batch.end(), first);
-      LODE_ASSIGN_OR_RETURN(const auto values, trainee_.Evaluate(scope, *held_out_, batch));
-      for (size_t i = 0; i < sums.size(); ++i) sums[i] += values[i] * std::ssize(batch);
+      LODE_RETURN_IF_ERROR(batch.status());
+      LODE_ASSIGN_OR_RETURN(last, trainee_.Evaluate(scope, *held_out_, *batch));
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] += last[i] * batch->examples;
+      examples += batch->examples;
+      ended = batch->ends_epoch;
     }
-    for (const double sum : sums) means.push_back(sum / total);
+    for (size_t i = 0; i < sums.size(); ++i)
+      result.evaluated.push_back(totals.results.contains(names[i]) ? last[i] : sums[i] / examples);
+    if (totals.auc) result.auc = last.back();
     return absl::OkStatus();
   }
 
@@ -221,12 +245,11 @@ class Training {
   const TrainFlags& flags_;
   const std::string checkpoint_;
   Trainee& trainee_;
-  Examples& examples_;
-  Examples* held_out_;  // May be null.
+  Batches& examples_;
+  Batches* held_out_;  // May be null.
   Cursor cursor_;
   const int64_t first_step_;
   int64_t saved_step_;
-  const int64_t last_step_;
   bool owns_checkpoint_;
   EarlierRun earlier_;
   Reporter reporter_;
@@ -257,7 +280,8 @@ absl::StatusOr<bool> HoldsRun(const std::string& prefix, const LoadLimits& limit
 absl::Status TrainCommand(const Flags& flags) {
   const TrainFlags& train = flags.train;
   LODE_ASSIGN_OR_RETURN(const Team team, train.distributed ? Team::Join() : Team());
-  LODE_REQUIRE(team.alone() || flags.input != "-",
+  LODE_REQUIRE(team.alone() ||
+                   std::ranges::count(flags.inputs, "-") + std::ranges::count(train.eval, "-") == 0,
                "only one rank can read standard input; name a file that they all can read");
   const std::string checkpoint = CheckpointPrefix(flags);
   LODE_ASSIGN_OR_RETURN(const bool holds_run, HoldsRun(flags.model, flags.load_limits));
@@ -271,22 +295,24 @@ absl::Status TrainCommand(const Flags& flags) {
   if (from_checkpoint) LODE_RETURN_IF_ERROR(CheckResumable(flags, checkpoint));
   LODE_ASSIGN_OR_RETURN(const auto trainee,
                         Trainee::Open(from_checkpoint ? checkpoint : flags.model, flags, team));
-  LODE_ASSIGN_OR_RETURN(Examples examples,
-                        Examples::Open(flags.input, trainee->program(), flags.max_request_size));
-  std::optional<Examples> held_out;
+  LODE_ASSIGN_OR_RETURN(const std::unique_ptr<Batches> examples,
+                        Batches::Open(flags.inputs, flags, trainee->program(), trainee->training(),
+                                      team, /*for_training=*/true));
+  std::unique_ptr<Batches> held_out;
   if (!train.eval.empty()) {
-    LODE_ASSIGN_OR_RETURN(held_out,
-                          Examples::Open(train.eval, trainee->program(), flags.max_request_size));
+    LODE_ASSIGN_OR_RETURN(
+        held_out, Batches::Open(train.eval, flags, trainee->program(), trainee->evaluation(), team,
+                                /*for_training=*/false));
   }
 
-  Cursor cursor(examples.size(), !train.no_shuffle, train.seed);
+  Cursor cursor(examples->size(), examples->fingerprint(), !train.no_shuffle, train.seed);
   const CheckpointNotes& notes = trainee->notes();
   if (const auto position = notes.find(kPositionNote); train.resume && position != notes.end()) {
     LODE_RETURN_IF_ERROR(cursor.Restore(position->second));
   } else if (train.resume && team.leads()) {
     WarnOnce(Cat("there is no run to resume at ", checkpoint, ", so this one starts at step 1"));
   }
-  return Training(flags, *trainee, examples, held_out ? &*held_out : nullptr, std::move(cursor),
+  return Training(flags, *trainee, *examples, held_out.get(), std::move(cursor),
                   /*owns_checkpoint=*/from_checkpoint && notes.contains(kPositionNote))
       .Run();
 }

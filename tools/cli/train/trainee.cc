@@ -62,14 +62,13 @@ absl::StatusOr<std::unique_ptr<Trainee>> Trainee::Open(const std::string& prefix
   return trainee;
 }
 
-absl::StatusOr<std::vector<double>> Trainee::Step(Examples& examples,
-                                                  absl::Span<const int64_t> batch) {
-  return Run(*training_, scope_, examples, batch);
+absl::StatusOr<std::vector<double>> Trainee::Step(Batches& from, const Batch& batch) {
+  return Run(*training_, scope_, from, batch);
 }
 
-absl::StatusOr<std::vector<double>> Trainee::Evaluate(Scope& scope, Examples& examples,
-                                                      absl::Span<const int64_t> batch) {
-  return Run(*evaluation_, scope, examples, batch);
+absl::StatusOr<std::vector<double>> Trainee::Evaluate(Scope& scope, Batches& from,
+                                                      const Batch& batch) {
+  return Run(*evaluation_, scope, from, batch);
 }
 
 TensorMap Trainee::SchedulerSteps() const {
@@ -119,21 +118,23 @@ absl::Status Trainee::PrepareExport(const std::vector<std::string>& fetches) {
 
 absl::Status Trainee::PrepareEvaluation() {
   if (evaluation_) return absl::OkStatus();
-  LODE_ASSIGN_OR_RETURN(const Program test, ForInference(program_, program_.feeds, fetches()));
-  // A rule may be for an op that only training has.
+  totals_ = Totals::Of(program_);
   CompileOptions options = options_;
+  if (totals_.auc) options.fetch.push_back(*totals_.auc);
+  LODE_ASSIGN_OR_RETURN(const Program test, ForInference(program_, program_.feeds, options.fetch));
+  // A rule may be for an op that only training has.
   options.strict = false;
   LODE_ASSIGN_OR_RETURN(evaluation_, Compile(test, options));
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<double>> Trainee::Run(const Plan& plan, Scope& scope, Examples& examples,
-                                                 absl::Span<const int64_t> batch) {
-  LODE_ASSIGN_OR_RETURN(const TensorMap feeds, team_.OwnFeeds(examples, batch, plan.feeds()));
-  const absl::StatusOr<std::vector<Tensor>> outputs = plan.Run(scope, feeds);
+absl::StatusOr<std::vector<double>> Trainee::Run(const Plan& plan, Scope& scope, Batches& from,
+                                                 const Batch& batch) {
+  const absl::StatusOr<std::vector<Tensor>> outputs = plan.Run(scope, batch.feeds);
   if (outputs.ok()) return team_.Means(*outputs);
-  if (team_.alone()) return Blame(outputs.status(), examples, batch);
-  return InContext(outputs.status(), examples.Where(team_.ShareOf(batch)));
+  if (team_.alone()) return Blame(outputs.status(), from, batch);
+  const auto [begin, end] = team_.ShareOf(batch.examples);
+  return InContext(outputs.status(), from.Where(begin, end));
 }
 
 absl::StatusOr<Plan> Trainee::Compile(const Program& program, const CompileOptions& options) const {
@@ -143,20 +144,19 @@ absl::StatusOr<Plan> Trainee::Compile(const Program& program, const CompileOptio
 }
 
 // Tries the examples one by one. If they all fail, the fault may be the batch's or the program's.
-absl::Status Trainee::Blame(const absl::Status& error, Examples& examples,
-                            absl::Span<const int64_t> batch) {
+absl::Status Trainee::Blame(const absl::Status& error, Batches& from, const Batch& batch) {
   absl::Status first;
   bool some_pass = false;
   Scope scope = Snapshot();
-  for (size_t i = 0; i < batch.size() && PrepareEvaluation().ok(); ++i) {
-    const absl::StatusOr<TensorMap> feeds = examples.Batch({batch[i]}, evaluation_->feeds());
+  for (int64_t i = 0; i < batch.examples && PrepareEvaluation().ok(); ++i) {
+    const absl::StatusOr<TensorMap> feeds = from.Example(batch, i);
     if (!feeds.ok()) return feeds.status();
     const absl::Status alone = evaluation_->Run(scope, *feeds).status();
-    first.Update(InContext(alone, examples.Where({batch[i]})));
+    first.Update(InContext(alone, from.Where(i, i + 1)));
     some_pass |= alone.ok();
     if (some_pass && !first.ok()) return first;
   }
-  return InContext(error, examples.Where(batch));
+  return InContext(error, from.Where(0, batch.examples));
 }
 
 }  // namespace lode::cli

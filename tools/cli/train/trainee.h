@@ -9,8 +9,9 @@
 #include "executor/checkpoint.h"
 #include "executor/plan.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/train/examples.h"
+#include "tools/cli/train/batches.h"
 #include "tools/cli/train/team.h"
+#include "tools/cli/train/totals.h"
 
 namespace lode::cli {
 
@@ -26,11 +27,15 @@ class Trainee {
   // Those that were loaded. They are saved again.
   CheckpointNotes& notes() { return notes_; }
 
+  const Plan& training() const { return *training_; }
+  const Plan& evaluation() const { return *evaluation_; }  // With --eval.
+  const Totals& totals() const { return totals_; }
+
   // These two give the mean of each fetch. A step that fails changes nothing.
-  absl::StatusOr<std::vector<double>> Step(Examples& examples, absl::Span<const int64_t> batch);
-  // `scope` is a Snapshot, since a test program may write state too.
-  absl::StatusOr<std::vector<double>> Evaluate(Scope& scope, Examples& examples,
-                                               absl::Span<const int64_t> batch);
+  absl::StatusOr<std::vector<double>> Step(Batches& from, const Batch& batch);
+  // `scope` is a Snapshot, since a test program may write state too. The AUC, if the program has
+  // one, follows the fetches.
+  absl::StatusOr<std::vector<double>> Evaluate(Scope& scope, Batches& from, const Batch& batch);
   // It shares the weights, so drop it before the next step.
   Scope Snapshot() const { return Scope(scope_.tensors()); }
 
@@ -46,10 +51,9 @@ class Trainee {
  private:
   absl::Status PrepareExport(const std::vector<std::string>& fetches);
   absl::Status PrepareEvaluation();
-  absl::StatusOr<std::vector<double>> Run(const Plan& plan, Scope& scope, Examples& examples,
-                                          absl::Span<const int64_t> batch);
-  absl::Status Blame(const absl::Status& error, Examples& examples,
-                     absl::Span<const int64_t> batch);
+  absl::StatusOr<std::vector<double>> Run(const Plan& plan, Scope& scope, Batches& from,
+                                          const Batch& batch);
+  absl::Status Blame(const absl::Status& error, Batches& from, const Batch& batch);
 
   absl::StatusOr<Plan> Compile(const Program& program, const CompileOptions& options) const;
 
@@ -60,6 +64,7 @@ class Trainee {
   CheckpointNotes notes_;
   std::optional<Plan> training_;
   std::optional<Plan> evaluation_;
+  Totals totals_;
   Program exported_;
   std::vector<std::string> scheduler_counters_;
   // By variable, as loaded: a mask may well hold infinities.

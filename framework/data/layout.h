@@ -1,0 +1,69 @@
+// Which part of a file's rows feeds which input, as its first lines or the options say.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "framework/data/cells.h"
+#include "framework/data/read_options.h"
+
+namespace lode::data {
+
+// Fails on a bad option, or an input that no row of text could give.
+absl::StatusOr<RowSpec> MakeRowSpec(ReadOptions options, std::vector<VarDesc> inputs,
+                                    std::vector<std::string> declared);
+
+// How many values make up one row of an input.
+inline int64_t WidthOf(const VarDesc& input) { return input.shape.With(0, 1).numel(); }
+
+struct Layout {
+  enum class Kind {
+    kDelimited,
+    kCountedSlots,  // "1 0 2 71 9": each slot's number of values, and then those.
+    kNamedSlots,    // "click:0 tags:71 tags:9".
+  };
+  struct Field {
+    std::string name;
+    int input = -1;          // Its index, or -1 if nothing needs the field.
+    bool is_single = false;  // It holds one value, which may have spaces in it.
+  };
+
+  Kind kind = Kind::kDelimited;
+  char separator = '\t';
+  std::vector<Field> fields;  // The columns, or the counted slots.
+  std::string header;         // The line, if there is one.
+};
+
+class LayoutFinder {
+ public:
+  explicit LayoutFinder(const RowSpec& spec) : spec_(spec) {}
+
+  // Takes a file's lines that are not blank, until it gives the layout. Unless that has a header,
+  // the last line was the first row.
+  absl::StatusOr<std::optional<Layout>> Offer(std::string_view line, int64_t number);
+  // Says what was wrong with those so far.
+  absl::Status NotFound() const;
+
+ private:
+  // The layout with these fields, of which `lacking` gets the inputs that have none.
+  absl::StatusOr<Layout> Match(const std::vector<std::string>& names,
+                               std::vector<std::string>& lacking) const;
+  absl::StatusOr<std::optional<Layout>> AsHeader(std::string_view line, int64_t number);
+  absl::StatusOr<std::optional<Layout>> AsSlots(std::string_view line) const;
+  absl::StatusOr<std::optional<Layout>> AsGivenColumns(std::string_view line, int64_t number);
+  absl::Status CheckTitles(const Layout& layout);
+  std::string Separators() const;
+
+  const RowSpec& spec_;
+  CellSplitter splitter_;
+  std::vector<std::pair<int64_t, std::string>> passed_;  // By line.
+  // Of the line that came nearest to a header.
+  int64_t nearest_line_ = 0;
+  std::vector<std::string> lacking_;
+};
+
+}  // namespace lode::data

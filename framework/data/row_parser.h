@@ -1,0 +1,40 @@
+// Turns the text of rows into the feeds of a batch.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "framework/data/column.h"
+#include "framework/data/layout.h"
+
+namespace lode::data {
+
+class RowParser {
+ public:
+  explicit RowParser(const RowSpec& spec);
+
+  // A bad row adds nothing, and its error names the file, the line and the column.
+  absl::Status Add(std::string_view row, const Layout& layout, const std::string& file,
+                   int64_t line);
+  // Gives the rows so far, and starts again.
+  absl::StatusOr<TensorMap> Take(bool pin_memory);
+
+ private:
+  absl::Status AddCells(std::string_view row, const Layout& layout);
+  absl::Status AddCountedSlots(std::string_view row, const Layout& layout);
+  absl::Status AddNamedSlots(std::string_view row);
+  absl::Status Complete(const Layout& layout);
+
+  std::vector<Column> columns_;
+  std::unordered_map<std::string_view, Column*> by_name_;
+  CellSplitter splitter_;
+  // Where an error lies: the index of a field, or in named slots the name.
+  size_t field_ = 0;
+  std::string_view slot_;
+};
+
+}  // namespace lode::data
