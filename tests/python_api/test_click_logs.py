@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from test_distributed import LODE, launch
 
@@ -176,6 +177,36 @@ def test_requests_hash_as_python_does(folder):
     request = '{"feeds": {"user": ["zoë", 12, null]}}'
     (result,) = lines("run m --fetch user --input -", request)
     assert result["outputs"][0]["data"] == hash_ids(["zoë", "12", ""]).tolist()
+
+
+def test_unsigned_ids_are_the_same_keys_from_every_source(graph, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ids = static.data("ids", [-1, 1], "int64")
+    rows = static.nn.sparse_embedding(ids, [10, 2])
+    executor = static.Executor()
+    executor.run(static.default_startup_program())
+    static.save_inference_model("m", [ids], [ids + 0, rows], executor)
+    given, keys = [2**64 - 2, 3], [-2, 3]
+    for feed in given, np.array(given, np.uint64), pa.array(given, pa.uint64()):
+        assert lode.load("m")(feed)[0].ravel().tolist() == keys
+    for text in json.dumps({"feeds": {"ids": given}}), f"ids\n{given[0]}\n3":
+        results = lines("run m --input -", text)
+        assert [key for result in results for key in result["outputs"][0]["data"]] == keys
+
+
+def test_the_names_that_paddlerec_uses(python):
+    python("""
+import lode.compat; lode.compat.install()
+import numpy as np, paddle, paddle.distributed.fleet.base.role_maker as role_maker
+from paddle.distributed import fleet
+assert role_maker.PaddleCloudRoleMaker is fleet.PaddleCloudRoleMaker
+assert fleet.util.get_file_shard(["a", "b"]) == ["a", "b"]
+assert paddle.framework.ParamAttr is paddle.ParamAttr
+x = paddle.static.data("x", [-1, 2])
+fetches = [paddle.einsum("ij,kj->ik", x, x).unsqueeze_(0), paddle.multinomial(x, 2, True)]
+products, drawn = paddle.static.Executor().run(feed={"x": [[0, 3], [2, 0]]}, fetch_list=fetches)
+assert products.tolist() == [[[9, 0], [0, 4]]] and drawn.tolist() == [[1, 1], [0, 0]]
+""")
 
 
 def test_a_silent_pipe_holds_back_neither_a_result_nor_a_signal(folder):

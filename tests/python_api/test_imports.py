@@ -21,7 +21,7 @@ def test_every_name_is_there_whichever_module_comes_first(python, first):
 
 def test_no_modules_import_each_other_in_a_circle():
     package = Path(lode.__file__).parent
-    files = [*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/*/*.py")]
+    files = [file for depth in range(4) for file in package.glob("*/" * depth + "*.py")]
     names = {".".join(f.relative_to(package.parent).with_suffix("").parts): f for f in files}
     sources = {name.removesuffix(".__init__"): file for name, file in names.items()}
     imports = {name: set() for name in sources}

@@ -14,5 +14,8 @@ endforeach()
 add_executable(click_bench click_bench.cc)
 target_link_libraries(click_bench PRIVATE lode)
 
+add_executable(file_training file_training.cc)
+target_link_libraries(file_training PRIVATE lode)
+
 add_executable(endurance endurance.cc)
 target_link_libraries(endurance PRIVATE lode absl::str_format)
