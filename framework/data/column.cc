@@ -71,7 +71,12 @@ bool Column::Add(double number) {
 }
 
 bool Column::AddNumber(std::string_view text) {
-  if (double real = 0; is_real_) return ParseWhole(text, real) && Add(real);
+  if (is_real_) {
+    // Logs are full of counts, which are quicker to read as integers.
+    if (uint32_t count = 0; ParseWhole(text, count)) return Add(count);
+    double real = 0;
+    return ParseWhole(text, real) && Add(real);
+  }
   int64_t whole = 0;
   // As in Paddle's slot lines, an int64 takes the bits of an unsigned id.
   if (uint64_t bits = 0; input_->dtype == DType::kInt64 && ParseWhole(text, bits)) {
@@ -128,6 +133,7 @@ absl::Status Column::AddValue(std::string_view text) {
     integers_.push_back(HashId(text));
     return absl::OkStatus();
   }
+  if (text.empty()) return AddMissing(text);
   if (!spec_->options.decimal_comma && AddNumber(text)) return absl::OkStatus();
   return AddUnusualNumber(text);
 }

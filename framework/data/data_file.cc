@@ -75,9 +75,18 @@ absl::Status DataFile::StartFilter(const std::string& command) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, descriptor_, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  // Python ignores this signal, but the command must end when its reader has gone.
+  sigset_t broken_pipe;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigdefault(&attributes, &broken_pipe);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
   const char* arguments[] = {"bash", "-o", "pipefail", "-c", line.c_str(), nullptr};
   const int error =
-      posix_spawnp(&filter_, "bash", &actions, nullptr, const_cast<char**>(arguments), environ);
+      posix_spawnp(&filter_, "bash", &actions, &attributes, const_cast<char**>(arguments), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   close(std::exchange(descriptor_, ends[0]));

@@ -4,6 +4,7 @@ import gzip
 import json
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -144,6 +145,36 @@ def test_ranks_give_the_losses_and_the_auc_of_one_process(folder):
     assert job[-1]["eval"] == pytest.approx(alone[-1]["eval"], abs=1e-3)
 
 
+SHARES = """
+import sys, lode
+x = lode.static.data("label", [-1, 1], "int64")
+datasets = [lode.io.FileDataset("log.csv", [x], 203, split_batches=on) for on in (True, False)]
+lode.distributed.fleet.init(is_collective=True)
+sizes = [batch["label"].shape[0] for dataset in datasets for batch in dataset]
+assert sizes == [101 + lode.distributed.get_rank(), 203], sizes
+assert lode.distributed.fleet.util.get_file_shard("abc") == [["a", "b"], ["c"]][sizes[0] - 101]
+"""
+
+
+def test_ranks_split_a_batch_unless_they_have_their_own_files(folder):
+    launch(2, sys.executable, "-B", "-c", SHARES)
+
+
+def test_inferring_from_a_dataset_counts_but_does_not_train(folder):
+    program, scope = static.default_main_program(), static.global_scope()
+    before = [parameter.get_value().numpy() for parameter in program.all_parameters()]
+    static.Executor().infer_from_dataset(dataset=FileDataset("log.csv", program))
+    assert scope.find_var(folder["count"]).get_tensor().tolist() == [203]
+    for parameter, value in zip(program.all_parameters(), before, strict=True):
+        np.testing.assert_array_equal(parameter.get_value().numpy(), value)
+
+
+def test_a_gpu_trains_on_rows_as_the_cpu_does(folder):
+    line = "train m --input log.csv --eval log.gz"
+    on_cpu, on_gpu = lines(line), lines(f"{line} --place gpu")
+    assert on_gpu[-1]["eval"] == pytest.approx(on_cpu[-1]["eval"], abs=1e-3)
+
+
 def test_a_bad_row_stops_training_where_it_can_go_on(folder, tmp_path):
     whole = lines("train m --input log.csv --no-shuffle --checkpoint whole")
     rows = folder["text"].splitlines(keepends=True)
@@ -152,6 +183,19 @@ def test_a_bad_row_stops_training_where_it_can_go_on(folder, tmp_path):
     assert "log.csv, line 71, column 3 ('label')" in failed.stderr
     (tmp_path / "log.csv").write_text(folder["text"])
     assert lines("train m --input log.csv --no-shuffle --resume") == whole[2:]
+
+
+def test_several_files_are_one_epoch(folder):
+    steps = lines("train m --input log.csv log.gz --eval log.gz log.csv --batch 100")
+    assert len(steps) == 5
+    again = "--input log.csv --input log.gz --eval log.gz --eval log.csv m --batch 100"
+    assert lines(f"train {again}") == steps
+
+
+def test_an_auc_that_is_fetched_is_of_the_whole_file_too(folder):
+    fetch = f"--fetch {folder['loss']} --fetch auc_1.tmp_0"
+    result = lines(f"train m --input log.csv --eval log.csv {fetch}")[-1]["eval"]
+    assert result["metrics"]["auc_1.tmp_0"] == result["auc"] > 0.5
 
 
 def test_no_output_may_replace_one_of_several_inputs(folder):

@@ -97,12 +97,14 @@ void Measure(const std::string& log, int64_t rows, const std::vector<int64_t>& h
   };
   const auto step = [&](const TensorMap& feeds) { Check(plan.Run(scope, feeds)); };
   std::vector<TensorMap> batches;
-  read({.size = kBatch}, [&](TensorMap feeds) { batches.push_back(std::move(feeds)); });
+  read({.size = kBatch, .shuffle = true, .seed = 2},
+       [&](TensorMap feeds) { batches.push_back(std::move(feeds)); });
   std::vector<Way> ways = {
       {"from memory", [&] { std::ranges::for_each(batches, step); }},
       {"from the file, in order", [&] { read({.size = kBatch}, step); }},
       {"indexed and shuffled", [&] { read({.size = kBatch, .shuffle = true}, step); }}};
-  ways[0].epoch();  // So that every way finds the same keys in the table.
+  // Every way finds all the keys in the table, and none meets them in the order of their rows.
+  read({.size = kBatch, .shuffle = true, .seed = 3}, step);
   for (int round = 0; round < kRounds; ++round) {
     for (Way& way : ways) {
       const double wall = SecondsOn(CLOCK_MONOTONIC);
@@ -115,13 +117,13 @@ void Measure(const std::string& log, int64_t rows, const std::vector<int64_t>& h
           std::max(SecondsOn(CLOCK_PROCESS_CPUTIME_ID) - all - way.trainer.back(), 0.0));
     }
   }
-  std::printf("%-24s %10s %10s %16s %16s\n", "", "rows/s", "of memory", "by trainer's CPU",
-              "reader's us/row");
+  std::printf("%-24s %10s %10s %16s %16s %16s\n", "", "rows/s", "of memory", "by trainer's CPU",
+              "trainer's us/row", "reader's us/row");
   for (const Way& way : ways) {
-    std::printf("%-24s %10.0f %9.0f%% %15.0f%% %16.2f\n", way.name, rows / Median(way.wall),
+    std::printf("%-24s %10.0f %9.0f%% %15.0f%% %16.2f %16.2f\n", way.name, rows / Median(way.wall),
                 100 * Median(ways[0].wall) / Median(way.wall),
                 100 * Median(ways[0].trainer) / Median(way.trainer),
-                1e6 * Median(way.reader) / rows);
+                1e6 * Median(way.trainer) / rows, 1e6 * Median(way.reader) / rows);
   }
 }
 

@@ -105,14 +105,14 @@ Example:
 
 constexpr char kTrainHelp[] =
     R"(Each request of --input is one example, {"feeds": {NAME: TENSOR}}, given as a batch of one.
-So is each row of a data file, plain or gzipped. --input and --eval may name several data files,
-by a folder, by a pattern in quotes, or by being given again.
+So is each row of a data file, plain or gzipped. After PREFIX, --input and --eval may each name
+several data files, or a folder of them.
 PREFIX is only read. The result is the checkpoint PREFIX-trained, which is also saved every 30
 seconds and on Ctrl-C. What an earlier run wrote is kept in a folder earlier-run-N.
 
 Examples:
   lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 5 --eval test.jsonl
-  lode train initial --input 'day-*.tsv.gz' --columns label,dense:13,C1..C26 --missing 0
+  lode train initial --input day-*.tsv.gz --columns label,dense:13,C1..C26 --missing 0
   lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 8 --resume \
     --export model --export-fetch probabilities)";
 
@@ -225,6 +225,10 @@ class CommandLine {
   }
 
   int Run(int argc, char** argv) {
+    // Once MODEL has been given, it cannot be taken for a further file, so a shell's pattern works.
+    if (argc > 2 && argv[2][0] != '-') {
+      for (CLI::Option* files : file_lists_) files->allow_extra_args();
+    }
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -325,8 +329,9 @@ class CommandLine {
   }
 
   void AddDataFlags(CLI::App& app) {
-    app.get_option("--input")->take_all()->description(
-        "JSON, an .npz, or data files: CSV, TSV or slots; - is standard input");
+    file_lists_.emplace_back(app.get_option("--input"))
+        ->take_all()
+        ->description("JSON, an .npz, or data files: CSV, TSV or slots; - is standard input");
     data::ReadOptions& rows = flags_.read_options;
     app.add_option("--format", rows.format,
                    "json, csv, tsv or slots; found from the file by default")
@@ -432,6 +437,7 @@ class CommandLine {
         ->excludes(in_order);
     CLI::Option* eval =
         AddRepeated(app, "--eval", "FILE", train.eval, "Evaluate on these after each epoch");
+    file_lists_.push_back(eval);
     count("--eval-every", train.eval_every, 1, "Evaluate every N steps instead")->needs(eval);
     path("--log", "FILE", train.log, "Write each step's line of JSON here");
     path("--checkpoint", "PREFIX", train.checkpoint, "Save here, not as PREFIX-trained");
@@ -457,6 +463,7 @@ class CommandLine {
 
   CLI::App app_{"Lode runs and trains PaddlePaddle programs.", "lode"};
   Flags flags_;
+  std::vector<CLI::Option*> file_lists_;
   Command chosen_ = nullptr;
 };
 

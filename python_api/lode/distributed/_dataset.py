@@ -11,7 +11,8 @@ class QueueDataset:
     """Reads its files in order, as slot lines with one slot for each of `use_var`.
 
     `pipe_command` is run by bash with each file as its standard input, and prints those lines.
-    One thread reads, whatever `thread_num` is.
+    One thread reads, whatever `thread_num` is. As in Paddle, each rank of a job reads all of its
+    own files, which must give every rank the same number of batches.
     """
 
     def __init__(self) -> None:
@@ -48,5 +49,6 @@ class QueueDataset:
             self._batch_size,
             format="slots",
             pipe_command=self._command,
+            split_batches=False,
         )
         return iter(files)

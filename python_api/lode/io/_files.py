@@ -40,7 +40,8 @@ class FileDataset(IterableDataset):
     `files` are paths, folders or patterns. `feed_list` names the inputs to read: it is variables,
     a Program or a loaded Model. The other arguments are the flags of `lode train`, and each pass
     has the order of that command's next epoch. A thread in C++ reads ahead, and pins the batches
-    if the process uses a GPU. In a job of several ranks, each gets its share of every batch.
+    if the process uses a GPU. In a job of several ranks, each gets its share of every batch;
+    turn `split_batches` off if each has files of its own.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class FileDataset(IterableDataset):
         decimal_comma: bool = False,
         pipe_command: str | None = None,
         pin_memory: bool | None = None,
+        split_batches: bool = True,
     ) -> None:
         _check_size(batch_size)
         self._paths = [os.fspath(path) for path in as_list(files)]
@@ -73,20 +75,24 @@ class FileDataset(IterableDataset):
         self._batching = batching = _core.Batching()
         batching.size, batching.shuffle = batch_size, shuffle or shuffle_buffer is not None
         batching.shuffle_buffer = shuffle_buffer
-        batching.share, batching.shares = _core.job_rank() or (0, 1)
-        if batching.shuffle:
-            # The ranks must agree on the order, whether or not their own seeds do.
-            batching.seed = seed if seed is not None else 1 if batching.shares > 1 else next_seed()
-        self._pin = pin_memory
+        self._seed, self._pin, self._split = seed, pin_memory, split_batches
         self._dataset: _core.Dataset | None = None
         self.epoch = 0  # Of the next pass.
 
+    def _open(self) -> _core.Dataset:
+        """Not before the first pass, by when the process has joined its job and used its GPU."""
+        batching = self._batching
+        batching.pin_memory = _core.gpu_is_in_use() if self._pin is None else self._pin
+        if self._split:
+            batching.share, batching.shares = _core.job_rank() or (0, 1)
+        if self._seed is not None:
+            batching.seed = self._seed
+        elif batching.shuffle and batching.shares == 1:  # Ranks must agree on theirs.
+            batching.seed = next_seed()
+        return _core.Dataset.open(self._paths, *self._inputs, self._options, batching)
+
     def __iter__(self) -> Iterator[dict[str, Tensor]]:
-        if self._dataset is None:
-            self._batching.pin_memory = _core.gpu_is_in_use() if self._pin is None else self._pin
-            self._dataset = _core.Dataset.open(
-                self._paths, *self._inputs, self._options, self._batching
-            )
+        self._dataset = self._dataset or self._open()
         batches = self._dataset.read(self.epoch)
         self.epoch += 1
         while (feeds := batches.next()) is not None:
