@@ -35,4 +35,7 @@ target_sources(lode_ops PRIVATE ${simd_sources})
 target_compile_options(lode_ops PRIVATE -ffp-contract=off)
 
 target_include_directories(lode_ops PUBLIC "${LODE_GENERATED_DIR}")
-target_link_libraries(lode_ops PUBLIC lode_framework PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
+# Eigen and xxHash are used as headers, so neither is needed at run time.
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+target_compile_definitions(lode_ops PRIVATE EIGEN_MPL2_ONLY EIGEN_NO_DEBUG)
+target_link_libraries(lode_ops PUBLIC lode_framework PRIVATE Eigen3::Eigen hwy::hwy ${CMAKE_DL_LIBS})

@@ -20,6 +20,9 @@ class BlockImporter::AliasTranslation final : public Translation {
     const absl::StatusOr<Value*> value = importer_.Read(variable);
     return value.ok() && (*value)->typed ? &(*value)->type : nullptr;
   }
+  const VarDesc* Declared(const std::string& variable) const override {
+    return importer_.source_.program.FindVar(variable, importer_.block_);
+  }
   std::string Temporary() override { return Cat(op().type, "@", importer_.temporaries_++); }
 
  private:
@@ -104,6 +107,12 @@ absl::Status BlockImporter::AddNode(const OpDef& def, const OpDesc& op) {
     if (const int slot = def.InputIndex("Array"); slot >= 0) input_names[slot] = out->second;
   }
   LODE_RETURN_IF_ERROR(CheckArrays(def, op));
+  for (size_t i = 0; i < input_names.size(); ++i) {
+    // A file may leave out a required attribute that a tensor overrides anyway.
+    const int attr = def.inputs[i].attr;
+    if (attr >= 0 && def.attrs[attr].required && !input_names[i].empty())
+      node.attrs.emplace(def.attrs[attr].name, 0);
+  }
   for (const std::vector<std::string>& names : input_names) {
     std::vector<Value*>& slot = node.inputs.emplace_back();
     for (const std::string& name : names) {

@@ -45,6 +45,9 @@ class Translation {
   // The dtype, rank, LoD depth and Known sizes that a variable will have, or null if unforeseeable.
   virtual const Operand* TypeOf(const std::string& variable) = 0;
 
+  // What a loaded file says of a variable, which may be stale. Null if there is no such file.
+  virtual const VarDesc* Declared(const std::string& /*variable*/) const { return nullptr; }
+
   // A name for a value that passes between emitted ops.
   virtual std::string Temporary() = 0;
 
@@ -56,6 +59,7 @@ class Translation {
   std::string Emit(std::string type, SlotMap inputs, AttrMap attrs = {}, std::string out = {});
 
   const absl::Status& status() const { return status_; }
+  void Fail(const absl::Status& error) { status_.Update(error); }
 
  private:
   virtual absl::Status Import(const OpDesc& op) = 0;

@@ -38,6 +38,15 @@ bool Allows(const ExtraAttrDef& extra, const Attribute& value) {
   });
 }
 
+// Whether `attr` is an enum that has no such value.
+bool LacksChoice(const AttrDef* attr, const Attribute& value) {
+  if (attr == nullptr || attr->type != FieldType::kEnum) return false;
+  const std::string wanted = Cat("|", value, "|");
+  return std::ranges::none_of(attr->choices, [&](std::string_view spellings) {
+    return Cat("|", spellings, "|").find(wanted) != std::string::npos;
+  });
+}
+
 // The inputs and attributes that an op of one type may have.
 class Vocabulary {
  public:
@@ -118,7 +127,9 @@ const AliasDef* AliasFor(const OpDesc& op) {
   }
   for (const std::string_view name : alias->attrs) {
     const auto given = op.attrs.find(name);
-    if (given != op.attrs.end() && !plain.Takes(name, given->second)) return alias;
+    if (given == op.attrs.end()) continue;
+    if (!plain.Takes(name, given->second) || LacksChoice(def->FindAttr(name), given->second))
+      return alias;
   }
   return nullptr;
 }

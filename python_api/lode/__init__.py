@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         device,
         distributed,
         framework,
+        geometric,
         inference,
         io,
         linalg,
@@ -34,8 +35,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = [
-    "compat", "device", "distributed", "framework", "inference", "io", "linalg", "metric", "nn",
-    "optimizer", "regularizer", "static", "tables", "tensor", "utils",
+    "compat", "device", "distributed", "framework", "geometric", "inference", "io", "linalg",
+    "metric", "nn", "optimizer", "regularizer", "static", "tables", "tensor", "utils",
 ]  # fmt: skip
 
 

@@ -7,6 +7,7 @@
 #include "executor/plan.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
+#include "framework/op/support.h"
 #include "tests/support/batch_rule_check.h"
 #include "tests/support/fuzz_case.h"
 #include "tests/support/gradient_check.h"
@@ -100,7 +101,7 @@ std::vector<Tensor> OpTest::Run(const std::vector<std::string>& slots) const {
     SCOPED_TRACE("on the " + name);
     ExpectAllNear(Must(RunWith(slots, options)), reference, slots, tolerance_);
   }
-  if (FindOp(type_) != nullptr) {
+  if (AliasFor(MakeProgram(slots).blocks[0].ops[0]) == nullptr) {
     CheckBuildTimeInference(slots, reference);
     CheckFloat64(slots, reference);
     CheckRunsOnGpu(slots, reference);
@@ -112,7 +113,9 @@ std::vector<Tensor> OpTest::Run(const std::vector<std::string>& slots) const {
 
 std::string OpTest::FirstOutputSlot() const {
   const OpDef* def = FindOp(type_);
-  return def != nullptr ? std::string(def->outputs[0].name) : "Out";
+  if (def != nullptr) return std::string(def->outputs[0].name);
+  const AliasDef* composite = FindComposite(type_);
+  return composite != nullptr ? std::string(composite->outputs[0].name) : "Out";
 }
 
 Program OpTest::MakeProgram(const std::vector<std::string>& slots) const {

@@ -40,7 +40,7 @@ class RecordedCases : public testing::TestWithParam<Path> {
 
   void CheckOp(const fs::path& op) {
     for (const fs::path& cases : SortedEntries(op)) {
-      if (cases.extension() == ".jsonl")
+      if (cases.extension() == ".jsonl" && cases != passed_over_)
         Check(fs::path(cases).replace_extension(".pdmodel"), cases);
     }
   }
@@ -54,6 +54,7 @@ class RecordedCases : public testing::TestWithParam<Path> {
   }
 
   fs::path shared_;
+  fs::path passed_over_;
   int checked_ = 0;
 };
 
@@ -85,12 +86,17 @@ TEST_P(RecordedCases, OfModels) {
   EXPECT_GT(checked_, 0);
 }
 
-TEST_P(RecordedCases, OfQuantisedOpsAndModels) {
+TEST_P(RecordedCases, OfMoreOps) {
+  // Its NumPy reference gives float32 for int64 instances, whose dtype Paddle's kernel keeps.
+  passed_over_ = shared_ / "more-ops" / "filter_by_instag" / "1.jsonl";
   for (const fs::path& op : SortedEntries(shared_ / "more-ops")) {
-    if (op.filename().string().find("quantize") != std::string::npos) CheckOp(op);
+    if (fs::is_directory(op)) CheckOp(op);
   }
   EXPECT_GT(checked_, 0);
-  if (GetParam().on_gpu) return;
+}
+
+TEST_P(RecordedCases, OfQuantisedModels) {
+  if (GetParam().on_gpu) GTEST_SKIP();
   for (const char* name : {"ocr-v3-det-slim", "ocr-v3-rec-slim", "resnet50-int8"})
     CheckModel(shared_ / "published" / name);
 }

@@ -2,23 +2,11 @@
 #include <cmath>
 
 #include "ops/creation/args.h"
+#include "ops/creation/kernels/diagonals.h"
 #include "ops/shape/kernels/constants.h"
 #include "ops/shape/kernels/entries.h"
 
 namespace lode::kernels {
-namespace {
-
-// The elements of a matrix whose column less their row is `offset`.
-StridedView DiagonalOf(const Operand& matrix, int64_t offset) {
-  const StridedView whole(matrix);
-  const int64_t row = std::clamp<int64_t>(-offset, 0, whole.sizes[0]);
-  const int64_t column = std::clamp<int64_t>(offset, 0, whole.sizes[1]);
-  const int64_t length = std::min(whole.sizes[0] - row, whole.sizes[1] - column);
-  StridedView diagonal = whole.Narrowed(0, row, length).Narrowed(1, column, length).WithoutAxes();
-  return diagonal.AddAxis(length, whole.strides[0] + whole.strides[1]);
-}
-
-}  // namespace
 
 absl::Status Infer(const EyeArgs& op) {
   const int64_t rows = op.attrs.num_rows;

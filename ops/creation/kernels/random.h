@@ -50,4 +50,17 @@ class RandomSource {
   RandomKind kind_;
 };
 
+class RandomIntegers {
+ public:
+  explicit RandomIntegers(int64_t seed);
+
+  // One of the `count` integers from `low` on. The bias is at most `count` in 2^64.
+  LODE_HOST_DEVICE int64_t At(int64_t position, int64_t low, uint64_t count) const {
+    return static_cast<int64_t>(low + SplitMix(key_ + kSplitMixStep * position) % count);
+  }
+
+ private:
+  uint64_t key_;
+};
+
 }  // namespace lode::kernels

@@ -23,6 +23,8 @@ void FollowFill(BatchCall& call) {
 
 void FollowRandom(BatchCall& call) { FollowNewTensor(call, call.attrs_as<RandomAttrs>().shape); }
 
+void FollowRandint(BatchCall& call) { FollowNewTensor(call, call.attrs_as<RandintAttrs>().shape); }
+
 void FollowFillBatchSizeLike(BatchCall& call) {
   const auto& attrs = call.attrs_as<FillConstantBatchSizeLikeAttrs>();
   BatchOperand& x = call.first();

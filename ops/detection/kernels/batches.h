@@ -29,4 +29,19 @@ inline absl::StatusOr<absl::Span<const int64_t>> BoxOffsetsOf(const Operand& box
   return absl::MakeConstSpan(offsets, images + 1);
 }
 
+// For the ops that pool a grid of bins in each box of an image.
+template <class Args>
+absl::Status InferRoiBins(const Args& op) {
+  LODE_RETURN_IF_ERROR(CheckRank("X", op.x, 4));
+  LODE_RETURN_IF_ERROR(CheckShape("ROIs", op.rois, {kUnknown, 4}));
+  LODE_REQUIRE(op.attrs.pooled_height > 0 && op.attrs.pooled_width > 0, "the pooled size is ",
+               op.attrs.pooled_height, " by ", op.attrs.pooled_width, ", but must be positive");
+  const int64_t images = ImageCountOf(op.rois, op.rois_num);
+  LODE_REQUIRE(Compatible(images, op.x.rows()), "X has ", op.x.rows(),
+               " images, but the boxes are of ", images,
+               "; give RoisNum, or a LoD on ROIs, with one entry for each image");
+  op.out.shape = {op.rois.rows(), op.x.shape[1], op.attrs.pooled_height, op.attrs.pooled_width};
+  return absl::OkStatus();
+}
+
 }  // namespace lode::kernels

@@ -133,18 +133,9 @@ absl::Status AlignRois(const RoiAlignArgs& op, absl::Span<const int64_t> offsets
 
 absl::Status Infer(const RoiAlignArgs& op) {
   const RoiAlignAttrs& attrs = op.attrs;
-  LODE_RETURN_IF_ERROR(CheckRank("X", op.x, 4));
-  LODE_RETURN_IF_ERROR(CheckShape("ROIs", op.rois, {kUnknown, 4}));
-  LODE_REQUIRE(attrs.pooled_height > 0 && attrs.pooled_width > 0, "the pooled size is ",
-               attrs.pooled_height, " by ", attrs.pooled_width, ", but must be positive");
   LODE_REQUIRE(attrs.sampling_ratio <= kMaxSamplingRatio, "sampling_ratio is ",
                attrs.sampling_ratio, ", but may be at most ", kMaxSamplingRatio);
-  const int64_t images = ImageCountOf(op.rois, op.rois_num);
-  LODE_REQUIRE(Compatible(images, op.x.rows()), "X has ", op.x.rows(),
-               " images, but the boxes are of ", images,
-               "; give RoisNum, or a LoD on ROIs, with one entry for each image");
-  op.out.shape = {op.rois.rows(), op.x.shape[1], attrs.pooled_height, attrs.pooled_width};
-  return absl::OkStatus();
+  return InferRoiBins(op);
 }
 
 absl::Status RunCpu(const RoiAlignArgs& op) {

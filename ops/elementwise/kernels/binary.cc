@@ -1,5 +1,7 @@
 #include "ops/elementwise/kernels/binary.h"
 
+#include "ops/elementwise/kernels/cast.h"
+
 namespace lode::kernels {
 namespace {
 
@@ -11,6 +13,14 @@ absl::Status InferPairs(const Args& op) {
 
 template <class Args>
 absl::Status ApplyToPairs(const Args& op) {
+  if (IsNarrowInteger(op.x.dtype)) {
+    const Operand x = ConvertedTo(DType::kInt32, op.x, op.scratch);
+    const Operand y = ConvertedTo(DType::kInt32, op.y, op.scratch);
+    return ComputeAs(op.out.dtype == DType::kBool ? DType::kBool : x.dtype, op.out, op.scratch,
+                     [&](Operand& out) {
+                       return ApplyToPairs(Args{x, y, out, op.attrs, op.scratch});
+                     });
+  }
   const Broadcast layout(op.x.shape, op.y.shape, op.attrs.axis);
   return VisitNumberOrBool(op.x.dtype, [&]<class T>(T) {
     return Visit(op.attrs.kind, [&]<class Kind>(Kind) {

@@ -25,6 +25,7 @@ LODE_BINARY(Number, kElementwiseMin) { return Minimum(x, y); }
 LODE_BINARY(Number, kElementwiseFmax) { return x > y || IsNaN(y) ? x : y; }
 LODE_BINARY(Number, kElementwiseFmin) { return x < y || IsNaN(y) ? x : y; }
 LODE_BINARY(Number, kElementwisePow) { return Power(x, y); }
+LODE_BINARY(Number, kElementwiseHeaviside) { return x == 0 || IsNaN(x) ? Plus(x, y) : x > 0; }
 LODE_BINARY(std::integral, kBitwiseAnd) { return x & y; }
 LODE_BINARY(std::integral, kBitwiseOr) { return x | y; }
 LODE_BINARY(std::integral, kBitwiseXor) { return x ^ y; }
@@ -74,6 +75,7 @@ LODE_BINARY_DERIVATIVES(kElementwiseMax) { return DerivativesOfChoice<T>(x > y);
 LODE_BINARY_DERIVATIVES(kElementwiseMin) { return DerivativesOfChoice<T>(x < y); }
 LODE_BINARY_DERIVATIVES(kElementwiseFmax) { return DerivativesOfChoice<T>(x >= y || IsNaN(y)); }
 LODE_BINARY_DERIVATIVES(kElementwiseFmin) { return DerivativesOfChoice<T>(x <= y || IsNaN(y)); }
+LODE_BINARY_DERIVATIVES(kElementwiseHeaviside) { return {0, static_cast<T>(x == 0)}; }
 LODE_BINARY_DERIVATIVES(kElementwisePow) {
   return {PowerDerivative(x, y), x == 0 ? 0 : Power(x, y) * std::log(x)};
 }

@@ -18,6 +18,24 @@ void CastElements(const Operand& x, DType dtype, void* out) {
   });
 }
 
+Operand ConvertedTo(DType dtype, const Operand& x, Scratch& scratch) {
+  Operand converted = {.dtype = dtype, .shape = x.shape, .data = x.data};
+  if (dtype == x.dtype) return converted;
+  converted.data = scratch.Take<std::byte>(static_cast<int64_t>(converted.byte_size()));
+  CastElements(x, dtype, converted.data);
+  return converted;
+}
+
+absl::Status ComputeAs(DType dtype, Operand& out, Scratch& scratch,
+                       absl::FunctionRef<absl::Status(Operand&)> compute) {
+  if (dtype == out.dtype) return compute(out);
+  Operand result = {.dtype = dtype, .shape = out.shape};
+  result.data = scratch.Take<std::byte>(static_cast<int64_t>(result.byte_size()));
+  LODE_RETURN_IF_ERROR(compute(result));
+  CastElements(result, out.dtype, out.data);
+  return absl::OkStatus();
+}
+
 absl::Status Infer(const CastArgs& op) {
   op.out.ShapeLike(op.x);
   op.out.dtype = op.attrs.out_dtype;

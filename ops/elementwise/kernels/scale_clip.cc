@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/elementwise/kernels/cast.h"
 #include "ops/elementwise/kernels/scale_clip.h"
 #include "ops/simd/arrays/elementwise.h"
 #include "ops/simd/arrays/gradients.h"
@@ -23,6 +24,12 @@ absl::Status Infer(const ScaleArgs& op) {
 }
 
 absl::Status RunCpu(const ScaleArgs& op) {
+  if (IsNarrowInteger(op.x.dtype)) {
+    const Operand x = ConvertedTo(DType::kInt32, op.x, op.scratch);
+    return ComputeAs(x.dtype, op.out, op.scratch, [&](Operand& out) {
+      return RunCpu(ScaleArgs{x, out, op.attrs, op.scratch});
+    });
+  }
   MapNumbers<Scaler>(op);
   return absl::OkStatus();
 }

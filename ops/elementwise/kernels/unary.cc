@@ -1,6 +1,7 @@
 #include "ops/elementwise/kernels/unary.h"
 
 #include "framework/base/parallel.h"
+#include "ops/elementwise/kernels/cast.h"
 #include "ops/elementwise/rewrites/activation.h"
 #include "ops/simd/arrays/elementwise.h"
 #include "ops/simd/arrays/gradients.h"
@@ -13,6 +14,13 @@ constexpr int64_t kCostOfScalarFunction = 8;
 template <class Args>
 absl::Status MapElements(const Args& op) {
   using Attrs = std::remove_cvref_t<decltype(op.attrs)>;
+  if (IsNarrowInteger(op.x.dtype)) {
+    const Operand x = ConvertedTo(DType::kInt32, op.x, op.scratch);
+    return ComputeAs(op.out.dtype == DType::kBool ? DType::kBool : x.dtype, op.out, op.scratch,
+                     [&](Operand& out) {
+                       return MapElements(Args{x, out, op.attrs, op.scratch});
+                     });
+  }
   return VisitNumberOrBool(op.x.dtype, [&]<class T>(T) {
     return Visit(op.attrs.kind, [&]<class Kind>(Kind kind) {
       static_assert(HasUnaryFunctor<Kind, float, Attrs> || HasUnaryFunctor<Kind, int64_t, Attrs>,

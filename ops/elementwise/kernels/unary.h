@@ -8,6 +8,7 @@
 #include "framework/op/convert.h"
 #include "ops/elementwise/args.h"
 #include "ops/elementwise/kernels/scalar.h"
+#include "ops/elementwise/kernels/special.h"
 
 namespace lode::kernels {
 
@@ -120,6 +121,12 @@ LODE_UNARY(kReciprocal) { return 1 / x; }
 LODE_DERIVATIVE_AT_Y(kReciprocal) { return -y * y; }
 LODE_UNARY(kErf) { return std::erf(x); }
 LODE_DERIVATIVE_AT_X(kErf) { return 2 * std::numbers::inv_sqrtpi_v<T> * std::exp(-x * x); }
+LODE_UNARY(kErfinv) { return static_cast<T>(InverseErf(x)); }
+LODE_DERIVATIVE_AT_Y(kErfinv) { return std::exp(y * y) / (2 * std::numbers::inv_sqrtpi_v<T>); }
+LODE_UNARY(kLgamma) { return static_cast<T>(LogGamma(x)); }
+LODE_DERIVATIVE_AT_X(kLgamma) { return static_cast<T>(DigammaOf(x)); }
+LODE_UNARY(kDigamma) { return static_cast<T>(DigammaOf(x)); }
+LODE_DERIVATIVE_AT_X(kDigamma) { return static_cast<T>(TrigammaOf(x)); }
 LODE_UNARY(kSin) { return std::sin(x); }
 LODE_DERIVATIVE_AT_X(kSin) { return std::cos(x); }
 LODE_UNARY(kCos) { return std::cos(x); }
@@ -145,6 +152,7 @@ LODE_DERIVATIVE_AT_X(kAtanh) { return 1 / (1 - x * x); }
 LODE_UNARY(kFloor) { return std::floor(x); }
 LODE_UNARY(kCeil) { return std::ceil(x); }
 LODE_UNARY(kTrunc) { return std::trunc(x); }
+LODE_UNARY_OF(std::signed_integral, kTrunc) { return x; }
 LODE_UNARY(kRound) { return std::round(x); }
 
 LODE_UNARY_OF(Number, kAbs) { return x <= 0 ? Plus<T>(Negative(x), 0) : x; }  // Never -0.

@@ -3,6 +3,7 @@
 #include "ops/cuda/sort.h"
 #include "ops/elementwise/cuda/optional.h"
 #include "ops/indexing/cuda/picks.h"
+#include "ops/indexing/kernels/corner.h"
 
 namespace lode::kernels {
 namespace {
@@ -187,15 +188,25 @@ absl::Status RunCuda(const IndexAddArgs& op, cuda::Context& gpu) {
 
 absl::Status RunCuda(const PutAlongAxisArgs& op, cuda::Context& gpu) {
   const int axis = WrapAxis(op.attrs.axis, op.input.rank());
+  Corner value(op.value, op.index.shape, op.scratch);
+  LODE_RETURN_IF_ERROR(WithGpuCopier(gpu, [&](Copier& copier) { return value.Read(copier); }));
   return ScatterOnGpu(GatherMap::ElementsAlongAxis(op.input.shape, op.index, axis), op.input,
-                      op.value, op.attrs.reduce, op.result, op.scratch, gpu);
+                      value.dense(), op.attrs.reduce, op.result, op.scratch, gpu);
 }
 
 absl::Status RunCuda(const PutAlongAxisBackwardArgs& op, cuda::Context& gpu) {
   const int axis = WrapAxis(op.attrs.axis, op.input.rank());
-  return ScatterBackwardOnGpu(GatherMap::ElementsAlongAxis(op.input.shape, op.index, axis),
-                              op.attrs.reduce, op.input, op.value, op.d_result, op.d_input,
-                              op.d_value, op.scratch, gpu);
+  Corner value(op.value, op.index.shape, op.scratch);
+  LODE_RETURN_IF_ERROR(WithGpuCopier(gpu, [&](Copier& copier) { return value.Read(copier); }));
+  const auto run = [&](Operand* d_value) {
+    return ScatterBackwardOnGpu(GatherMap::ElementsAlongAxis(op.input.shape, op.index, axis),
+                                op.attrs.reduce, op.input, value.dense(), op.d_result, op.d_input,
+                                d_value, op.scratch, gpu);
+  };
+  if (op.d_value == nullptr) return run(nullptr);
+  Corner d_value(*op.d_value, op.index.shape, op.scratch);
+  LODE_RETURN_IF_ERROR(run(&d_value.dense()));
+  return WithGpuCopier(gpu, [&](Copier& copier) { return d_value.Write(copier); });
 }
 
 }  // namespace lode::kernels

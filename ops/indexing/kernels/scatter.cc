@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "ops/indexing/args.h"
+#include "ops/indexing/kernels/corner.h"
 #include "ops/indexing/kernels/gather_map.h"
 #include "ops/shape/kernels/broadcast_bytes.h"
 #include "ops/shape/kernels/copier.h"
@@ -125,13 +126,20 @@ absl::Status Infer(const PutAlongAxisArgs& op) {
   if (op.attrs.reduce != ScatterRule::kAssign)
     LODE_RETURN_IF_ERROR(CheckCombinable(op.input.dtype));
   op.result.ShapeLike(op.input);
-  return CheckShape("Value", op.value, op.index.shape);
+  bool covers = op.value.rank() == op.index.rank();
+  for (int axis = 0; covers && axis < op.index.rank(); ++axis)
+    covers = !Known(op.value.shape[axis]) || op.value.shape[axis] >= op.index.shape[axis];
+  LODE_REQUIRE(covers, "input Value has shape ", op.value.shape, ", but must have shape ",
+               op.index.shape, " or a larger one");
+  return absl::OkStatus();
 }
 
 absl::Status RunCpu(const PutAlongAxisArgs& op) {
   GatherMap map = GatherMap::ElementsAlongAxis(op.input.shape, op.index,
                                                WrapAxis(op.attrs.axis, op.input.rank()));
-  const void* values = BeginScatter(op.input, op.value, map, op.result, op.scratch);
+  Corner value(op.value, op.index.shape, op.scratch);
+  LODE_RETURN_IF_ERROR(value.Read(HostCopier()));
+  const void* values = BeginScatter(op.input, value.dense(), map, op.result, op.scratch);
   return ScatterByMap(map, values, op.attrs.reduce, op.result);
 }
 
@@ -139,8 +147,13 @@ absl::Status RunCpu(const PutAlongAxisBackwardArgs& op) {
   const GatherMap map = GatherMap::ElementsAlongAxis(op.input.shape, op.index,
                                                      WrapAxis(op.attrs.axis, op.input.rank()));
   Operand d_input = BeginScatterBackward(op.d_result, op.d_input, op.scratch);
-  return ScatterByMapBackward(map, op.value.data, op.attrs.reduce, op.input, d_input,
-                              GradientOrScratch(op.d_value, op.value, op.scratch).data, op.scratch);
+  const Operand whole_gradient = GradientOrScratch(op.d_value, op.value, op.scratch);
+  Corner value(op.value, op.index.shape, op.scratch);
+  Corner d_value(whole_gradient, op.index.shape, op.scratch);
+  LODE_RETURN_IF_ERROR(value.Read(HostCopier()));
+  LODE_RETURN_IF_ERROR(ScatterByMapBackward(map, value.dense().data, op.attrs.reduce, op.input,
+                                            d_input, d_value.dense().data, op.scratch));
+  return d_value.Write(HostCopier());
 }
 
 absl::Status Infer(const IndexAddArgs& op) {

@@ -95,12 +95,19 @@ absl::StatusOr<std::string> LabelsOfTerm(const std::string& term, int64_t hidden
                "' may hold only letters and '...'");
   LODE_REQUIRE(hidden >= 0, "'", term, "' has more labels than its operand has axes");
   const std::string ellipsis(kEllipsisLabels.substr(kEllipsisLabels.size() - hidden));
-  std::string labels = absl::StrReplaceAll(term, {{"...", ellipsis}});
-  for (const char label : labels) {
-    LODE_REQUIRE(PositionsOf(labels, label).size() == 1, "'", term,
-                 "' repeats a label, and Lode's einsum takes no diagonals");
+  return absl::StrReplaceAll(term, {{"...", ellipsis}});
+}
+
+// Takes diagonals until no label repeats.
+LabelledTensor WithDistinctLabels(Translation& t, LabelledTensor x) {
+  for (const char label : std::string(x.labels)) {
+    const std::vector<int32_t> axes = PositionsOf(x.labels, label);
+    if (axes.size() < 2) continue;
+    x.variable = t.Emit("diagonal", {{"Input", {x.variable}}},
+                        {{"axis1", axes[0]}, {"axis2", axes[1]}, {"square", true}});
+    x.labels.erase(axes[1], 1).erase(axes[0], 1).push_back(label);
   }
-  return labels;
+  return x;
 }
 
 }  // namespace
@@ -128,7 +135,7 @@ absl::Status TranslateEinsum(Translation& t) {
     LODE_ASSIGN_OR_RETURN(const std::string labels, LabelsOfTerm(terms[i], hidden));
     LODE_REQUIRE(type == nullptr || std::ssize(labels) == type->rank(), "'", terms[i],
                  "' does not fit operand ", i, ", of rank ", type->rank());
-    operands.push_back({variables[i], labels});
+    operands.push_back(WithDistinctLabels(t, {variables[i], labels}));
     all += labels;
     most_hidden = std::max(most_hidden, hidden);
   }
@@ -141,6 +148,10 @@ absl::Status TranslateEinsum(Translation& t) {
   std::sort(once.begin(), once.end());
   LODE_ASSIGN_OR_RETURN(const std::string wanted,
                         LabelsOfTerm(sides.size() == 2 ? sides[1] : "..." + once, most_hidden));
+  for (const char label : wanted) {
+    LODE_REQUIRE(PositionsOf(wanted, label).size() == 1, "the result of '", equation,
+                 "' repeats a label");
+  }
   LODE_REQUIRE(LabelsIn(wanted, all) == wanted, "the result of '", equation,
                "' has a label that no operand has");
 

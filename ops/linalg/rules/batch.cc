@@ -44,4 +44,6 @@ void FollowMatmul(BatchCall& call) {
   call.Follow(y, axis);
 }
 
+void FollowSquareMatrices(BatchCall& call) { FollowAcross(call, {-2, -1}); }
+
 }  // namespace lode::kernels

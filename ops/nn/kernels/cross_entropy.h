@@ -49,7 +49,7 @@ struct ClassLines {
         scores(task.scores.as<T>()),
         labels(task.label.data),
         soft(task.soft_label),
-        narrow(task.label.dtype == DType::kInt32),
+        label_dtype(task.label.dtype),
         logits(task.kind == Scores::kLogits),
         logarithms(task.kind != Scores::kProbabilities),
         ignore_index(task.ignore_index) {}
@@ -58,8 +58,11 @@ struct ClassLines {
 
   // These three are for hard labels.
   LODE_HOST_DEVICE int64_t Label(int64_t line) const {
-    return narrow ? static_cast<const int32_t*>(labels)[line]
-                  : static_cast<const int64_t*>(labels)[line];
+    if (label_dtype == DType::kInt64) return static_cast<const int64_t*>(labels)[line];
+    if (label_dtype == DType::kInt32) return static_cast<const int32_t*>(labels)[line];
+    if (label_dtype == DType::kInt16) return static_cast<const int16_t*>(labels)[line];
+    if (label_dtype == DType::kUInt8) return static_cast<const uint8_t*>(labels)[line];
+    return static_cast<const int8_t*>(labels)[line];
   }
   // The offset of the labelled class, or -1 if the label is ignored or is no class.
   LODE_HOST_DEVICE int64_t Target(int64_t line) const {
@@ -101,7 +104,7 @@ struct ClassLines {
   const T* scores;
   const void* labels;
   bool soft;
-  bool narrow;
+  DType label_dtype;
   bool logits;
   bool logarithms;  // Of probabilities, which as logits are not yet normalised.
   int64_t ignore_index;

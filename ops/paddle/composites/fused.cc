@@ -5,6 +5,7 @@
 #include "framework/graph/translation.h"
 #include "ops/paddle/args.h"
 #include "ops/paddle/composites/chain.h"
+#include "ops/paddle/composites/heads.h"
 
 namespace lode::kernels {
 namespace {
@@ -70,6 +71,7 @@ absl::Status TranslateFusedTranspose(Translation& t) {
 absl::Status TranslateFusedMatmul(Translation& t) {
   // A fused_matmul that was once a matmul still has that op's attributes, which Paddle passes over.
   const bool old = t.op().type == "matmul";
+  if (t.Integer("head_number", 1) != 1) return TranslateMatmulOfHeads(t);
   const OpDesc product = {"matmul_v2",
                           {{"X", {ArrangedFactor(t, "X")}}, {"Y", {ArrangedFactor(t, "Y")}}},
                           {},

@@ -1,4 +1,5 @@
 #include "framework/graph/translation.h"
+#include "ops/elementwise/composites/expr.h"
 #include "ops/reduce/args.h"
 
 namespace lode::kernels {
@@ -28,6 +29,24 @@ absl::Status TranslateSquaredL2Norm(Translation& t) {
                                  {{"reduce_all", true}});
   t.Emit("reshape2", {{"X", {sum}}}, {{"shape", std::vector<int32_t>{1}}}, t.Output("Out"));
   return absl::OkStatus();
+}
+
+absl::Status TranslateL1Norm(Translation& t) {
+  return Expr::Input(t, "X").Then("abs").Sum().WriteTo("Out");
+}
+
+absl::Status TranslateDist(Translation& t) {
+  const Expr gaps = (Expr::Input(t, "X") - Expr::Input(t, "Y")).Reshape({-1});
+  return gaps.Then("p_norm", {{"porder", t.Real("p", 2)}}).WriteTo("Out");
+}
+
+absl::Status TranslateClipByNorm(Translation& t) {
+  const double limit = t.Real("max_norm", 0);
+  LODE_REQUIRE(limit > 0, "max_norm is ", limit, ", but must be positive");
+  const Expr x = Expr::Input(t, "X");
+  const Expr norm = x.Reshape({-1}).Then("p_norm");
+  const Expr most = norm.Filled(limit);
+  return (x * (most / norm.With("elementwise_max", most))).WriteTo("Out");
 }
 
 }  // namespace lode::kernels

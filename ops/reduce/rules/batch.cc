@@ -51,4 +51,18 @@ void FollowCumsum(BatchCall& call) {
   if (call.IsFixed("axis") && !attrs.flatten) FollowAcross(call, {attrs.axis});
 }
 
+void FollowRunningExtreme(BatchCall& call) {
+  FollowAcross(call, {call.attrs_as<RunningExtremeAttrs>().axis});
+}
+
+void FollowLogcumsumexp(BatchCall& call) {
+  const auto& attrs = call.attrs_as<LogcumsumexpAttrs>();
+  if (!attrs.flatten) FollowAcross(call, {attrs.axis});
+}
+
+void FollowMode(BatchCall& call) {
+  const auto& attrs = call.attrs_as<ModeAttrs>();
+  FollowReduction(call, {attrs.axis}, attrs.keepdim);
+}
+
 }  // namespace lode::kernels

@@ -23,6 +23,14 @@ bool WritesOnlyParameters(const OpDesc& op, const Program& program) {
   return written > 0;
 }
 
+// An optimizer's op that writes its result to another variable changes no parameter.
+bool StepsItsParameter(const OpDesc& op) {
+  const auto before = op.inputs.find("Param");
+  const auto after = op.outputs.find("ParamOut");
+  return after != op.outputs.end() &&
+         (before == op.inputs.end() || before->second == after->second);
+}
+
 // The positions of a block's updates: an optimizer's ops, and the user's own writes to parameters
 // after the backward pass has begun.
 std::vector<ptrdiff_t> ParameterUpdates(const Block& block, const Program& program) {
@@ -30,7 +38,7 @@ std::vector<ptrdiff_t> ParameterUpdates(const Block& block, const Program& progr
   bool after_forward = false;
   for (const OpDesc& op : block.ops) {
     after_forward = after_forward || HasRole(op, kBackwardRole);
-    if (op.outputs.contains("ParamOut") || (after_forward && WritesOnlyParameters(op, program))) {
+    if (StepsItsParameter(op) || (after_forward && WritesOnlyParameters(op, program))) {
       updates.push_back(&op - block.ops.data());
     }
   }

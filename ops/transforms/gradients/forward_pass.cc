@@ -49,6 +49,9 @@ class BlockReader {
       const VarDesc* var = reader_.Find(variable);
       return var != nullptr ? &types_.emplace_back(lode::TypeOf(*var)) : nullptr;
     }
+    const VarDesc* Declared(const std::string& variable) const override {
+      return reader_.Find(variable);
+    }
     std::string Temporary() override { return reader_.Declare(op().type); }
 
    private:

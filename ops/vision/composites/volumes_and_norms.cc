@@ -1,4 +1,6 @@
+#include <algorithm>
 #include "framework/graph/translation.h"
+#include "ops/elementwise/composites/expr.h"
 #include "ops/vision/args.h"
 
 namespace lode::kernels {
@@ -66,53 +68,54 @@ absl::Status TranslateAffineChannel(Translation& t) {
 }
 
 absl::Status TranslateConv3d(Translation& t) {
-  constexpr int64_t kMaxLayers = 64;
   LODE_ASSIGN_OR_RETURN(VolumeAttrs attrs, VolumeAttrs::Of(t.op()));
   const std::string algorithm = t.Text("padding_algorithm");
-  LODE_REQUIRE(algorithm != "SAME",
-               "Lode does not implement padding_algorithm SAME; give paddings");
-  const Operand* filter = t.TypeOf(t.Input("Filter"));
-  LODE_REQUIRE(filter != nullptr && filter->rank() == 5 && filter->shape[2] > 0 &&
-                   filter->shape[2] <= kMaxLayers,
-               "Filter must be a weight of rank 5, with a depth from 1 to ", kMaxLayers);
-  const int64_t layers = filter->shape[2];
-  const int64_t stride = attrs.depth["strides"].ints[0];
-  const int64_t dilation = attrs.depth["dilations"].ints[0];
-  LODE_REQUIRE(stride > 0 && dilation > 0 && dilation <= INT32_MAX,
-               "strides and dilations must be positive");
-
-  // With the depth second, the layers of all the volumes are one batch of images.
+  const Expr filter = Expr::Input(t, "Filter");
   const bool last = HasChannelsLast(t);
-  const AttrMap swap = {{"axis", Numbers{0, 2, 1, 3, 4}}};
-  std::string x = last ? t.Input("Input") : EmitOn(t, "transpose2", t.Input("Input"), swap);
-  if (last) attrs.plane["data_format"] = "NHWC";
-  if (const Numbers& pads = attrs.depth["paddings"].ints;
-      algorithm != "VALID" && (pads[0] | pads[1]) != 0) {
-    x = EmitOn(t, "pad", x, {{"paddings", Numbers{0, 0, pads[0], pads[1], 0, 0, 0, 0, 0, 0}}});
+  Expr x = Expr::Input(t, "Input");
+  for (const auto& [slot, type] : {std::pair("Input", x.type()), {"Filter", filter.type()}}) {
+    if (type != nullptr) LODE_RETURN_IF_ERROR(CheckRank(slot, *type, 5));
   }
-  std::string sum;
-  for (int64_t layer = 0; layer < layers; ++layer) {
-    const int64_t end = layer + 1 == layers ? INT64_MAX : (layer + 1 - layers) * dilation;
-    const std::string seen = t.Emit("strided_slice", {{"Input", {x}}},
-                                    {{"axes", Numbers{1}},
-                                     {"starts", Numbers{layer * dilation}},
-                                     {"ends", Numbers{end}},
-                                     {"strides", Numbers{stride}}});
-    const std::string weights = t.Emit("slice", {{"Input", {t.Input("Filter")}}},
-                                       {{"axes", Numbers{2}},
-                                        {"starts", Numbers{layer}},
-                                        {"ends", Numbers{layer + 1}},
-                                        {"decrease_axis", Numbers{2}}});
-    const std::string term = t.Temporary();
-    t.Emit({"conv2d",
-            {{"Input", {Flattened(t, seen, 0, 1)}}, {"Filter", {weights}}},
-            {{"Output", {term}}},
-            attrs.plane});
-    sum = layer == 0 ? term : t.Emit("elementwise_add", {{"X", {term}}, {"Y", {sum}}});
+  if (last) x = x.Transpose({0, 4, 1, 2, 3});
+  const int64_t stride = attrs.depth["strides"].ints[0];
+  const int64_t dilation = algorithm == "SAME" ? 1 : attrs.depth["dilations"].ints[0];
+  LODE_REQUIRE(std::min(stride, dilation) > 0 && std::max(stride, dilation) <= INT32_MAX,
+               "strides and dilations must be positive, and fit int32");
+
+  // The depths are known only at run time, so the windows are found by arithmetic on shapes.
+  const auto number = [&](int64_t value) {
+    return Expr::Constant(t, DType::kInt32, static_cast<double>(value), {1});
+  };
+  const Expr taps = filter.Size(2);
+  if (const Numbers& pads = attrs.depth["paddings"].ints; algorithm == "SAME") {
+    const Expr spare = (x.Size(2) + -1).With("elementwise_mod", number(stride));
+    const Expr total = (taps - spare + -1).With("elementwise_max", number(0));
+    const Expr front = total / number(2);
+    const Expr amounts =
+        Expr::OfList("concat", {Expr::Constant(t, DType::kInt32, 0, {4}), front, total - front});
+    x = x.Into("pad3d", "X", {{"Paddings", {amounts.name()}}}, {{"paddings", Numbers(6)}});
+  } else if (algorithm != "VALID" && (pads[0] | pads[1]) != 0) {
+    x = x.Then("pad", {{"paddings", Numbers{0, 0, 0, 0, pads[0], pads[1], 0, 0, 0, 0}}});
   }
-  EmitOn(t, last ? "assign" : "transpose2", Unflattened(t, sum, x, 1, sum, 1), swap,
-         t.Output("Output"));
-  return absl::OkStatus();
+  const auto range = [&](const Expr& end, int64_t step) {
+    return number(0).Into("range", "Start",
+                          {{"End", {end.name()}}, {"Step", {number(step).name()}}});
+  };
+  // A volume that is too shallow still gets a window, whose gathering then fails.
+  const Expr starts = range(
+      (x.Size(2) - (taps + -1) * number(dilation)).With("elementwise_max", number(1)), stride);
+  const Expr layers = starts.Unsqueeze({1}) + range(taps, 1) * number(dilation);
+  const Expr windows = x.Into("gather", "X", {{"Index", {layers.Flatten(0).name()}}}, {{"axis", 2}})
+                           .ReshapeTo({x.Sizes(0, 2), layers.Sizes(0, 2), x.Sizes(3, 5)});
+
+  // The windows of all the volumes are one batch of images, with a channel for each channel and
+  // tap.
+  const Expr images = windows.Transpose({0, 2, 1, 3, 4, 5}).Flatten(2, 3).Flatten(0, 1);
+  const Expr planes = images.Into("conv2d", "Input", {{"Filter", {filter.Flatten(1, 2).name()}}},
+                                  attrs.plane, "Output");
+  return planes.ReshapeTo({x.Size(0), starts.Size(0), planes.Sizes(1, 4)})
+      .Transpose(last ? Numbers{0, 1, 3, 4, 2} : Numbers{0, 2, 1, 3, 4})
+      .WriteTo("Output");
 }
 
 absl::Status TranslateLrn(Translation& t) {
@@ -141,10 +144,11 @@ absl::Status TranslateLrn(Translation& t) {
   return absl::OkStatus();
 }
 
-absl::Status TranslateMaxPoolWithIndex(Translation& t) {
-  AttrMap attrs = t.op().attrs;
-  attrs["pooling_type"] = "max";
-  EmitOn(t, "pool2d", t.Input("X"), attrs, t.Output("Out"));
+absl::Status TranslateOldInterpolation(Translation& t) {
+  OpDesc op = t.op();
+  op.type += "_v2";
+  op.attrs["size_only"] = true;
+  t.Emit(std::move(op));
   return absl::OkStatus();
 }
 

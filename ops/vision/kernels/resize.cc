@@ -1,6 +1,7 @@
 #include "ops/vision/kernels/resize.h"
 
 #include "ops/vision/kernels/resize_backward.h"
+#include "ops/vision/kernels/resize_bytes.h"
 #include "ops/vision/kernels/resize_target.h"
 
 namespace lode::kernels {
@@ -14,12 +15,17 @@ const Entry* TabulateSources(const ResizeAxis& axis, Entry (ResizeAxis::*source)
   return table;
 }
 
+Volumes AsVolumes(const Images& images) {
+  return {images.batch, images.channels, {1, images.height, images.width}, 2, images.channels_last};
+}
+
 }  // namespace
 
 absl::StatusOr<Resizing> Resizing::Of(const ResizeArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Images in, CheckImages("X", op.x, op.attrs.data_layout));
   const ResizeAttrs& a = op.attrs;
-  const bool old = a.kind == ResizeKind::kNearestInterp || a.kind == ResizeKind::kBilinearInterp;
+  const bool old = a.kind == ResizeKind::kNearestInterp || a.kind == ResizeKind::kBilinearInterp ||
+                   a.kind == ResizeKind::kBicubicInterp;
   const ResizeRequest request = {op.size_tensor,
                                  op.out_size,
                                  op.scale_tensor,
@@ -31,14 +37,14 @@ absl::StatusOr<Resizing> Resizing::Of(const ResizeArgs& op) {
   LODE_ASSIGN_OR_RETURN(const ResizeTarget width, request.Target(1, in.width));
   const Images out = {in.batch, in.channels, height.size, width.size, in.channels_last};
   if (in.height == out.height && in.width == out.width) {  // A copy, whatever the scale.
-    return Resizing{in, out, {in.height, 1, false, false}, {in.width, 1, false, false}, true};
+    return Resizing{in, out, ResizeAxis::Copy(in.height), ResizeAxis::Copy(in.width), true};
   }
   return Resizing{in,
                   out,
                   height.From(in.height, a.align_corners, a.align_mode),
                   width.From(in.width, a.align_corners, a.align_mode),
                   op.attrs.interp_method == InterpMethod::kNearest,
-                  op.attrs.kind == ResizeKind::kBicubicInterpV2};
+                  a.kind == ResizeKind::kBicubicInterpV2 || a.kind == ResizeKind::kBicubicInterp};
 }
 
 absl::StatusOr<Resizing> Resizing::Of(const ResizeBackwardArgs& op) {
@@ -56,6 +62,12 @@ absl::Status Infer(const ResizeArgs& op) {
 
 absl::Status RunCpu(const ResizeArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Resizing resizing, Resizing::Of(op));
+  if (op.x.dtype == DType::kUInt8) {
+    ResizeBytes(AsVolumes(resizing.in), AsVolumes(resizing.out),
+                {ResizeAxis::Copy(1), resizing.rows, resizing.columns}, resizing.nearest, op.x,
+                op.out);
+    return absl::OkStatus();
+  }
   VisitFloat(op.x.dtype, [&]<class T>(T) {
     resizing.out.ForEach(
         [&](const Position& p, int64_t i) { op.out.as<T>()[i] = resizing.At(op.x.as<T>(), p); });
@@ -83,16 +95,12 @@ absl::Status RunTuned(const ResizeArgs& op) {
 absl::Status RunCpu(const ResizeBackwardArgs& op) {
   if (op.d_x == nullptr || op.x.numel() == 0) return absl::OkStatus();
   LODE_ASSIGN_OR_RETURN(const Resizing resizing, Resizing::Of(op));
-  const auto as_volumes = [](const Images& images) {
-    return Volumes{
-        images.batch, images.channels, {1, images.height, images.width}, 2, images.channels_last};
-  };
   const auto sources_of = [&](int axis, int64_t i) {
     const ResizeAxis& along = axis == 1 ? resizing.rows : resizing.columns;
     if (axis == 0) return Sources().Add(0, 1);
     return VisitFloat(op.x.dtype, [&]<class T>(T) { return Sources::Of<T>(resizing, along, i); });
   };
-  ReturnToSources(as_volumes(resizing.in), as_volumes(resizing.out), sources_of, op.d_out, *op.d_x,
+  ReturnToSources(AsVolumes(resizing.in), AsVolumes(resizing.out), sources_of, op.d_out, *op.d_x,
                   op.scratch);
   return absl::OkStatus();
 }

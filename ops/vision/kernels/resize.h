@@ -8,6 +8,8 @@ namespace lode::kernels {
 
 // The mix of float and double here is Paddle's, and decides which side of a pixel's edge wins.
 struct ResizeAxis {
+  static ResizeAxis Copy(int64_t size) { return {size, 1, false, false}; }
+
   LODE_HOST_DEVICE int64_t Nearest(int64_t i) const {
     const double source = ratio * static_cast<float>(i);
     return Within(align_corners ? source + 0.5 : source);

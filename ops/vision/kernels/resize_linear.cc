@@ -1,4 +1,6 @@
+#include <algorithm>
 #include "ops/vision/kernels/resize_backward.h"
+#include "ops/vision/kernels/resize_bytes.h"
 #include "ops/vision/kernels/resize_target.h"
 #include "ops/vision/kernels/volumes.h"
 
@@ -14,7 +16,8 @@ struct Interpolation {
                           Volumes::Of("X", op.x, count, a.data_layout == ImageLayout::kNhwc));
     const ResizeRequest request = {
         op.size_tensor, op.out_size,   op.scale_tensor,
-        a.scale,        a.exact_scale, Shape{a.out_d, a.out_h, a.out_w}.Slice(in.first_axis(), 3)};
+        a.scale,        a.exact_scale, Shape{a.out_d, a.out_h, a.out_w}.Slice(in.first_axis(), 3),
+        a.size_only};
     Interpolation result = {in, in};
     for (int i = in.first_axis(); i < 3; ++i) {
       LODE_ASSIGN_OR_RETURN(const ResizeTarget target,
@@ -55,6 +58,14 @@ absl::Status Infer(const InterpolateArgs& op) {
 absl::Status RunCpu(const InterpolateArgs& op) {
   LODE_ASSIGN_OR_RETURN(const Interpolation resizing, Interpolation::Of(op));
   if (op.out.numel() == 0) return absl::OkStatus();
+  if (op.x.dtype == DType::kUInt8) {
+    if (resizing.in.sizes == resizing.out.sizes) {
+      std::copy_n(op.x.as<uint8_t>(), op.x.numel(), op.out.as<uint8_t>());
+    } else {
+      ResizeBytes(resizing.in, resizing.out, resizing.axes, /*nearest=*/false, op.x, op.out);
+    }
+    return absl::OkStatus();
+  }
   const simd::Blend* tables[3];
   for (int axis = 0; axis < 3; ++axis) tables[axis] = resizing.Tabulate(axis, op.scratch);
   VisitFloat(op.x.dtype, [&]<class T>(T) {

@@ -3,7 +3,15 @@
 from lode import _schema_tensor
 from lode._methods import Methods
 from lode._schema_tensor import *  # noqa: F403
-from lode.tensor import _along_axis, _arrays, _creation, _manipulation, _math, _reduction
+from lode.tensor import (
+    _along_axis,
+    _arrays,
+    _creation,
+    _manipulation,
+    _math,
+    _reduction,
+    _searching,
+)
 from lode.tensor._along_axis import *  # noqa: F403
 from lode.tensor._arrays import *  # noqa: F403
 from lode.tensor._creation import *  # noqa: F403
@@ -11,6 +19,7 @@ from lode.tensor._manipulation import *  # noqa: F403
 from lode.tensor._math import *  # noqa: F403
 from lode.tensor._operators import OPERATORS
 from lode.tensor._reduction import *  # noqa: F403
+from lode.tensor._searching import *  # noqa: F403
 
 __all__: list[str] = []
 __all__ += _along_axis.__all__
@@ -20,6 +29,7 @@ __all__ += _manipulation.__all__
 __all__ += _math.__all__
 __all__ += _reduction.__all__
 __all__ += _schema_tensor.__all__
+__all__ += _searching.__all__
 
 
 def _define_methods() -> None:

@@ -77,8 +77,14 @@ def put_along_axis(
         inputs = {"Input": into, "Index": indices, "Value": updates}
         return op("put_along_axis", inputs, Axis=axis, Reduce=rule)
 
-    if not include_self and reduce != "assign":
-        # What is there gives way to a value that does not change the result.
-        neutral = {"add": 0, "mul": 1, "multiply": 1}.get(reduce)
-        arr = put(arr, values if neutral is None else full_like(values, neutral), "assign")
-    return put(arr, values, reduce)
+    def combine(into: Variable, updates: Variable, rule: str) -> Variable:
+        if not include_self and rule != "assign":
+            # What is there gives way to a value that does not change the result.
+            neutral = {"add": 0, "mul": 1, "multiply": 1}.get(rule)
+            into = put(into, updates if neutral is None else full_like(updates, neutral), "assign")
+        return put(into, updates, rule)
+
+    if reduce != "mean":
+        return combine(arr, values, reduce)
+    counts = combine(full_like(arr, 1), full_like(values, 1), "add")
+    return op("elementwise_div", {"X": combine(arr, values, "add"), "Y": counts}, axis=-1)

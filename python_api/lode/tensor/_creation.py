@@ -19,8 +19,9 @@ from lode._variable import Variable
 
 __all__ = [
     "arange", "assign", "bernoulli", "clone", "empty", "eye", "fill_constant", "full", "full_like",
-    "increment", "linspace", "normal", "ones", "ones_like", "rand", "randint", "randn",
-    "standard_normal", "to_tensor", "uniform", "zeros", "zeros_like",
+    "increment", "linspace", "logspace", "normal", "ones", "ones_like", "rand", "randint", "randn",
+    "randperm", "standard_normal", "to_tensor", "tril_indices", "triu_indices", "uniform", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 
@@ -191,6 +192,26 @@ def linspace(
     return op("linspace", inputs, dtype=dtype_name(dtype))
 
 
+def logspace(
+    start: Any, stop: Any, num: Any, base: Any = 10.0, dtype: Any = None, name: str | None = None
+) -> Variable:
+    first, last, power_of = _numbers([start, stop, base], dtype_name(dtype))
+    inputs = {"Start": first, "Stop": last, "Num": _numbers([num], "int32"), "Base": power_of}
+    return op("logspace", inputs, dtype=dtype_name(dtype))
+
+
+def tril_indices(row: int, col: int | None, offset: int = 0, dtype: Any = "int64") -> Variable:
+    columns = row if col is None else col
+    return op("tril_indices", {}, rows=row, cols=columns, offset=offset, dtype=dtype_name(dtype))
+
+
+def triu_indices(
+    row: int, col: int | None = None, offset: int = 0, dtype: Any = "int64"
+) -> Variable:
+    columns = row if col is None else col
+    return op("triu_indices", {}, row=row, col=columns, offset=offset, dtype=dtype_name(dtype))
+
+
 def eye(
     num_rows: int, num_columns: int | None = None, dtype: Any = None, name: str | None = None
 ) -> Variable:
@@ -240,6 +261,10 @@ def randint(
     # The op's own bounds are float32, which would round a wide range.
     steps = cast(rand(shape, "float64") * (int(high) - int(low)), "int64")
     return cast(add(steps, low), kind)
+
+
+def randperm(n: int, dtype: Any = "int64", name: str | None = None) -> Variable:
+    return op("randperm", {}, n=n, dtype=dtype_name(dtype))
 
 
 def bernoulli(x: Variable, name: str | None = None) -> Variable:

@@ -12,7 +12,8 @@ from lode._variable import Variable
 from lode.tensor._manipulation import reshape
 
 __all__ = [
-    "add_n", "cast", "clip", "einsum", "lerp", "masked_fill", "outer", "pow", "scale", "where",
+    "add_n", "allclose", "cast", "clip", "einsum", "isclose", "lerp", "masked_fill", "outer", "pow",
+    "scale", "where",
 ]  # fmt: skip
 
 
@@ -102,3 +103,30 @@ def masked_fill(x: Variable, mask: Variable, value: Operand, name: str | None = 
         value = int(value)
     x, value = as_variables(x, value, kept)
     return op("masked_fill", {"X": x, "Mask": mask, "Value": value})
+
+
+def _close(op_type: str, x: Variable, y: Variable, rtol: float, atol: float, nan: bool) -> Variable:
+    tolerances = {"rtol": repr(float(rtol)), "atol": repr(float(atol))}
+    return op(op_type, {"Input": x, "Other": y}, equal_nan=nan, **tolerances)
+
+
+def isclose(
+    x: Variable,
+    y: Variable,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Variable:
+    return _close("isclose", x, y, rtol, atol, equal_nan)
+
+
+def allclose(
+    x: Variable,
+    y: Variable,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Variable:
+    return _close("allclose", x, y, rtol, atol, equal_nan)

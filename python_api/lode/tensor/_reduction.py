@@ -11,8 +11,9 @@ from lode._variable import Variable
 from lode.tensor._manipulation import numel
 
 __all__ = [
-    "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "cumprod", "cumsum", "logsumexp",
-    "max", "mean", "min", "norm", "prod", "sort", "std", "sum", "topk", "var",
+    "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "cumprod", "cumsum",
+    "logcumsumexp", "logsumexp", "max", "mean", "min", "norm", "prod", "sort", "std", "sum", "topk",
+    "var",
 ]  # fmt: skip
 
 Axes = int | Sequence[int] | None
@@ -99,6 +100,12 @@ def cumsum(
     x: Variable, axis: int | None = None, dtype: Any = None, name: str | None = None
 ) -> Variable:
     return op("cumsum", {"X": _as(x, dtype)}, axis=axis, flatten=axis is None)
+
+
+def logcumsumexp(
+    x: Variable, axis: int | None = None, dtype: Any = None, name: str | None = None
+) -> Variable:
+    return op("logcumsumexp", {"X": _as(x, dtype)}, axis=axis, flatten=axis is None)
 
 
 def _position(op_type: str, x: Variable, axis: int | None, keepdim: bool, dtype: Any) -> Variable:

@@ -107,7 +107,7 @@ TEST(PutAlongAxis, CombinesElements) {
   put("multiply").Expect(Vector({2, 60}));
   put("amin").Expect(Vector({2, 3}));
   put("amax").Expect(Vector({2, 5}));
-  put("mean").ExpectError("'Reduce' is 'mean'");
+  put("median").ExpectError("'Reduce' is 'median'");
 }
 
 // Enough for a GPU to sort them by digits, and each place is picked many times.

@@ -16,6 +16,12 @@ TEST(Einsum, RearrangesAndSumsOneOperand) {
   Einsum("ij->ij", {Iota({2, 3})}).Expect(Iota({2, 3}));
 }
 
+TEST(Einsum, TakesDiagonals) {
+  Einsum("ii", {Iota({2, 2})}).Expect(Dense({}, {3}));
+  Einsum("iii->i", {Iota({2, 2, 2})}).Expect(Vector({0, 7}));
+  Einsum("iji,j->i", {Iota({2, 2, 2}), Vector({1, 10})}).Expect(Vector({20, 75}));
+}
+
 TEST(Einsum, MultipliesOperands) {
   const Tensor square = Iota({2, 2});
   Einsum("ij,jk", {square, square}).Expect(Dense({2, 2}, {2, 3, 6, 11}));
@@ -28,7 +34,8 @@ TEST(Einsum, MultipliesOperands) {
 }
 
 TEST(Einsum, RefusesBadEquations) {
-  Einsum("ii", {Iota({2, 2})}).ExpectError("no diagonals");
+  Einsum("ii", {Iota({2, 3})}).ExpectError("the same size");
+  Einsum("i->ii", {Iota({2})}).ExpectError("repeats a label");
   Einsum("i", {Iota({2, 2})}).ExpectError("of rank 2");
   Einsum("i,j", {Iota({2})}).ExpectError("one term for each");
   Einsum("i->j", {Iota({2})}).ExpectError("no operand has");

@@ -84,6 +84,13 @@ TEST(Adam, CorrectsTheMomentsForTheirBias) {
                       {"Beta2PowOut", Vector({0.5625})}});
 }
 
+TEST(Adam, TakesItsSettingsFromTensors) {
+  WithAdamState(Update("adam", Vector({1}), Vector({4})), Vector({0}), Vector({0}))
+      .Input("Beta1Tensor", Vector({0.25}))
+      .Input("Beta2Tensor", Vector({0.5}))
+      .ExpectOutputs({{"Moment1Out", Vector({3})}, {"Moment2Out", Vector({8})}});
+}
+
 TEST(AdamW, ShrinksTheParameterFirst) {
   OpTest update = WithAdamState(Update("adamw", Vector({8}), Vector({3})), Vector({0}), Vector({0}))
                       .Attr("coeff", 0.5F);

@@ -44,7 +44,16 @@ TEST(Conv3d, SlidesAlongTheDepth) {
       .Input("Input", Iota({1, 3, 1, 2, 1}))
       .Attr("data_format", "NDHWC")
       .ExpectOutputs({{"Output", Dense({1, 2, 1, 2, 1}, {20, 31, 42, 53})}});
-  OpTest(conv).Input("Input", x).Attr("padding_algorithm", "SAME").ExpectError("SAME");
+  OpTest(conv)
+      .Input("Input", x)
+      .Attr("padding_algorithm", "SAME")
+      .Expect(Dense({1, 1, 3, 1, 2}, {20, 31, 42, 53, 4, 5}));
+  OpTest(conv).Input("Input", Iota({1, 1, 1, 1, 2})).ExpectError("index 1");
+  OpTest("conv3d")
+      .Input("Input", Iota({1, 2, 2, 1, 1}))
+      .Input("Filter", Dense({2, 1, 2, 1, 1}, {1, 10, 2, 20}))
+      .Attr("groups", 2)
+      .Expect(Dense({1, 2, 1, 1, 1}, {10, 64}));
 }
 
 TEST(Lrn, DividesByNeighbouringChannels) {
@@ -56,24 +65,6 @@ TEST(Lrn, DividesByNeighbouringChannels) {
       .Input("X", Dense({1, 1, 1, 3}, {1, 2, 3}))
       .Attr("data_format", "NHWC")
       .Expect(Dense({1, 1, 1, 3}, divided));
-}
-
-TEST(MaxPoolWithIndex, GivesTheMaxima) {
-  OpTest("max_pool2d_with_index")
-      .Input("X", Iota({1, 1, 2, 3}))
-      .Ints("ksize", {1, 2})
-      .Attr("adaptive", true)
-      .Expect(Dense({1, 1, 1, 2}, {4, 5}));
-}
-
-TEST(MaxPoolWithIndex, SaysThatItsMaskIsNotComputed) {
-  Program program;
-  for (const char* name : {"x", "out", "mask"}) {
-    program.blocks[0].vars[name] = {.name = name, .shape = {1, 1, 2, 2}};
-  }
-  program.blocks[0].ops = {
-      {"max_pool2d_with_index", {{"X", {"x"}}}, {{"Out", {"out"}}, {"Mask", {"mask"}}}}};
-  EXPECT_ERROR(Plan::Compile(program, {.fetch = {"mask"}}), "Mask, which Lode does not compute");
 }
 
 TEST(Pool3d, PoolsAllThreeAxes) {

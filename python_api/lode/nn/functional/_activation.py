@@ -5,7 +5,7 @@ from lode._schema_functional import sigmoid
 from lode._variable import Variable
 from lode.tensor import cast, multiply, split
 
-__all__ = ["glu", "log_softmax", "prelu", "softmax"]
+__all__ = ["glu", "log_softmax", "prelu", "rrelu", "softmax"]
 
 
 def prelu(x: Variable, weight: Variable, data_format: str = "NCHW", name: Name = None) -> Variable:
@@ -25,3 +25,13 @@ def log_softmax(x: Variable, axis: int = -1, dtype: Any = None, name: Name = Non
 def glu(x: Variable, axis: int = -1, name: Name = None) -> Variable:
     values, gates = split(x, 2, axis)
     return multiply(values, sigmoid(gates))
+
+
+def rrelu(
+    x: Variable,
+    lower: float = 1 / 8,
+    upper: float = 1 / 3,
+    training: bool = True,
+    name: str | None = None,
+) -> Variable:
+    return op("rrelu", {"X": x}, lower=lower, upper=upper, is_test=not training)

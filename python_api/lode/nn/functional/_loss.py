@@ -3,9 +3,9 @@ from lode._ops import Name, op, outputs
 from lode._variable import Variable
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy",
-    "l1_loss", "label_smooth", "log_loss", "margin_ranking_loss", "mse_loss", "nll_loss",
-    "smooth_l1_loss", "softmax_with_cross_entropy", "square_error_cost",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "ctc_loss",
+    "hsigmoid_loss", "l1_loss", "label_smooth", "log_loss", "margin_ranking_loss", "mse_loss",
+    "nll_loss", "smooth_l1_loss", "softmax_with_cross_entropy", "square_error_cost",
 ]  # fmt: skip
 
 
@@ -199,3 +199,46 @@ def nll_loss(
     if reduction == "mean":
         return _weighted_mean(losses, shares)
     return _reduced(tensor.squeeze(losses, 1), reduction)
+
+
+def ctc_loss(
+    log_probs: Variable,
+    labels: Variable,
+    input_lengths: Variable | None,
+    label_lengths: Variable | None,
+    blank: int = 0,
+    reduction: str = "mean",
+    norm_by_times: bool = False,
+) -> Variable:
+    """Despite its name, `log_probs` may hold any logits, as [steps, batch, classes].
+
+    With no lengths, it and `labels` are ragged. The mean is of each loss over its label's length.
+    """
+    lengths = {"LogitsLength": input_lengths, "LabelLength": label_lengths}
+    inputs = {"Logits": log_probs, "Label": labels, **lengths}
+    losses = tensor.flatten(op("warpctc", inputs, blank=blank, norm_by_times=norm_by_times))
+    if reduction == "mean":
+        if label_lengths is None:
+            ones = tensor.ones_like(labels, losses.dtype)
+            label_lengths = op("sequence_pool", {"X": ones}, pooltype="SUM")
+        losses = losses / tensor.maximum(
+            tensor.cast(tensor.flatten(label_lengths), losses.dtype), 1
+        )
+    return _reduced(losses, reduction)
+
+
+def hsigmoid_loss(
+    input: Variable,
+    label: Variable,
+    num_classes: int,
+    weight: Variable,
+    bias: Variable | None = None,
+    path_table: Variable | None = None,
+    path_code: Variable | None = None,
+    is_sparse: bool = False,
+    name: Name = None,
+) -> Variable:
+    """`is_sparse` has no effect."""
+    tree = {"PathTable": path_table, "PathCode": path_code}
+    inputs = {"X": input, "W": weight, "Label": label, "Bias": bias, **tree}
+    return op("hierarchical_sigmoid", inputs, num_classes=num_classes)

@@ -1,5 +1,6 @@
 """Convolution and pooling along one axis, as of images that are one row high."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from lode._ops import Name, as_list
@@ -8,7 +9,10 @@ from lode.nn.functional import _vision
 from lode.nn.functional._vision import Padding, Pair
 from lode.tensor import squeeze, unsqueeze
 
-__all__ = ["adaptive_avg_pool1d", "adaptive_max_pool1d", "avg_pool1d", "conv1d", "max_pool1d"]
+__all__ = [
+    "adaptive_avg_pool1d", "adaptive_max_pool1d", "avg_pool1d", "conv1d", "max_pool1d",
+    "max_unpool1d",
+]  # fmt: skip
 
 
 def _row(size: Pair) -> list[int]:
@@ -26,6 +30,11 @@ def _row_padding(padding: Any, axis: int = 2) -> Padding:
 
 def _pooling(window: Pair, stride: Pair | None, padding: Padding) -> tuple[Pair, Pair, Padding]:
     return _row(window), _row(window if stride is None else stride), _row_padding(padding)
+
+
+def _signals(rows: Variable | tuple[Variable, ...]) -> Any:
+    """The maxima, or those and their mask, without the axis of size 1."""
+    return tuple(squeeze(row, 2) for row in rows) if isinstance(rows, tuple) else squeeze(rows, 2)
 
 
 def conv1d(
@@ -54,9 +63,25 @@ def max_pool1d(
     return_mask: bool = False,
     ceil_mode: bool = False,
     name: Name = None,
-) -> Variable:
+) -> Any:
     settings = _pooling(kernel_size, stride, padding)
-    return squeeze(_vision.max_pool2d(unsqueeze(x, 2), *settings, return_mask, ceil_mode), 2)
+    return _signals(_vision.max_pool2d(unsqueeze(x, 2), *settings, return_mask, ceil_mode))
+
+
+def max_unpool1d(
+    x: Variable,
+    indices: Variable,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    data_format: str = "NCL",
+    output_size: Sequence[int] | None = None,
+    name: Name = None,
+) -> Variable:
+    window, step, _ = _pooling(kernel_size, stride, padding)
+    size = None if output_size is None else _row(output_size[-1])
+    settings = window, step, [0, *as_list(padding)], data_format, size
+    return squeeze(_vision.unpool(2, unsqueeze(x, 2), unsqueeze(indices, 2), *settings), 2)
 
 
 def avg_pool1d(
@@ -78,5 +103,5 @@ def adaptive_avg_pool1d(x: Variable, output_size: int, name: Name = None) -> Var
 
 def adaptive_max_pool1d(
     x: Variable, output_size: int, return_mask: bool = False, name: Name = None
-) -> Variable:
-    return squeeze(_vision.adaptive_max_pool2d(unsqueeze(x, 2), _row(output_size), return_mask), 2)
+) -> Any:
+    return _signals(_vision.adaptive_max_pool2d(unsqueeze(x, 2), _row(output_size), return_mask))

@@ -1,13 +1,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lode._ops import Name, Sizes, as_list, layout_of, op, sized
+from lode._ops import Name, Sizes, as_list, layout_of, op, outputs, sized, tensor_or_number
 from lode._variable import Variable
 
 __all__ = [
-    "adaptive_avg_pool2d", "adaptive_max_pool2d", "avg_pool2d", "batch_norm", "channel_shuffle",
-    "conv2d", "conv2d_transpose", "grid_sample", "instance_norm", "interpolate", "max_pool2d",
-    "pixel_shuffle", "upsample",
+    "adaptive_avg_pool2d", "adaptive_max_pool2d", "affine_grid", "avg_pool2d", "batch_norm",
+    "channel_shuffle", "conv2d", "conv2d_transpose", "fold", "grid_sample", "instance_norm",
+    "interpolate", "max_pool2d", "max_unpool2d", "pixel_shuffle", "temporal_shift", "upsample",
 ]  # fmt: skip
 
 Pair = int | Sequence[int]
@@ -126,6 +126,54 @@ def _refuse(**arguments: Any) -> None:
             raise NotImplementedError(f"Lode does not implement '{name}'; leave it out")
 
 
+def max_pool_with_mask(
+    axes: int, x: Variable, window: Pair, stride: Pair | None = 1, padding: Any = 0, **attrs: Any
+) -> tuple[Variable, Variable]:
+    """Of images or volumes whose channels come first."""
+    if isinstance(padding, str) or len(as_list(padding, axes)) not in (axes, 2 * axes):
+        raise ValueError(f"padding is {padding!r}, but with return_mask must be a list of sizes")
+    attrs |= {"ksize": as_list(window, axes), "paddings": as_list(padding, axes)}
+    attrs["strides"] = as_list(window if stride is None else stride, axes)
+    (maxima,), (mask,) = outputs(f"max_pool{axes}d_with_index", {"X": x}, **attrs)
+    return maxima, mask
+
+
+def unpool(
+    axes: int,
+    x: Variable,
+    indices: Variable,
+    window: Pair,
+    stride: Pair | None,
+    padding: Pair,
+    data_format: str,
+    output_size: Sequence[int] | None,
+) -> Variable:
+    if layout_of(data_format) != "NCHW":
+        raise ValueError(f"data_format is '{data_format}', but the channels must come first")
+    windows, paddings = as_list(window, axes), as_list(padding, axes)
+    strides = windows if stride is None else as_list(stride, axes)
+    sizes = as_list(output_size)[-axes:]
+    if not sizes and -1 not in x.shape[2:]:  # Paddle needs them spelled out.
+        each = zip(x.shape[2:], strides, windows, paddings, strict=False)
+        sizes = [(size - 1) * step + width - 2 * pad for size, step, width, pad in each]
+    attrs = {"ksize": windows, "strides": strides, "paddings": paddings, "output_size": sizes}
+    inputs = {"X": x, "Indices": indices}
+    return op("unpool" if axes == 2 else "unpool3d", inputs, unpooling_type="max", **attrs)
+
+
+def max_unpool2d(
+    x: Variable,
+    indices: Variable,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    data_format: str = "NCHW",
+    output_size: Sequence[int] | None = None,
+    name: Name = None,
+) -> Variable:
+    return unpool(2, x, indices, kernel_size, stride, padding, data_format, output_size)
+
+
 def max_pool2d(
     x: Variable,
     kernel_size: Pair,
@@ -135,8 +183,12 @@ def max_pool2d(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: Name = None,
-) -> Variable:
-    _refuse(return_mask=return_mask)
+) -> Any:
+    """With `return_mask`, also gives where each maximum is in its channel."""
+    if return_mask:
+        if data_format != "NCHW":
+            raise ValueError(f"data_format is '{data_format}', but return_mask needs 'NCHW'")
+        return max_pool_with_mask(2, x, kernel_size, stride, padding, ceil_mode=ceil_mode)
     return _pool("max", x, kernel_size, stride, padding, data_format, ceil_mode=ceil_mode)
 
 
@@ -172,8 +224,9 @@ def adaptive_avg_pool2d(
 
 def adaptive_max_pool2d(
     x: Variable, output_size: Pair, return_mask: bool = False, name: Name = None
-) -> Variable:
-    _refuse(return_mask=return_mask)
+) -> Any:
+    if return_mask:
+        return max_pool_with_mask(2, x, output_size, adaptive=True)
     # Paddle's pool2d ignores `adaptive` for a maximum, but can run the usual case as a global one.
     whole = as_list(output_size, 2) == [1, 1]
     return _pool("max", x, output_size, 1, 0, "NCHW", adaptive=not whole, global_pooling=whole)
@@ -282,3 +335,46 @@ def grid_sample(
         padding_mode=padding_mode,
         align_corners=align_corners,
     )
+
+
+def affine_grid(
+    theta: Variable,
+    out_shape: Sequence[int] | Variable,
+    align_corners: bool = True,
+    name: Name = None,
+) -> Variable:
+    tensor, sizes = tensor_or_number(out_shape)
+    inputs = {"Theta": theta, "OutputShape": tensor}
+    return op("affine_grid", inputs, output_shape=as_list(sizes), align_corners=align_corners)
+
+
+def fold(
+    x: Variable,
+    output_sizes: Pair,
+    kernel_sizes: Pair,
+    strides: Pair = 1,
+    paddings: Pair = 0,
+    dilations: Pair = 1,
+    name: Name = None,
+) -> Variable:
+    sides = as_list(paddings, 2)
+    return op(
+        "fold",
+        {"X": x},
+        output_sizes=as_list(output_sizes, 2),
+        kernel_sizes=as_list(kernel_sizes, 2),
+        strides=as_list(strides, 2),
+        paddings=sides * 2 if len(sides) == 2 else sides,
+        dilations=as_list(dilations, 2),
+    )
+
+
+def temporal_shift(
+    x: Variable,
+    seg_num: int,
+    shift_ratio: float = 0.25,
+    name: Name = None,
+    data_format: str = "NCHW",
+) -> Variable:
+    settings = {"seg_num": seg_num, "shift_ratio": shift_ratio, "data_format": data_format}
+    return op("temporal_shift", {"X": x}, **settings)
