@@ -99,11 +99,12 @@ absl::StatusOr<PackedRows> ReadPackedRows(InputFile& file, const TableReading& h
     LODE_RETURN_IF_ERROR(file.Seek(start + size));
     return PackedRows::Open(std::move(bytes), size, /*mapped=*/true);
   }
-  LODE_RETURN_IF_ERROR(InContext(CheckWeightsSize(loaded += size, how.limits),
-                                 "it does not fit in memory, but map_tables serves it from disk"));
-  LODE_ASSIGN_OR_RETURN(const Memory memory, Allocate(CPUPlace(), size));
-  LODE_RETURN_IF_ERROR(file.Read(memory.bytes.get(), size));
-  return PackedRows::Open(memory.bytes, size);
+  constexpr char kTooLarge[] = "it does not fit in memory, but map_tables serves it from disk";
+  LODE_RETURN_IF_ERROR(InContext(CheckWeightsSize(loaded += size, how.limits), kTooLarge));
+  const absl::StatusOr<Memory> memory = Allocate(CPUPlace(), size);
+  if (!memory.ok()) return absl::ResourceExhaustedError(kTooLarge);
+  LODE_RETURN_IF_ERROR(file.Read(memory->bytes.get(), size));
+  return PackedRows::Open(memory->bytes, size);
 }
 
 }  // namespace

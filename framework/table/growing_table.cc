@@ -35,16 +35,21 @@ class UniformPairs {
 void FirstValues::Fill(int64_t key, int64_t width, float* row) const {
   if (kind == Kind::kConstant) return std::fill(row, row + width, offset);
   UniformPairs random(HashKey(key ^ HashKey(seed)));
+  if (kind == Kind::kUniform) {
+    for (int64_t i = 0; i < width; i += 2) {
+      const auto [first, second] = random.Next();
+      row[i] = offset + spread * first;
+      if (i + 1 < width) row[i + 1] = offset + spread * second;
+    }
+    return;
+  }
   const bool truncated = kind == Kind::kTruncatedNormal;
   for (int64_t filled = 0; filled < width;) {
-    auto [first, second] = random.Next();
-    if (kind != Kind::kUniform) {  // The Box-Muller transform.
-      const float radius = std::sqrt(-2 * std::log(1 - first));
-      const float angle = 2 * std::numbers::pi_v<float> * second;
-      first = radius * std::cos(angle);
-      second = radius * std::sin(angle);
-    }
-    for (const float value : {first, second}) {
+    // The Box-Muller transform.
+    const auto [first, second] = random.Next();
+    const float radius = std::sqrt(-2 * std::log(1 - first));
+    const float angle = 2 * std::numbers::pi_v<float> * second;
+    for (const float value : {radius * std::cos(angle), radius * std::sin(angle)}) {
       if (filled < width && !(truncated && std::fabs(value) > 2)) {
         row[filled++] = offset + spread * value;
       }
@@ -52,11 +57,8 @@ void FirstValues::Fill(int64_t key, int64_t width, float* row) const {
   }
 }
 
-GrowingTable::GrowingTable(Ledger ledger) : ledger_(std::move(ledger)) {
-  rows_.AddPlanes(1, ledger_.width, 0);
-  rows_.AddPlanes(ledger_.state.planes, ledger_.state.width, 0);
-  candidates_.AddPlanes(1, 1, 0);
-}
+GrowingTable::GrowingTable(Ledger ledger)
+    : ledger_(std::move(ledger)), rows_(ledger_.width + ledger_.state.floats()) {}
 
 std::unique_ptr<GrowingTable> GrowingTable::Clone() const {
   auto copy = std::make_unique<GrowingTable>(ledger_);
@@ -65,29 +67,9 @@ std::unique_ptr<GrowingTable> GrowingTable::Clone() const {
   return copy;
 }
 
-void GrowingTable::Lookup(absl::Span<const int64_t> keys, float* rows,
-                          absl::FunctionRef<void(int64_t)> missing) const {
-  constexpr int64_t kChunk = 256;  // Its rows stay in the cache until they are copied.
-  int64_t found[kChunk];
-  const int64_t columns = width();
-  const float* values = rows_.at(0, 0);
-  for (int64_t start = 0; start < std::ssize(keys); start += kChunk) {
-    const absl::Span<const int64_t> chunk = keys.subspan(start, kChunk);
-    rows_.FindAll(chunk, found);
-    for (int64_t i = 0; i < std::ssize(chunk); ++i) {
-      if (found[i] == KeyedRows::kAbsent) {
-        missing(start + i);
-      } else {
-        std::memcpy(rows + (start + i) * columns, values + found[i] * columns,
-                    columns * sizeof(float));
-      }
-    }
-  }
-}
-
 void GrowingTable::ForEachRowAfter(int64_t step, RowVisitor visit) const {
   rows_.ForEachUsedAfter(step, [&](int64_t row) {
-    visit(rows_.use(row), reinterpret_cast<const std::byte*>(rows_.at(0, row)));
+    visit(rows_.use(row), reinterpret_cast<const std::byte*>(rows_.at(row)));
   });
 }
 
@@ -102,7 +84,7 @@ std::optional<TableVersion> GrowingTable::VersionAt(int64_t step) const {
 size_t GrowingTable::BytesWith(const TableRoom& room) const {
   const bool capped = evicts() || room.max_rows > 0;
   const int64_t count = rows_.size() + room.new_rows;
-  const int64_t new_state = ledger_.state.planes == 0 ? room.state.planes * room.state.width : 0;
+  const int64_t new_state = ledger_.state.parts == 0 ? room.state.floats() : 0;
   return rows_.BytesFor(count, capped) + count * new_state * sizeof(float) +
          candidates_.BytesFor(candidates_.size() + room.new_candidates, capped) +
          ledger_.fingerprints.size() * sizeof(uint32_t);
@@ -110,8 +92,8 @@ size_t GrowingTable::BytesWith(const TableRoom& room) const {
 
 absl::Status GrowingTable::Reserve(const TableRoom& room) {
   const RowState& state = room.state;
-  LODE_REQUIRE(room.new_rows >= 0 && room.new_candidates >= 0 && state.planes >= 0 &&
-                   state.planes <= 2 && state.width >= 0 && state.width <= width(),
+  LODE_REQUIRE(room.new_rows >= 0 && room.new_candidates >= 0 && state.parts >= 0 &&
+                   state.parts <= 2 && state.width >= 0 && state.width <= width(),
                "input Room does not describe a step of this table");
   if (room.new_rows > kMaxTableRows - rows_.size() ||
       room.new_candidates > kMaxTableRows - candidates_.size()) {
@@ -119,14 +101,14 @@ absl::Status GrowingTable::Reserve(const TableRoom& room) {
                  " keys of a table; give it max_rows, or shard it over more ranks");
   }
   const RowState& held = ledger_.state;
-  LODE_REQUIRE(held.planes == 0 || (held.rule == state.rule && held.planes == state.planes &&
-                                    held.width == state.width),
+  LODE_REQUIRE(held.parts == 0 || (held.rule == state.rule && held.parts == state.parts &&
+                                   held.width == state.width),
                "the table holds the state of another optimizer; train it with one optimizer, or to "
                "change that, load a checkpoint with weights_only");
   const bool capped = room.max_rows > 0;
   rows_.Reserve(room.new_rows, capped);
   candidates_.Reserve(room.new_candidates, capped);
-  if (held.planes == 0) rows_.AddPlanes(state.planes, state.width, static_cast<float>(state.first));
+  if (held.parts == 0) rows_.Widen(state.floats(), static_cast<float>(state.first));
   ledger_.state = state;
   std::vector<uint32_t>& past = ledger_.fingerprints;
   if (past.size() == past.capacity()) past.reserve(2 * past.size());
@@ -137,7 +119,7 @@ absl::Status GrowingTable::Reserve(const TableRoom& room) {
 
 void GrowingTable::NoteWritten(int64_t row) {
   rows_.Touch(row, next_step());
-  const float* values = rows_.at(0, row);
+  const float* values = rows_.at(row);
   const int64_t columns = width();
   uint64_t hash = rows_.use(row).key + next_step() * 0x9E3779B97F4A7C15;
   for (int64_t i = 0; i + 1 < columns; i += 2) {

@@ -28,9 +28,11 @@ struct FirstValues {
 
 // What an optimizer keeps for each row. It is laid out as in checkpoints.
 struct RowState {
-  int64_t rule = 0;  // Tells apart optimizers whose state has the same size.
-  int64_t planes = 0;
-  int64_t width = 0;  // Of each plane.
+  int64_t floats() const { return parts * width; }
+
+  int64_t rule = 0;   // Tells apart optimizers whose state has the same size.
+  int64_t parts = 0;  // Such as Adam's two moments.
+  int64_t width = 0;  // Of each part.
   double first = 0;   // What a new row's state is filled with.
 };
 
@@ -72,8 +74,9 @@ class GrowingTable final : public KeyedTable {
   TableVersion version() const override { return {ledger_.step, ledger_.fingerprints.back()}; }
   int64_t CountRows() const override { return rows_.size(); }
   size_t bytes() const override { return BytesWith({}); }
-  void Lookup(absl::Span<const int64_t> keys, float* rows,
-              absl::FunctionRef<void(int64_t)> missing) const override;
+  void Lookup(absl::Span<const int64_t> keys, float* values, int64_t* rows) const override {
+    rows_.FindAll(keys, rows, values, width());
+  }
   void ForEachRow(RowVisitor visit) const override { ForEachRowAfter(-1, visit); }
   bool evicts() const override { return ledger_.evicts; }
   const std::vector<Horizon>& horizons() const override { return ledger_.horizons; }
@@ -84,7 +87,7 @@ class GrowingTable final : public KeyedTable {
   std::optional<TableVersion> VersionAt(int64_t step) const;
 
   const Ledger& ledger() const { return ledger_; }
-  // The first plane holds the values, and the others the optimizer's state.
+  // A row holds the values, and then each part of the optimizer's state.
   const KeyedRows& rows() const { return rows_; }
   KeyedRows& rows() { return rows_; }
   // The keys that wait to be admitted, each with its score so far.
@@ -104,7 +107,7 @@ class GrowingTable final : public KeyedTable {
  private:
   Ledger ledger_;
   KeyedRows rows_;
-  KeyedRows candidates_;
+  KeyedRows candidates_{1};
   uint32_t written_ = 0;  // What this step adds to the fingerprint.
 };
 

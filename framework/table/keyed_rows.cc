@@ -2,37 +2,32 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <cstring>
 #include <functional>
 #include <random>
+#include <utility>
 
 namespace lode::internal {
 namespace {
 
-constexpr int64_t kRowsInBlock = 64;
-
 // Whoever chooses the ids cannot then choose ones that crowd into the same slots. No result depends
 // on it.
 const uint64_t kIndexSalt = uint64_t{std::random_device()()} << 32 | std::random_device()();
-
-int64_t BlocksOf(int64_t rows) { return (rows + kRowsInBlock - 1) / kRowsInBlock; }
 
 // The index stays at least a quarter empty.
 int IndexBitsFor(int64_t rows) {
   return std::max<int>(4, std::bit_width(static_cast<uint64_t>(rows + (rows - 1) / 3)));
 }
 
-size_t QueueRoomFor(int64_t rows) { return rows / 8 + 2; }
+size_t QueueRoomFor(int64_t rows) { return rows / 4 + 2; }
 
 }  // namespace
 
 KeyedRows KeyedRows::Clone() const {
-  KeyedRows copy;
+  KeyedRows copy(floats_);
   copy.size_ = copy.capacity_ = size_;
-  for (const Plane& plane : planes_) {
-    copy.planes_.push_back({plane.width, {}});
-    copy.planes_.back().values.CopyFrom(plane.values, size_ * plane.width * sizeof(float));
-  }
-  copy.uses_.CopyFrom(uses_, size_ * sizeof(KeyUse));
+  copy.records_.CopyFrom(records_, size_ * stride() * sizeof(float));
   copy.block_steps_.CopyFrom(block_steps_, BlocksOf(size_) * sizeof(int64_t));
   if (bits_ > 0) copy.slots_.CopyFrom(slots_, sizeof(uint32_t) << bits_);
   copy.bits_ = bits_;
@@ -41,29 +36,22 @@ KeyedRows KeyedRows::Clone() const {
   return copy;
 }
 
-int64_t KeyedRows::floats_per_row() const {
-  int64_t floats = 0;
-  for (const Plane& plane : planes_) floats += plane.width;
-  return floats;
-}
-
 size_t KeyedRows::BytesFor(int64_t rows, bool evicts) const {
   if (rows == 0) return 0;
-  return rows * (floats_per_row() * sizeof(float) + sizeof(KeyUse)) +
-         BlocksOf(rows) * sizeof(int64_t) +
+  return rows * stride() * sizeof(float) + BlocksOf(rows) * sizeof(int64_t) +
          (sizeof(uint32_t) << std::max(bits_, IndexBitsFor(rows))) +
          (evicts ? QueueRoomFor(rows) * sizeof(KeyUse) : 0);
 }
 
-void KeyedRows::AddPlanes(int64_t count, int64_t width, float value) {
-  std::vector<Plane> added(count);
-  for (Plane& plane : added) {
-    plane.width = width;
-    plane.values.Grow(capacity_ * width * sizeof(float));
-    std::fill_n(plane.values.as<float>(), size_ * width, value);
+void KeyedRows::Widen(int64_t more, float value) {
+  if (more == 0) return;
+  const int64_t narrow = stride();
+  records_.Grow(capacity_ * (narrow + more) * sizeof(float));
+  floats_ += more;
+  for (int64_t row = size_; row-- > 0;) {
+    std::memmove(record(row), records_.as<float>() + row * narrow, narrow * sizeof(float));
+    std::fill_n(record(row) + narrow, more, value);
   }
-  planes_.reserve(planes_.size() + count);
-  for (Plane& plane : added) planes_.push_back(std::move(plane));
 }
 
 void KeyedRows::Reserve(int64_t more, bool evicts) {
@@ -72,8 +60,7 @@ void KeyedRows::Reserve(int64_t more, bool evicts) {
     queue_.reserve(QueueRoomFor(rows));
   }
   if (rows <= capacity_) return;
-  for (Plane& plane : planes_) plane.values.Grow(rows * plane.width * sizeof(float));
-  uses_.Grow(rows * sizeof(KeyUse));
+  records_.Grow(rows * stride() * sizeof(float));
   block_steps_.Grow(BlocksOf(rows) * sizeof(int64_t));
   if (IndexBitsFor(rows) > bits_) Reindex(IndexBitsFor(rows));
   capacity_ = rows;
@@ -92,6 +79,10 @@ int64_t KeyedRows::NextCandidate(Probe& probe) const {
   }
 }
 
+void KeyedRows::PrefetchSlot(int64_t key) const {
+  PrefetchLine(slots_.as<uint32_t>() + ProbeFor(key).slot);
+}
+
 int64_t KeyedRows::Find(int64_t key) const {
   if (size_ == 0) return kAbsent;
   for (Probe probe = ProbeFor(key);;) {
@@ -100,7 +91,8 @@ int64_t KeyedRows::Find(int64_t key) const {
   }
 }
 
-void KeyedRows::FindAll(absl::Span<const int64_t> keys, int64_t* rows) const {
+void KeyedRows::FindAll(absl::Span<const int64_t> keys, int64_t* rows, float* copies,
+                        int64_t width) const {
   const int64_t count = std::ssize(keys);
   if (size_ == 0) return std::fill(rows, rows + count, kAbsent);
   // Each key goes through three stages, this far apart: its slot is requested, then its row is
@@ -110,12 +102,13 @@ void KeyedRows::FindAll(absl::Span<const int64_t> keys, int64_t* rows) const {
   for (int64_t i = 0; i < count + 2 * kLag; ++i) {
     if (const int64_t k = i - 2 * kLag; k >= 0) {
       if (rows[k] != kAbsent && use(rows[k]).key != keys[k]) rows[k] = Find(keys[k]);
+      if (rows[k] != kAbsent && copies != nullptr) {
+        std::memcpy(copies + k * width, at(rows[k]), width * sizeof(float));
+      }
     }
     if (const int64_t k = i - kLag; k >= 0 && k < count) {
       rows[k] = NextCandidate(probes[k % kLag]);
-      const int64_t row = std::max<int64_t>(rows[k], 0);
-      __builtin_prefetch(uses_.as<KeyUse>() + row);
-      __builtin_prefetch(at(0, row));
+      Prefetch(std::max<int64_t>(rows[k], 0), width);
     }
     if (i < count) {
       probes[i % kLag] = ProbeFor(keys[i]);
@@ -159,14 +152,15 @@ void KeyedRows::Reindex(int bits) {
 
 int64_t KeyedRows::Insert(KeyUse use) {
   const int64_t row = size_++;
-  uses_.as<KeyUse>()[row].key = use.key;
+  std::memcpy(record(row), &use, sizeof use);
   Touch(row, use.step);
   Index(row);
   return row;
 }
 
 void KeyedRows::Touch(int64_t row, int64_t step) {
-  uses_.as<KeyUse>()[row].step = step;
+  static_assert(offsetof(KeyUse, step) == 0);
+  std::memcpy(record(row), &step, sizeof step);
   int64_t& latest = block_steps_.as<int64_t>()[row / kRowsInBlock];
   latest = std::max(latest, step);
 }
@@ -193,11 +187,8 @@ void KeyedRows::Erase(int64_t row) {
   if (row == last) return;
   uint32_t& moved = slots[SlotOfRow(last)];
   moved = (moved & ~mask_) | static_cast<uint32_t>(row + 1);
-  uses_.as<KeyUse>()[row].key = use(last).key;
-  Touch(row, use(last).step);
-  for (int plane = 0; plane < planes(); ++plane) {
-    std::copy_n(at(plane, last), width(plane), at(plane, row));
-  }
+  std::copy_n(record(last), stride(), record(row));
+  Touch(row, use(row).step);
 }
 
 // Takes one pass over the rows. Whenever the queue is full, it drops its younger half.
@@ -219,6 +210,12 @@ std::optional<KeyUse> KeyedRows::EvictDownTo(int64_t most) {
   std::optional<KeyUse> last;
   while (size_ > most) {
     if (queue_.empty()) RefillQueue();
+    // Its slot is requested first, and its row once the slot has come.
+    if (constexpr int64_t kLag = 8; std::ssize(queue_) > 2 * kLag) {
+      PrefetchSlot(queue_.end()[-2 * kLag].key);
+      Probe probe = ProbeFor(queue_.end()[-kLag].key);
+      PrefetchToWrite(std::max<int64_t>(NextCandidate(probe), 0));
+    }
     const KeyUse oldest = queue_.back();
     queue_.pop_back();
     const int64_t row = Find(oldest.key);

@@ -46,10 +46,9 @@ class KeyedTable {
   virtual int64_t CountRows() const = 0;
   virtual size_t bytes() const = 0;  // Of memory. Rows that are served from a file take none.
 
-  // Writes a row of `rows` for each key, and calls `missing` with the position of one that the
-  // table lacks.
-  virtual void Lookup(absl::Span<const int64_t> keys, float* rows,
-                      absl::FunctionRef<void(int64_t position)> missing) const = 0;
+  // Writes a row of `values` for each key that it has. In `rows` it gives -1 for any other, and
+  // for those the number of their row, which means something only while the table is in training.
+  virtual void Lookup(absl::Span<const int64_t> keys, float* values, int64_t* rows) const = 0;
   // In no set order. The rows are in format(), and last as long as the table is unchanged.
   virtual void ForEachRow(RowVisitor visit) const = 0;
 

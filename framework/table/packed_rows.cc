@@ -119,7 +119,7 @@ absl::Status WritePackedRows(const RowSource& source,
   std::vector<float> values(header.width);
   constexpr size_t kLookAhead = 8;
   for (size_t i = 0; i < rows.size(); ++i) {
-    __builtin_prefetch(rows[std::min(i + kLookAhead, rows.size() - 1)].values);
+    PrefetchLine(rows[std::min(i + kLookAhead, rows.size() - 1)].values);
     const auto& [use, given] = rows[i];
     std::memcpy(record.data(), &use.key, sizeof use.key);
     if (header.has_steps != 0) std::memcpy(&record[sizeof use.key], &use.step, sizeof use.step);
@@ -188,13 +188,13 @@ int64_t PackedRows::Find(int64_t key) const {
 }
 
 void PackedRows::PrefetchBucket(int64_t key) const {
-  __builtin_prefetch(directory_ + BucketOf(key, header_.rows) * sizeof(uint32_t));
+  PrefetchLine(directory_ + BucketOf(key, header_.rows) * sizeof(uint32_t));
 }
 
 void PackedRows::PrefetchRecord(int64_t key) const {
   const std::byte* record = records_ + BucketStart(BucketOf(key, header_.rows)) * record_bytes_;
-  __builtin_prefetch(record);
-  __builtin_prefetch(record + record_bytes_);
+  PrefetchLine(record);
+  PrefetchLine(record + record_bytes_);
 }
 
 KeyUse PackedRows::use(int64_t record) const {

@@ -44,31 +44,30 @@ int64_t PackedTable::CountRows() const {
 
 size_t PackedTable::bytes() const {
   size_t total = 0;
-  for (const PackedRows& layer : layers_) total += layer.mapped() ? 0 : layer.header().total_bytes();
+  for (const PackedRows& layer : layers_)
+    total += layer.mapped() ? 0 : layer.header().total_bytes();
   return total;
 }
 
 const std::byte* PackedTable::Find(int64_t key) const {
   for (auto layer = layers_.rbegin(); layer != layers_.rend(); ++layer) {
     const int64_t record = layer->Find(key);
-    if (record >= 0) return IsEvicted(horizons(), layer->use(record)) ? nullptr : layer->row(record);
+    if (record >= 0)
+      return IsEvicted(horizons(), layer->use(record)) ? nullptr : layer->row(record);
   }
   return nullptr;
 }
 
-void PackedTable::Lookup(absl::Span<const int64_t> keys, float* rows,
-                         absl::FunctionRef<void(int64_t)> missing) const {
+void PackedTable::Lookup(absl::Span<const int64_t> keys, float* values, int64_t* rows) const {
   constexpr int64_t kChunk = 32;  // Its cache misses overlap.
   for (int64_t start = 0; start < std::ssize(keys); start += kChunk) {
     const absl::Span<const int64_t> chunk = keys.subspan(start, kChunk);
     for (const int64_t key : chunk) layers_[0].PrefetchBucket(key);
     for (const int64_t key : chunk) layers_[0].PrefetchRecord(key);
     for (int64_t i = start; i < start + std::ssize(chunk); ++i) {
-      if (const std::byte* row = Find(keys[i])) {
-        DecodeRow(format(), row, width(), rows + i * width());
-      } else {
-        missing(i);
-      }
+      const std::byte* row = Find(keys[i]);
+      rows[i] = row != nullptr ? 0 : -1;
+      if (row != nullptr) DecodeRow(format(), row, width(), values + i * width());
     }
   }
 }

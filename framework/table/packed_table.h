@@ -33,8 +33,7 @@ class PackedTable final : public KeyedTable {
   TableVersion version() const override { return newest().version(); }
   int64_t CountRows() const override;
   size_t bytes() const override;
-  void Lookup(absl::Span<const int64_t> keys, float* rows,
-              absl::FunctionRef<void(int64_t)> missing) const override;
+  void Lookup(absl::Span<const int64_t> keys, float* values, int64_t* rows) const override;
   void ForEachRow(RowVisitor visit) const override;
   bool evicts() const override { return newest().has_steps != 0; }
   const std::vector<Horizon>& horizons() const override { return layers_.back().horizons(); }

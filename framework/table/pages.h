@@ -6,6 +6,12 @@
 
 namespace lode::internal {
 
+// GCC takes a function that only prefetches for one with no effect, and drops the calls of it.
+inline void PrefetchLine(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");
+}
+
 // Starts as zeros, takes room only where it has been written, and grows without being copied.
 class Pages {
  public:

@@ -74,10 +74,9 @@ absl::StatusOr<Tensor> WithTableRows(const Tensor& table, const TableRows& rows)
     if (!internal::HasKey(ledger.share, key)) continue;
     int64_t row = held.Find(key);
     if (row < 0) row = held.Insert({0, key});
-    std::copy_n(&values.values<float>()[i * width], width, held.at(0, row));
-    for (int plane = 1; plane < held.planes(); ++plane) {
-      std::fill_n(held.at(plane, row), held.width(plane), static_cast<float>(ledger.state.first));
-    }
+    std::copy_n(&values.values<float>()[i * width], width, held.at(row));
+    std::fill_n(held.at(row) + width, ledger.state.floats(),
+                static_cast<float>(ledger.state.first));
     next->NoteWritten(row);
     if (const int64_t waiting = next->candidates().Find(key); waiting >= 0) {
       next->candidates().Erase(waiting);

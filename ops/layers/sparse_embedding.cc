@@ -84,7 +84,7 @@ absl::StatusOr<Var> TrySparseEmbedding(Var ids, int64_t width,
   if (const int rank = ids.shape().rank(); rank > 1 && ids.shape()[rank - 1] == 1) {
     ids = ops::Reshape(ids, std::vector<int64_t>(rank - 1, 0), {}, where);
   }
-  const Var rows = ops::KeyedLookup(table, ids, lookup, where);
+  const Var rows = ops::KeyedLookup(table, ids, lookup, where).out;
   if (options.is_test && rows.valid()) builder.StopGradient(rows);
   return rows;
 }

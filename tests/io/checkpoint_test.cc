@@ -215,9 +215,9 @@ TEST_F(Checkpoint, NamesOtherFilesAndNewerVersions) {
   WriteWholeFile(Files()[1], "version https://git-lfs.github.com/spec/v1\n");
   EXPECT_ERROR(CheckpointReader::Open(prefix_), "git lfs pull");
   std::string bytes = ReadWholeFile(Files()[0]);
-  bytes[8] = 2;
+  bytes[8] = 3;
   WriteWholeFile(Files()[0], bytes);
-  EXPECT_ERROR(CheckpointReader::Open(prefix_), "version 2, but this Lode reads up to version 1");
+  EXPECT_ERROR(CheckpointReader::Open(prefix_), "version 3, but this Lode reads up to version 2");
 }
 
 TEST_F(Checkpoint, AFullDiskLeavesTheLastOne) {

@@ -141,6 +141,20 @@ def test_a_lookup_with_is_test_neither_adds_nor_trains():
 
 
 @pytest.mark.usefixtures("graph")
+def test_two_updates_in_one_step_share_a_new_row():
+    ids = static.data("ids", [-1], "int64")
+    attr = lode.ParamAttr("table", initializer.Constant(0))
+    loss = lode.sum(static.nn.sparse_embedding(ids, [1, 1], param_attr=attr))
+    gradients = static.append_backward(loss)
+    for rate in (1.0, 2.0):
+        optimizer.SGD(rate).apply_gradients(gradients)
+    executor = static.Executor()
+    executor.run(static.default_startup_program())
+    executor.run(feed={"ids": np.array([8, 9, 8])})
+    assert_same_rows(tables.rows("table"), ([8, 9], [[-6], [-3]]))
+
+
+@pytest.mark.usefixtures("graph")
 def test_a_count_filter_counts_every_use():
     model = Lookups(entry=distributed.CountFilterEntry(3))
     assert not model.step([1, 2, 1], [1, 3]).any()

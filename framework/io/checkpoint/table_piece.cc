@@ -24,11 +24,11 @@ struct TablePieceHead {
   uint32_t rows = 0;
   uint32_t candidates = 0;
 
-  int64_t floats_per_row() const { return width + state.planes * state.width; }
+  int64_t floats_per_row() const { return width + state.floats(); }
   bool Fits(uint64_t size) const {
     if (step < 0 || step > INT64_MAX / 2 || fingerprints == 0 || rows > kMaxTableRows ||
-        candidates > kMaxTableRows || width <= 0 || width > kMaxTableWidth || state.planes < 0 ||
-        state.planes > 2 || state.width < 0 || state.width > width) {
+        candidates > kMaxTableRows || width <= 0 || width > kMaxTableWidth || state.parts < 0 ||
+        state.parts > 2 || state.width < 0 || state.width > width) {
       return false;
     }
     return size == sizeof *this + horizons * sizeof(Horizon) + fingerprints * sizeof(uint32_t) +
@@ -47,9 +47,7 @@ void WriteKeyedRows(const KeyedRows& rows, absl::FunctionRef<void(const void*, s
   for (int64_t row = 0; row < rows.size(); ++row) {
     const KeyUse use = rows.use(row);
     append(&use, sizeof use);
-    for (int plane = 0; plane < rows.planes(); ++plane) {
-      append(rows.at(plane, row), rows.width(plane) * sizeof(float));
-    }
+    append(rows.at(row), rows.floats() * sizeof(float));
     if (chunk.size() < kCheckpointChunk && row + 1 < rows.size()) continue;
     write(chunk.data(), chunk.size());
     chunk.clear();
@@ -94,7 +92,7 @@ absl::Status TableAssembler::Add(RowShare from, uint64_t size, Read read) {
     ledger_.fingerprints.assign(head.fingerprints, 0);
   }
   if (head.step != ledger_.step || head.fingerprints != ledger_.fingerprints.size() ||
-      state.planes != ledger_.state.planes || state.width != ledger_.state.width) {
+      state.parts != ledger_.state.parts || state.width != ledger_.state.width) {
     return Damaged("its pieces are of different steps");
   }
   ledger_.evicts |= head.evicts != 0;
@@ -134,11 +132,7 @@ absl::Status TableAssembler::AddRows(int64_t count, int64_t floats, Read read,
       if (use.step < 0 || use.step > ledger_.step || to.Find(use.key) != KeyedRows::kAbsent) {
         return Damaged(Cat("it has the key ", use.key, " twice, or from a step yet to come"));
       }
-      const int64_t row = to.Insert(use);
-      for (int plane = 0; plane < to.planes(); ++plane) {
-        std::memcpy(to.at(plane, row), next, to.width(plane) * sizeof(float));
-        next += to.width(plane) * sizeof(float);
-      }
+      std::memcpy(to.at(to.Insert(use)), next, to.floats() * sizeof(float));
     }
   }
   return absl::OkStatus();

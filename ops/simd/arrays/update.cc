@@ -58,11 +58,12 @@ HWY_FLATTEN void UpdateAs(const UpdateRule<float> rule, const UpdateArrays<float
   for (int64_t row = begin; row < end; row += dense ? length : 1) {
     if (!dense && row + kLookAhead < end) {
       for (const float* table : {arrays.parameter, arrays.first, arrays.second}) {
-        if (table != nullptr) __builtin_prefetch(table + arrays.rows[row + kLookAhead] * length, 1);
+        if (table != nullptr)
+          __builtin_prefetch(table + arrays.rows[row + kLookAhead] * arrays.stride, 1);
       }
     }
     const float* gradient = arrays.gradient + row * arrays.width;
-    const int64_t start = dense ? row : arrays.rows[row] * length;
+    const int64_t start = dense ? row : arrays.rows[row] * arrays.stride;
     ForEachVector(length, [&](int64_t i, int64_t n) {
       UpdateVector<kKind>(rule, arrays, Load(gradient + i, n), start + i, n);
     });

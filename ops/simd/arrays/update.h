@@ -27,6 +27,7 @@ struct UpdateArrays {
   T* parameter = nullptr;
   T* first = nullptr;  // The moments that the kind has.
   T* second = nullptr;
+  int64_t stride = width;  // From row to row of those three.
 };
 
 // For the rows [begin, end) of the gradient.

@@ -1,5 +1,5 @@
-// A step of a keyed table. keyed_admit decides and may fail, the executor then finds the memory, and
-// keyed_update writes.
+// A step of a keyed table. keyed_admit decides and may fail, the executor then finds the memory,
+// and keyed_update writes.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -28,7 +28,7 @@ absl::StatusOr<int64_t> OwnCap(const KeyedAdmitAttrs& attrs, const GrowingTable&
                                const internal::RowState& state) {
   int64_t cap = attrs.max_rows;
   if (attrs.max_bytes > 0) {
-    const size_t row = (table.width() + state.planes * state.width) * sizeof(float);
+    const size_t row = (table.width() + state.floats()) * sizeof(float);
     const size_t candidate = attrs.min_score > 0 ? sizeof(float) + KeyedRows::kMostOverhead : 0;
     const auto each = static_cast<int64_t>(row + KeyedRows::kMostOverhead + candidate);
     LODE_REQUIRE(attrs.max_bytes >= each, "max_bytes is ", attrs.max_bytes,
@@ -53,7 +53,7 @@ absl::Status CheckRoom(const KeyedUpdateArgs& op, const GrowingTable& table,
   const auto rule = static_cast<KeyedRule>(room.state.rule);
   const internal::RowState state = StateOfRule(rule, table.width(), 0);
   LODE_REQUIRE(inside && admitted <= room.new_rows && waiting <= room.new_candidates &&
-                   state.planes == room.state.planes && state.width == room.state.width &&
+                   state.parts == room.state.parts && state.width == room.state.width &&
                    (waiting == 0 || op.totals != nullptr) &&
                    (rule != KeyedRule::kAdam || op.powers != nullptr),
                "its inputs are not what keyed_admit gave for this table");
@@ -70,13 +70,15 @@ class KeyedStep {
         rule_(BeginStep()) {}
 
   void Run() {
-    // In pieces, so that a row is still in the cache when it is noted.
-    constexpr int64_t kPiece = 256;
+    // In pieces, so that the next one's rows load meanwhile.
+    constexpr int64_t kPiece = 8;
+    constexpr int64_t kLookAhead = 16;
     int64_t rows[kPiece];
     const int64_t count = op_.rows.rows();
     for (int64_t start = 0; start < count;) {
       int64_t length = 0;
       while (length < kPiece && start + length < count) {
+        Prefetch(std::min(start + length + kLookAhead, count - 1));
         if ((rows[length] = RowOf(start + length)) < 0) break;
         ++length;
       }
@@ -104,6 +106,12 @@ class KeyedStep {
     return rule;
   }
 
+  void Prefetch(int64_t i) const {
+    const int64_t found = op_.rows.as<int64_t>()[i];
+    if (found >= 0) rows_.PrefetchToWrite(found);
+    if (found == kAdmittedKey) rows_.PrefetchSlot(op_.keys.as<int64_t>()[i]);
+  }
+
   // Adds the key, or its score, where that is due. Gives a negative number if it has no row.
   int64_t RowOf(int64_t i) {
     const int64_t found = op_.rows.as<int64_t>()[i];
@@ -112,44 +120,39 @@ class KeyedStep {
     KeyedRows& candidates = table_.candidates();
     int64_t candidate = candidates.Find(key);
     if (found == kWaitingKey) {
-      if (candidate < 0) *candidates.at(0, candidate = candidates.Insert({0, key})) = 0;
-      *candidates.at(0, candidate) += op_.totals->as<float>()[i];
+      if (candidate < 0) *candidates.at(candidate = candidates.Insert({0, key})) = 0;
+      *candidates.at(candidate) += op_.totals->as<float>()[i];
       candidates.Touch(candidate, table_.next_step());
     }
     if (found != kAdmittedKey) return kSkippedKey;
     if (candidate >= 0) candidates.Erase(candidate);
     const int64_t row = rows_.Insert({table_.next_step(), key});
     const GrowingTable::Ledger& ledger = table_.ledger();
-    ledger.first_values.Fill(key, ledger.width, rows_.at(0, row));
-    for (int plane = 1; plane < rows_.planes(); ++plane) {
-      std::fill_n(rows_.at(plane, row), ledger.state.width, static_cast<float>(ledger.state.first));
-    }
+    ledger.first_values.Fill(key, ledger.width, rows_.at(row));
+    std::fill_n(Part(1, row), ledger.state.floats(), static_cast<float>(ledger.state.first));
     return row;
   }
 
-  float* Plane(int plane, int64_t row) const {
-    return plane < rows_.planes() ? rows_.at(plane, row) : nullptr;
-  }
+  // The values are part 0, and the state follows.
+  float* Part(int part, int64_t row) const { return rows_.at(row) + part * table_.width(); }
 
   void Update(const float* gradient, const int64_t* rows, int64_t count) {
     const int64_t width = table_.width();
     if (kind_ == KeyedRule::kRowwiseAdagrad || kind_ == KeyedRule::kFtrl) {
       const FtrlRule<float> ftrl = {rule_.rate, op_.attrs.l1, op_.attrs.l2, op_.attrs.lr_power};
       for (int64_t i = 0; i < count; ++i) {
-        constexpr int64_t kLookAhead = 8;
-        for (int plane = 1; plane < rows_.planes(); ++plane) {
-          __builtin_prefetch(Plane(plane, rows[std::min(i + kLookAhead, count - 1)]), 1);
-        }
         if (kind_ == KeyedRule::kFtrl) {
-          ftrl.Apply(gradient + i * width, width, Plane(0, rows[i]), Plane(1, rows[i]),
-                     Plane(2, rows[i]));
+          ftrl.Apply(gradient + i * width, width, Part(0, rows[i]), Part(1, rows[i]),
+                     Part(2, rows[i]));
         } else {
           ApplyRowwiseAdagrad(rule_.rate, rule_.epsilon, gradient + i * width, width,
-                              Plane(0, rows[i]), *Plane(1, rows[i]));
+                              Part(0, rows[i]), *Part(1, rows[i]));
         }
       }
     } else {
-      simd::Update(rule_, {gradient, rows, width, Plane(0, 0), Plane(1, 0), Plane(2, 0)}, 0, count);
+      simd::Update(rule_,
+                   {gradient, rows, width, Part(0, 0), Part(1, 0), Part(2, 0), rows_.stride()}, 0,
+                   count);
     }
     for (int64_t i = 0; i < count; ++i) table_.NoteWritten(rows[i]);
   }
@@ -167,6 +170,7 @@ absl::Status Infer(const KeyedAdmitArgs& op) {
   LODE_RETURN_IF_ERROR(CheckTableShape("W", op.w));
   LODE_RETURN_IF_ERROR(CheckRank("Keys", op.keys, 1));
   LODE_RETURN_IF_ERROR(CheckOneNumber("Count", &op.count));
+  if (op.found != nullptr) LODE_RETURN_IF_ERROR(CheckShape("Found", *op.found, op.keys.shape));
   LODE_REQUIRE(op.totals != nullptr || !(op.attrs.min_score > 0), "min_score needs input Totals");
   if (op.totals != nullptr) LODE_RETURN_IF_ERROR(CheckShape("Totals", *op.totals, op.keys.shape));
   op.rows.dtype = op.room.dtype = DType::kInt64;
@@ -186,13 +190,17 @@ absl::Status RunCpu(const KeyedAdmitArgs& op) {
 
   const auto* keys = op.keys.as<int64_t>();
   auto* rows = op.rows.as<int64_t>();
-  table->rows().FindAll(absl::MakeSpan(keys, count), rows);
+  if (op.found != nullptr) {
+    std::copy_n(op.found->as<int64_t>(), count, rows);
+  } else {
+    table->rows().FindAll(absl::MakeSpan(keys, count), rows);
+  }
   std::fill(rows + count, rows + op.rows.rows(), kSkippedKey);
   for (int64_t i = 0; i < count; ++i) {
     if (rows[i] != KeyedRows::kAbsent) continue;
     if (attrs.min_score > 0) {
       const int64_t candidate = table->candidates().Find(keys[i]);
-      const float earlier = candidate >= 0 ? *table->candidates().at(0, candidate) : 0;
+      const float earlier = candidate >= 0 ? *table->candidates().at(candidate) : 0;
       const bool earned = earlier + op.totals->as<float>()[i] >= attrs.min_score;
       rows[i] = earned ? kAdmittedKey : kWaitingKey;
     } else {

@@ -73,10 +73,14 @@ absl::Status RunCpu(const KeyedRouteScoresArgs& op) {
 absl::Status Infer(const KeyedMergeArgs& op) {
   LODE_RETURN_IF_ERROR(CheckLookupGradients(op.w, op.ids, op.grad, op.attrs.padding_idx));
   if (!op.scores.empty()) LODE_RETURN_IF_ERROR(CheckScores(op.ids, op.scores));
+  LODE_REQUIRE(op.rows.size() == op.ids.size(), "each tensor of ids needs one of Rows");
+  for (size_t i = 0; i < op.ids.size(); ++i) {
+    LODE_RETURN_IF_ERROR(CheckShape("Rows", *op.rows[i], op.ids[i]->shape));
+  }
   int64_t most = 0;
   for (const Operand* ids : op.ids) most = AddSizes(most, ids->numel());
-  op.keys.dtype = op.count.dtype = DType::kInt64;
-  op.keys.shape = {most};
+  op.keys.dtype = op.count.dtype = op.found.dtype = DType::kInt64;
+  op.keys.shape = op.found.shape = {most};
   op.values.shape = {most, op.w.shape[1]};
   op.count.shape = {1};
   if (op.totals != nullptr) op.totals->shape = {most};
@@ -89,13 +93,16 @@ absl::Status RunCpu(const KeyedMergeArgs& op) {
   if (op.totals != nullptr) std::fill_n(op.totals->as<float>(), most, 0.0F);
   RowNumbers numbers(op.keys.as<int64_t>(), most, op.scratch);
   auto* rows = op.scratch.Take<int64_t>(most);
+  auto* found = op.found.as<int64_t>();
   for (size_t i = 0; i < op.ids.size(); ++i) {
     const int64_t count = op.ids[i]->numel();
     const int64_t padding = op.attrs.padding_idx[i];
     VisitIndex(op.ids[i]->dtype, [&]<class T>(T) {
       const T* ids = op.ids[i]->as<T>();
+      const auto* in_table = op.rows[i]->as<int64_t>();
       for (int64_t k = 0; k < count; ++k) {
         rows[k] = IsPaddingId(ids[k], padding) ? -1 : numbers.Of(ids[k]);
+        if (rows[k] >= 0) found[rows[k]] = in_table[k];
       }
     });
     AddToRows(*op.grad[i], absl::MakeSpan(rows, count), op.values, /*tuned=*/true);
@@ -105,6 +112,7 @@ absl::Status RunCpu(const KeyedMergeArgs& op) {
   }
   *op.count.as<int64_t>() = numbers.count();
   std::fill(op.keys.as<int64_t>() + numbers.count(), op.keys.as<int64_t>() + most, 0);
+  std::fill(found + numbers.count(), found + most, -1);
   return absl::OkStatus();
 }
 

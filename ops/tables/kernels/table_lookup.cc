@@ -4,10 +4,10 @@
 
 #include "framework/base/parallel.h"
 #include "framework/op/control.h"
+#include "ops/elementwise/kernels/one_number.h"
 #include "ops/nn/kernels/embedding.h"
 #include "ops/tables/args.h"
 #include "ops/tables/kernels/admission.h"
-#include "ops/elementwise/kernels/one_number.h"
 
 namespace lode::kernels {
 namespace {
@@ -15,7 +15,8 @@ namespace {
 internal::FirstValues FirstValuesOf(const KeyedTableArgs& op) {
   const KeyedTableAttrs& attrs = op.attrs;
   using Kind = internal::FirstValues::Kind;
-  const auto seed = static_cast<uint32_t>(op.shared_seed != nullptr ? op.shared_seed->IndexAt(0) : attrs.seed);
+  const auto seed =
+      static_cast<uint32_t>(op.shared_seed != nullptr ? op.shared_seed->IndexAt(0) : attrs.seed);
   switch (attrs.distribution) {
     case FirstValuesKind::kUniformRandom:
       return {Kind::kUniform, seed, attrs.min, attrs.max - attrs.min};
@@ -56,10 +57,10 @@ absl::Status Infer(const KeyedTableArgs& op) {
 
 absl::Status RunControl(const KeyedTableArgs& op, Control& control) {
   LODE_RETURN_IF_ERROR(Infer(op));
-  control.Give(op.out, internal::KeyedTable::AsTensor(std::make_unique<internal::GrowingTable>(
-                           internal::GrowingTable::Ledger{op.attrs.shape[1],
-                                                          FirstValuesOf(op),
-                                                          {op.attrs.rank, op.attrs.ranks}})));
+  control.Give(op.out,
+               internal::KeyedTable::AsTensor(
+                   std::make_unique<internal::GrowingTable>(internal::GrowingTable::Ledger{
+                       op.attrs.shape[1], FirstValuesOf(op), {op.attrs.rank, op.attrs.ranks}})));
   return absl::OkStatus();
 }
 
@@ -67,6 +68,10 @@ absl::Status Infer(const KeyedLookupArgs& op) {
   LODE_RETURN_IF_ERROR(CheckTableShape("W", op.w));
   LODE_ASSIGN_OR_RETURN(op.out.shape, LookupShape(op.w, op.ids));
   op.out.lod = op.ids.lod;
+  if (op.rows != nullptr) {
+    op.rows->dtype = DType::kInt64;
+    op.rows->ShapeLike(op.ids);
+  }
   return absl::OkStatus();
 }
 
@@ -83,18 +88,19 @@ absl::Status RunCpu(const KeyedLookupArgs& op) {
   const internal::GrowingTable* admitting =
       attrs.is_test || attrs.min_score > 0 ? nullptr : internal::GrowingTable::From(table);
   const int64_t width = table->width();
+  int64_t* rows =
+      op.rows != nullptr ? op.rows->as<int64_t>() : op.scratch.Take<int64_t>(std::ssize(keys));
+  auto* values = op.out.as<float>();
   ParallelRanges(std::ssize(keys), width * 4 + 64, [&](int64_t begin, int64_t end) {
-    const absl::Span<const int64_t> own = keys.subspan(begin, end - begin);
-    float* rows = op.out.as<float>() + begin * width;
-    table->Lookup(own, rows, [&](int64_t i) {
-      if (admitting != nullptr && WinsDraw(*admitting, own[i], attrs.probability)) {
-        admitting->ledger().first_values.Fill(own[i], width, rows + i * width);
+    table->Lookup(keys.subspan(begin, end - begin), values + begin * width, rows + begin);
+    for (int64_t i = begin; i < end; ++i) {
+      const bool padding = IsPaddingId(keys[i], attrs.padding_idx);
+      if (rows[i] >= 0 && !padding) continue;
+      if (!padding && admitting != nullptr && WinsDraw(*admitting, keys[i], attrs.probability)) {
+        admitting->ledger().first_values.Fill(keys[i], width, values + i * width);
       } else {
-        std::fill_n(rows + i * width, width, 0.0F);
+        std::fill_n(values + i * width, width, 0.0F);
       }
-    });
-    for (int64_t i = 0; attrs.padding_idx != -1 && i < std::ssize(own); ++i) {
-      if (own[i] == attrs.padding_idx) std::fill_n(rows + i * width, width, 0.0F);
     }
   });
   return absl::OkStatus();

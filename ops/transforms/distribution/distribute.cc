@@ -224,7 +224,8 @@ class Distributor {
         continue;
       }
       // It was built after the optimizer, unless it is the optimizer's own, for a decay.
-      if (const std::string* table = TableOf(op); table != nullptr && !of_shards.contains(op.inputs.at("Ids")[0])) {
+      if (const std::string* table = TableOf(op);
+          table != nullptr && !of_shards.contains(op.inputs.at("Ids")[0])) {
         AppendShardedLookups(builder_, {WithIdsAsNeeded(op)}, original_.FindVar(*table)->shape[0],
                              rank_);
         continue;
@@ -254,8 +255,8 @@ class Distributor {
     if (op.type == "sum_of_squares") return true;
     // An optimizer finds and picks the rows that a step has used, which each rank can do alone.
     const bool picks_own = op.type == "gather" && of_shards.contains(op.inputs.at("Index")[0]);
-    if (op.type == "merge_rows" || op.type == "where_index" || picks_own || op.type.starts_with("keyed_") ||
-        op.inputs.contains("Param")) {
+    if (op.type == "merge_rows" || op.type == "where_index" || picks_own ||
+        op.type.starts_with("keyed_") || op.inputs.contains("Param")) {
       return false;
     }
     const BatchEffect effect = EffectOf(builder_.program(), 0, op, [&](std::string_view name) {
@@ -284,6 +285,7 @@ class Distributor {
         own_scores.emplace(merge.inputs["Ids"][i], scores.mapped()[i]);
       }
     }
+    merge.inputs.erase("Rows");
     const bool is_scored = !own_scores.empty();
     std::vector<std::string>& ids = merge.inputs["Ids"] = {};
     std::vector<std::string>& gradients = merge.inputs["Grad"] = {};
@@ -291,8 +293,12 @@ class Distributor {
       if (!served->second.rows.valid()) continue;
       ids.push_back(served->second.ids.name());
       gradients.push_back(served->second.rows.name());
+      if (const Var& numbers = served->second.row_numbers; numbers.valid()) {
+        merge.inputs["Rows"].push_back(numbers.name());
+      }
       if (!is_scored) continue;
-      merge.inputs["Scores"].push_back(AppendServedScores(builder_, served->second, own_scores).name());
+      merge.inputs["Scores"].push_back(
+          AppendServedScores(builder_, served->second, own_scores).name());
     }
     merge.attrs["padding_idx"] = std::vector<int64_t>(ids.size(), -1);
   }

@@ -23,7 +23,8 @@ ServedRows AppendShardedLookups(ProgramBuilder& builder, const std::vector<OpDes
     const bool padded = padding != lookup.attrs.end() && padding->second.ints.size() == 1;
     padding_ids.push_back(padded ? padding->second.ints[0] : -1);
   }
-  const auto routed = ops::RouteIds(ids, table_rows, rank.count, padding_ids, std::ssize(ids), {.keyed = keyed});
+  const auto routed =
+      ops::RouteIds(ids, table_rows, rank.count, padding_ids, std::ssize(ids), {.keyed = keyed});
   const Var asked_counts = ops::AllToAll(routed.counts);
   served.positions = routed.positions;
   served.distinct = routed.distinct;
@@ -34,9 +35,11 @@ ServedRows AppendShardedLookups(ProgramBuilder& builder, const std::vector<OpDes
   if (keyed) {
     AttrMap attrs = lookups[0].attrs;
     attrs.erase("padding_idx");
-    const auto rows = builder.AppendOp("keyed_lookup", {{"W", {table}}, {"Ids", {served.ids}}}, attrs);
+    const auto rows =
+        builder.AppendOp("keyed_lookup", {{"W", {table}}, {"Ids", {served.ids}}}, attrs);
     if (rows.empty()) return served;
     served.rows = rows[0][0];
+    served.row_numbers = rows[1][0];
   } else {
     served.rows = ops::LookupTable(table, served.ids);
   }

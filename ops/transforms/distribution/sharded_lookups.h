@@ -3,10 +3,10 @@
 
 #include <vector>
 
-#include "framework/builder/program_builder.h"
-#include "framework/distributed/job.h"
 #include <map>
 #include <string>
+#include "framework/builder/program_builder.h"
+#include "framework/distributed/job.h"
 
 namespace lode::internal {
 
@@ -14,6 +14,7 @@ namespace lode::internal {
 struct ServedRows {
   Var ids;
   Var rows;
+  Var row_numbers;  // In a keyed table.
 
   // How this rank's own ids went out.
   std::vector<std::string> own_ids;
@@ -28,8 +29,8 @@ struct ServedRows {
 ServedRows AppendShardedLookups(ProgramBuilder& builder, const std::vector<OpDesc>& lookups,
                                 int64_t table_rows, Rank rank);
 
-// Appends the exchange that gives each of the served ids of a keyed table its score. It takes out of
-// `scores` those of the ids that this rank has asked for, which it finds by their names.
+// Appends the exchange that gives each of the served ids of a keyed table its score. It takes out
+// of `scores` those of the ids that this rank has asked for, which it finds by their names.
 Var AppendServedScores(ProgramBuilder& builder, const ServedRows& served,
                        std::multimap<std::string, std::string>& scores);
 

@@ -30,8 +30,9 @@ absl::StatusOr<Var> ShowClickWeights(ProgramBuilder& builder, const KeyedLookupA
     const Var counts = builder.Find(name);
     LODE_REQUIRE(counts.valid(), "its ShowClickEntry names '", name,
                  "', but the program has no such variable");
-    terms.push_back(ops::Scale(ops::Reshape(AsDType(counts, DType::kFloat32, where), {-1}, {}, where),
-                               {.scale = weight}, where));
+    terms.push_back(
+        ops::Scale(ops::Reshape(AsDType(counts, DType::kFloat32, where), {-1}, {}, where),
+                   {.scale = weight}, where));
   }
   return ops::Sum(terms, where);
 }
@@ -105,10 +106,12 @@ absl::Status KeyedStep::Merge(Step& step, const ProgramIndex& index, SourceLocat
     }
     scores.push_back(ops::KeyedScores(lookups.ids[i], {.weights = weight}, where));
   }
-  const auto merged = ops::KeyedMerge(step.parameter, lookups.ids, lookups.gradients,
+  const auto merged = ops::KeyedMerge(step.parameter, lookups.ids, lookups.gradients, lookups.rows,
                                       lookups.padding_ids, {.scores = scores}, where);
   keys_ = merged.keys;
   count_ = merged.count;
+  // An earlier update in the same step may add keys and move rows.
+  if (index.LastWriter(step.parameter.name()) < 0) found_ = merged.found;
   if (!scores.empty()) totals_ = merged.totals;
   step.gradient = lookups.ScaledAlike(merged.values, where);
   AdmitInLookups(step.parameter);
@@ -116,7 +119,7 @@ absl::Status KeyedStep::Merge(Step& step, const ProgramIndex& index, SourceLocat
 }
 
 Var KeyedStep::Values(const Step& step, SourceLocation where) const {
-  return ops::KeyedLookup(step.parameter, keys_, {.is_test = false}, where);
+  return ops::KeyedLookup(step.parameter, keys_, {.is_test = false}, where).out;
 }
 
 void KeyedStep::Update(const Step& step, const Var& rate, const Var& powers,
@@ -130,6 +133,7 @@ void KeyedStep::Update(const Step& step, const Var& rate, const Var& powers,
                       {"max_bytes", settings_.max_bytes}});
   ProgramBuilder::Inputs inputs = {{"W", {step.parameter}}, {"Keys", {keys_}}, {"Count", {count_}}};
   if (totals_.valid()) inputs["Totals"] = {totals_};
+  if (found_.valid()) inputs["Found"] = {found_};
   const auto admitted = builder.AppendOp("keyed_admit", inputs, attrs.admit, 1, where);
   if (admitted.empty()) return;
   inputs = {{"Param", {step.parameter}}, {"Grad", {step.gradient}}, {"LearningRate", {rate}},

@@ -22,6 +22,7 @@ class KeyedStep {
   kernels::KeyedLookupAttrs settings_;
   Var keys_;
   Var count_;
+  Var found_;
   Var totals_;
 };
 

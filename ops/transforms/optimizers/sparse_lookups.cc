@@ -84,6 +84,7 @@ bool SparseLookups::AddLookup(const OpDesc& op, int position) {
   if (!bound.ok()) return false;
   const void* settings = attrs.emplace_back(*bound).get();
   if (keyed) {
+    if (!rows.emplace_back(Input(op, position, "Rows")).valid()) return false;
     padding_ids.push_back(static_cast<const kernels::KeyedLookupAttrs*>(settings)->padding_idx);
   } else {
     const auto& fixed = *static_cast<const kernels::LookupTableAttrs*>(settings);
@@ -94,8 +95,9 @@ bool SparseLookups::AddLookup(const OpDesc& op, int position) {
   gradients.push_back(Input(op, position, "Out@GRAD"));
   // A lookup in a reshaped table numbers other rows.
   const auto read = op.inputs.find("W");
-  const bool same_rows = read != op.inputs.end() && read->second.size() == 1 &&
-                         Compatible(table_.builder()->Find(read->second[0]).shape(), table_.shape());
+  const bool same_rows =
+      read != op.inputs.end() && read->second.size() == 1 &&
+      Compatible(table_.builder()->Find(read->second[0]).shape(), table_.shape());
   return same_rows && ids.back().valid() && gradients.back().valid();
 }
 

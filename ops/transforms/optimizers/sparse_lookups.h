@@ -23,6 +23,7 @@ class SparseLookups {
   // By lookup.
   std::vector<Var> ids;
   std::vector<Var> gradients;
+  std::vector<Var> rows;  // Of a keyed table.
   std::vector<int64_t> padding_ids;
   std::vector<BoundAttrs> attrs;
 

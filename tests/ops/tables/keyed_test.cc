@@ -18,8 +18,7 @@ namespace {
 using Keys = std::vector<int64_t>;
 
 TEST(KeyedRows, AgreeWithAMapThroughGrowthErasureAndEviction) {
-  internal::KeyedRows rows;
-  rows.AddPlanes(1, 1, 0);
+  internal::KeyedRows rows(1);
   std::map<int64_t, int64_t> steps;  // By key.
   std::mt19937_64 random(1);
   Keys all(3000);
@@ -35,7 +34,7 @@ TEST(KeyedRows, AgreeWithAMapThroughGrowthErasureAndEviction) {
         steps.erase(key);
         continue;
       }
-      if (row < 0) *rows.at(0, row = rows.Insert({step, key})) = static_cast<float>(position);
+      if (row < 0) *rows.at(row = rows.Insert({step, key})) = static_cast<float>(position);
       rows.Touch(row, steps[key] = step);
     }
     const int64_t cap = step < 100 ? 1500 : 40;
@@ -46,13 +45,14 @@ TEST(KeyedRows, AgreeWithAMapThroughGrowthErasureAndEviction) {
     std::ranges::sort(by_age);
     for (int64_t i = 0; i < std::ssize(by_age) - cap; ++i) steps.erase(by_age[i].second);
     if (step % 7 == 0) rows = rows.Clone();
+    if (step == 60) rows.Widen(3, -1);
 
     ASSERT_EQ(rows.size(), std::ssize(steps));
     Keys found(all.size());
     rows.FindAll(all, found.data());
     for (size_t i = 0; i < all.size(); ++i) {
       ASSERT_EQ(found[i] >= 0, steps.contains(all[i]));
-      ASSERT_TRUE(found[i] < 0 || *rows.at(0, found[i]) == static_cast<float>(i));
+      ASSERT_TRUE(found[i] < 0 || *rows.at(found[i]) == static_cast<float>(i));
     }
     int64_t recent = 0;
     rows.ForEachUsedAfter(step - 3, [&](int64_t) { ++recent; });
@@ -62,7 +62,7 @@ TEST(KeyedRows, AgreeWithAMapThroughGrowthErasureAndEviction) {
 }
 
 TEST(KeyedRows, TakeAtMostTheStatedOverheadAtEverySize) {
-  const internal::KeyedRows rows;
+  const internal::KeyedRows rows(0);
   for (int64_t count = 100; count < 3'000'000'000; count += count / 100) {
     ASSERT_LE(rows.BytesFor(count, /*evicts=*/true), count * internal::KeyedRows::kMostOverhead);
   }

@@ -4,10 +4,10 @@ from typing import Any
 from lode import _core
 from lode._arguments import explains_types
 from lode._dtypes import dtype_name
-from lode._entries import EntryAttr
 from lode._ops import layer
 from lode._parameters import AttrLike, Namer
 from lode._variable import Variable
+from lode.distributed.entry_attr import EntryAttr
 
 __all__ = ["sparse_embedding"]
 

@@ -3,6 +3,8 @@
 from lode import _core
 from lode._arguments import explains_types
 
+__all__ = ["CountFilterEntry", "EntryAttr", "ProbabilityEntry", "ShowClickEntry"]
+
 
 class EntryAttr:
     _native: _core.CountFilterEntry | _core.ProbabilityEntry | _core.ShowClickEntry
