@@ -10,6 +10,7 @@ from lode.device import (
     is_compiled_with_cinn,
     is_compiled_with_cuda,
     is_compiled_with_custom_device,
+    is_compiled_with_distribute,
     is_compiled_with_ipu,
     is_compiled_with_rocm,
     is_compiled_with_xpu,
@@ -22,7 +23,7 @@ __all__ = [
     "in_dynamic_mode", "is_compiled_with_cuda", "load_op_library", "seed", "set_device",
 ]  # fmt: skip
 __all__ += [
-    "is_compiled_with_cinn", "is_compiled_with_custom_device", "is_compiled_with_ipu",
-    "is_compiled_with_rocm", "is_compiled_with_xpu",
+    "is_compiled_with_cinn", "is_compiled_with_custom_device", "is_compiled_with_distribute",
+    "is_compiled_with_ipu", "is_compiled_with_rocm", "is_compiled_with_xpu",
 ]  # fmt: skip
 __all__ += tensor.__all__

@@ -5,9 +5,10 @@ from lode._places import Place, PlaceLike, place_named, spelling_of
 
 __all__ = [
     "get_all_custom_device_type", "get_all_device_type", "get_available_custom_device",
-    "get_available_device", "get_cudnn_version", "get_device", "gpu_count", "is_compiled_with_cinn",
-    "is_compiled_with_cuda", "is_compiled_with_custom_device", "is_compiled_with_ipu",
-    "is_compiled_with_rocm", "is_compiled_with_xpu", "set_device", "synchronize",
+    "get_available_device", "get_cudnn_version", "get_device", "gpu_count", "is_available",
+    "is_compiled_with_cinn", "is_compiled_with_cuda", "is_compiled_with_custom_device",
+    "is_compiled_with_distribute", "is_compiled_with_ipu", "is_compiled_with_rocm",
+    "is_compiled_with_xpu", "set_device",
 ]  # fmt: skip
 
 _chosen: str | None = None
@@ -24,6 +25,13 @@ def is_compiled_with_cuda() -> bool:
     Unlike `gpu_count` it does not start the driver, so children forked later can use the GPU.
     """
     return _core.gpu_is_present()
+
+
+is_available = is_compiled_with_cuda
+
+
+def is_compiled_with_distribute() -> bool:
+    return True
 
 
 def is_compiled_with_rocm() -> bool:
@@ -77,11 +85,3 @@ def prefer_gpu() -> None:
     """Gives `get_device` Paddle's default, from which clients learn that they have a GPU."""
     global _prefers_gpu
     _prefers_gpu = True
-
-
-def synchronize(device: PlaceLike = None) -> None:
-    """Waits for all that this process has queued on a device, through any library."""
-    spelling = spelling_of(device, get_device())
-    _core.check_place(spelling)
-    if spelling.startswith("gpu"):
-        _core.synchronize_gpu(int(spelling.partition(":")[2] or _core.default_gpu()))

@@ -1,14 +1,15 @@
 """The machine's NVIDIA GPUs."""
 
 from lode import _core
-from lode._places import PlaceLike
+from lode._places import PlaceLike, spelling_of
 from lode._refusals import refuse, refusing_class, refusing_function
-from lode.device import _machine
+from lode.device._machine import get_device
 
 __all__ = [
     "Event", "Stream", "current_stream", "device_count", "empty_cache", "get_device_capability",
     "get_device_name", "get_device_properties", "max_memory_allocated", "max_memory_reserved",
-    "memory_allocated", "memory_reserved", "stream_guard", "synchronize",
+    "memory_allocated", "memory_reserved", "reset_max_memory_allocated",
+    "reset_max_memory_reserved", "stream_guard", "synchronize",
 ]  # fmt: skip
 
 _OWN_STREAMS = "each plan has streams of its own, and a run returns when its work is done"
@@ -21,7 +22,17 @@ def device_count() -> int:
 
 
 def synchronize(device: PlaceLike | int = None) -> None:
-    _machine.synchronize(f"gpu:{device}" if isinstance(device, int) else device or "gpu")
+    """Waits for all that this process has queued on a GPU, through any library.
+
+    By default that is the chosen GPU, or else the default one if the process has used any.
+    """
+    if device is None:
+        chosen = get_device()
+        device = "gpu" if chosen == "cpu" and _core.gpu_is_in_use() else chosen
+    spelling = f"gpu:{device}" if isinstance(device, int) else spelling_of(device)
+    _core.check_place(spelling)
+    if spelling.startswith("gpu"):
+        _core.synchronize_gpu(int(spelling.partition(":")[2] or _core.default_gpu()))
 
 
 def empty_cache() -> None:
@@ -46,3 +57,5 @@ get_device_properties = refusing_function("device.get_device_properties", _ASK_D
 max_memory_allocated = refusing_function("device.max_memory_allocated", _ASK_PLAN)
 max_memory_reserved = refusing_function("device.max_memory_reserved", _ASK_PLAN)
 memory_reserved = refusing_function("device.memory_reserved", _ASK_PLAN)
+reset_max_memory_allocated = refusing_function("device.reset_max_memory_allocated", _ASK_PLAN)
+reset_max_memory_reserved = refusing_function("device.reset_max_memory_reserved", _ASK_PLAN)

@@ -84,7 +84,10 @@ class PassBuilder:
     def debug_string(self) -> str:
         return "".join(f"{name}\n" for name in self._passes)
 
-    append_analysis_pass = turn_on_debug = _accept
+    append_analysis_pass = turn_on_debug = enable_cudnn = enable_mkldnn = enable_onednn = _accept
+    enable_mkldnn_bfloat16 = enable_onednn_bfloat16 = enable_mkldnn_quantizer = use_gpu = (
+        refusing_function("this method of a pass builder", "call that of the Config")
+    )
 
 
 class InternalUtils:
