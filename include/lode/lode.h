@@ -17,6 +17,7 @@
 #include "ops/application/op_library.h"
 #include "ops/autodiff/backward.h"
 #include "ops/layers/control_flow.h"
+#include "ops/layers/decoders.h"
 #include "ops/layers/layers.h"
 #include "ops/layers/metrics.h"
 #include "ops/layers/operators.h"

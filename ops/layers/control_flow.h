@@ -56,6 +56,9 @@ class TensorArray {
   Var Stack(int axis = 0, SourceLocation where = {}) const { return Join(axis, true, where); }
   Var Concat(int axis = 0, SourceLocation where = {}) const { return Join(axis, false, where); }
 
+  // The array itself, for the ops that take one whole.
+  const Var& var() const { return array_; }
+
  private:
   Var Join(int axis, bool stack, SourceLocation where) const;
 

@@ -93,6 +93,27 @@ void BindControlFlow(nb::module_& module) {
       branches.push_back({Named(b, name), body(branches.size())});
     return NamesOf(Case(branches, body(conditions.size())));
   });
+  // `step` takes the names of the inputs, states and contexts, and gives those of the outputs and
+  // states.
+  const auto step_of = [](ProgramBuilder& b, const nb::callable& step) -> StepFunction {
+    return [&](const Step& given) -> StepResult {
+      const auto names = CallBack<std::vector<Names>>(
+          step, NamesOf(given.inputs), NamesOf(given.states), NamesOf(given.contexts));
+      return {VarsOf(b, names.at(0)), VarsOf(b, names.at(1))};
+    };
+  };
+  module.def("dynamic_rnn", [=](ProgramBuilder& b, const nb::callable& step, const Names& inputs,
+                                const Names& states, const Names& contexts) {
+    return NamesOf(
+        DynamicRnn({VarsOf(b, inputs), VarsOf(b, states), VarsOf(b, contexts)}, step_of(b, step)));
+  });
+  module.def("beam_search", [=](ProgramBuilder& b, const nb::callable& step, const Names& states,
+                                const Names& contexts, int64_t start_id, int64_t end_id,
+                                int64_t beam_size, int64_t max_length) {
+    const auto [ids, scores] = BeamSearch(VarsOf(b, states), VarsOf(b, contexts), step_of(b, step),
+                                          {start_id, end_id, beam_size, max_length});
+    return NamesOf({ids, scores});
+  });
   nb::class_<TensorArray>(module, "Array")
       .def(nb::init<ProgramBuilder&>(), nb::keep_alive<1, 2>())
       .def("write", [](TensorArray& array, ProgramBuilder& b, const std::string& index,

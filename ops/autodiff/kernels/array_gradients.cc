@@ -25,6 +25,19 @@ struct ArrayGradient {
     return absl::OkStatus();
   }
 
+  template <class T>
+  absl::Status Sum(int64_t element, absl::Span<T> total) const {
+    std::ranges::fill(total, 0);
+    for (auto [entry, end] = terms->equal_range(element); entry != end; ++entry) {
+      LODE_ASSIGN_OR_RETURN(const Tensor term, entry->second.tensor.To(CPUPlace()));
+      LODE_REQUIRE(term.dtype() == kDTypeOf<T> && term.numel() == std::ssize(total), "element ",
+                   element, " has a gradient that is ", term, ", but it must be ", total.size(),
+                   " of ", kDTypeOf<T>);
+      std::ranges::transform(total, term.values<T>(), total.begin(), std::plus<>());
+    }
+    return absl::OkStatus();
+  }
+
   std::shared_ptr<Terms> terms = std::make_shared<Terms>();
 };
 
@@ -85,6 +98,31 @@ absl::Status RunControl(const SplitGradientArgs& op, Control& control) {
   return GiveArrayGradient(gradient, op.x.dtype, op.out, control);
 }
 
+absl::Status Infer(const JoinGradientArgs& op) {
+  op.out.shape = op.like.shape;
+  return absl::OkStatus();
+}
+
+absl::Status RunControl(const JoinGradientArgs& op, Control& control) {
+  LODE_REQUIRE(op.like.rank() > 0, "input Like is 0-d, but must have rows");
+  LODE_ASSIGN_OR_RETURN(const ArrayGradient gradient, ReadArrayGradient(op.x, control));
+  LODE_ASSIGN_OR_RETURN(Tensor joined, Empty(op.like.shape, op.like.dtype));
+  LODE_RETURN_IF_ERROR(VisitFloat(op.like.dtype, [&]<class T>(T) {
+    absl::Span<T> rest = joined.mutable_values<T>();
+    for (int64_t i = 0; i < op.sizes.numel(); ++i) {
+      const int64_t count = MultiplySizes(op.sizes.IndexAt(i), op.like.row_size());
+      LODE_REQUIRE(count >= 0 && count <= std::ssize(rest), "element ", i, " lies outside shape ",
+                   op.like.shape);
+      LODE_RETURN_IF_ERROR(gradient.Sum(i, rest.first(count)));
+      rest.remove_prefix(count);
+    }
+    std::ranges::fill(rest, 0);
+    return absl::OkStatus();
+  }));
+  control.Give(op.out, joined);
+  return absl::OkStatus();
+}
+
 absl::Status Infer(const AddArrayGradientsArgs& op) { return InferArrayGradient(op.out); }
 
 absl::Status RunControl(const AddArrayGradientsArgs& op, Control& control) {
@@ -108,17 +146,8 @@ absl::Status RunControl(const TakeElementGradientArgs& op, Control& control) {
   const auto [begin, end] = gradient.terms->equal_range(index);
   LODE_ASSIGN_OR_RETURN(Tensor sum,
                         Empty({begin == end ? 0 : begin->second.tensor.numel()}, op.x.dtype));
-  LODE_RETURN_IF_ERROR(VisitFloat(op.x.dtype, [&, first = begin, last = end]<class T>(T) {
-    const absl::Span<T> total = sum.mutable_values<T>();
-    std::ranges::fill(total, 0);
-    for (auto entry = first; entry != last; ++entry) {
-      LODE_ASSIGN_OR_RETURN(const Tensor term, entry->second.tensor.To(CPUPlace()));
-      LODE_REQUIRE(term.dtype() == sum.dtype() && term.numel() == sum.numel(), "element ", index,
-                   " has a gradient that is ", term, ", but it must be like ", sum);
-      std::ranges::transform(total, term.values<T>(), total.begin(), std::plus<>());
-    }
-    return absl::OkStatus();
-  }));
+  LODE_RETURN_IF_ERROR(VisitFloat(
+      op.x.dtype, [&]<class T>(T) { return gradient.Sum(index, sum.mutable_values<T>()); }));
   gradient.terms->erase(index);
   control.Give(op.element, sum);
   return GiveArrayGradient(gradient, op.x.dtype, op.rest, control);

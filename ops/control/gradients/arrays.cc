@@ -2,6 +2,7 @@
 #include "ops/autodiff/gradients.h"
 #include "ops/control/gradients.h"
 #include "ops/ops.h"
+#include "ops/sequence/gradients.h"
 #include "ops/shape/gradients.h"
 
 namespace lode::kernels {
@@ -20,6 +21,22 @@ void Differentiate(const TensorArrayToTensorGradient& op) {
   if (!op.out_index.valid()) return op.call.Refuse("without its output OutIndex");
   op.x.Give(ops::SplitGradient(op.out.grad(), op.out_index, static_cast<int>(op.attrs.axis),
                                op.attrs.use_stack));
+}
+
+void Differentiate(const LodTensorToArrayGradient& op) {
+  const auto [ordered, sizes] = ops::OrderBySteps(op.x, op.rank_table);
+  const Var d_ordered = ops::JoinGradient(op.out.grad(), sizes, ordered);
+  const auto d_x = op.call.builder.AppendOp(
+      "order_by_steps_backward",
+      {{"X", {op.x}}, {"RankTable", {op.rank_table}}, {"Out@GRAD", {d_ordered}}}, {}, 1,
+      op.call.where);
+  if (!d_x.empty()) op.x.Give(d_x[0][0]);
+}
+
+void Differentiate(const ArrayToLodTensorGradient& op) {
+  const auto [ordered, sizes] =
+      ops::OrderBySteps(ops::ReshapeLike(op.out.grad(), op.out), op.rank_table);
+  op.x.Give(ops::SplitGradient(ordered, sizes, 0, /*use_stack=*/false));
 }
 
 // As if the inputs were an array.

@@ -91,8 +91,14 @@ def open_lode(api: Any, folder: Path, setting: Setting) -> Answerer:
 
     model = lode.load(folder, threads=setting.threads, precision="int8")
 
+    def ragged(values: Any, lod: list[list[int]]) -> lode.Tensor:
+        tensor = lode.Tensor()
+        tensor.set(values)
+        tensor.set_lod(lod)
+        return tensor
+
     def answer(request: Request) -> list[Any]:
-        outputs = model({n: lode.Tensor(x, lod) if lod else x for n, (x, lod) in request.items()})
+        outputs = model({n: ragged(x, lod) if lod else x for n, (x, lod) in request.items()})
         return list(outputs) if isinstance(outputs, tuple) else [outputs]
 
     return answer

@@ -23,7 +23,7 @@ def mapped(nest: Any, change: Callable[[Any], Any]) -> Any:
     return nest if nest is None or isinstance(nest, Array) else change(nest)
 
 
-def _names(nest: Any, program: Program) -> list[str]:
+def names_in(nest: Any, program: Program) -> list[str]:
     """Numbers become constants."""
     leaves: list[Variable] = []
     mapped(nest, lambda leaf: leaves.append(leaf if isinstance(leaf, Variable) else assign(leaf)))
@@ -32,7 +32,7 @@ def _names(nest: Any, program: Program) -> list[str]:
     return [leaf.name for leaf in leaves]
 
 
-def _refilled(nest: Any, program: Program, names: Sequence[str]) -> Any:
+def refilled(nest: Any, program: Program, names: Sequence[str]) -> Any:
     remaining: Iterator[str] = iter(names)
     return mapped(nest, lambda _: Variable(program, next(remaining, "")))
 
@@ -52,7 +52,7 @@ def while_loop(
     program = program_of(leaf for leaf in leaves if isinstance(leaf, Variable))
 
     def call(function: Callable[..., Any], names: Sequence[str]) -> list[str]:
-        return _names(function(*_refilled(loop_vars, program, names)), program)
+        return names_in(function(*refilled(loop_vars, program, names)), program)
 
     def condition(names: Sequence[str]) -> str:
         results = call(cond, names)
@@ -63,10 +63,10 @@ def while_loop(
     with program_guard(program):
         last = program._build(
             lambda b: _core.while_loop(
-                b, condition, lambda names: call(body, names), _names(loop_vars, program)
+                b, condition, lambda names: call(body, names), names_in(loop_vars, program)
             )
         )
-    return list(_refilled(loop_vars, program, last))
+    return list(refilled(loop_vars, program, last))
 
 
 def cond(
@@ -87,11 +87,11 @@ def _branches(preds: Sequence[Variable], functions: Sequence[Callable[[], Any] |
     def build(index: int) -> list[str]:
         function = functions[index]
         nests.append(function() if function else None)
-        return _names(nests[-1], program)
+        return names_in(nests[-1], program)
 
     with program_guard(program):
         names = program._build(lambda b: _core.branches(b, [pred.name for pred in preds], build))
-    return _refilled(nests[0], program, names)
+    return refilled(nests[0], program, names)
 
 
 def case(
