@@ -11,21 +11,26 @@ namespace {
 // Here a limit of 0 is no limit either.
 int64_t ProposalLimit(int64_t top_n) { return top_n > 0 ? top_n : -1; }
 
+bool HasPixelOffset(const GenerateProposalsArgs& op) { return op.attrs.pixel_offset; }
+bool HasPixelOffset(const GenerateRaggedProposalsArgs&) { return true; }
+
 // Moves and clips one anchor. Returns whether the box is large enough to keep.
-template <class T>
-bool DecodeProposal(const GenerateProposalsArgs& op, int64_t image, int64_t anchor, T* box) {
+template <class T, class Args>
+bool DecodeProposal(const Args& op, int64_t image, int64_t anchor, T* box) {
   const int64_t per_cell = op.scores.shape[1];
   const int64_t cells = op.scores.shape.Product(2, 4);
-  const T* deltas = op.bbox_deltas.as<T>() + (image * per_cell + anchor % per_cell) * 4 * cells +
+  const T* deltas = op.bbox_deltas.template as<T>() + (image * per_cell + anchor % per_cell) * 4 * cells +
                     anchor / per_cell;
-  const T* corners = op.anchors.as<T>() + 4 * anchor;
-  const T* variances = op.variances.as<T>() + 4 * anchor;
-  const T edge = op.attrs.pixel_offset ? 1 : 0;
+  const T* corners = op.anchors.template as<T>() + 4 * anchor;
+  const T* variances = op.variances.template as<T>() + 4 * anchor;
+  const T* image_shape = op.im_shape.template as<T>() + image * op.im_shape.shape[1];
+  const T scale = op.im_shape.shape[1] == 3 ? image_shape[2] : 1;
+  const T edge = HasPixelOffset(op) ? 1 : 0;
   const T most_growth = std::log(T(1000) / 16);
   bool keep = true;
   for (const int near : {0, 1}) {
     const int far = near + 2;
-    const T extent = op.im_shape.as<T>()[2 * image + 1 - near];
+    const T extent = image_shape[1 - near];
     const T anchor_size = corners[far] - corners[near] + edge;
     const T centre =
         variances[near] * deltas[near * cells] * anchor_size + (corners[near] + anchor_size / 2);
@@ -33,24 +38,25 @@ bool DecodeProposal(const GenerateProposalsArgs& op, int64_t image, int64_t anch
         std::exp(std::min(variances[far] * deltas[far * cells], most_growth)) * anchor_size;
     box[near] = std::max<T>(std::min(centre - size / 2, extent - edge), 0);
     box[far] = std::max<T>(std::min(centre + size / 2 - edge, extent - edge), 0);
-    keep &= box[far] - box[near] + edge >= std::max<T>(op.attrs.min_size, 1);
+    keep &= (box[far] - box[near]) / scale + edge >= std::max<T>(op.attrs.min_size, 1);
   }
   return keep;
 }
 
-template <class T>
-void Propose(const GenerateProposalsArgs& op) {
-  const GenerateProposalsAttrs& attrs = op.attrs;
+template <class T, class Args>
+void Propose(const Args& op) {
+  const auto& attrs = op.attrs;
   const int64_t per_cell = op.scores.shape[1];
   const int64_t cells = op.scores.shape.Product(2, 4);
-  auto* all = op.scratch.Take<Detection<T>>(per_cell * cells);
-  T* boxes = op.scratch.Take<T>(4 * per_cell * cells);
+  auto* all = op.scratch.template Take<Detection<T>>(per_cell * cells);
+  T* boxes = op.scratch.template Take<T>(4 * per_cell * cells);
+  std::vector<int64_t>* ends = op.rpn_rois.lod.empty() ? nullptr : op.rpn_rois.NewLoD(1).data();
   int64_t rows = 0;
   for (int64_t image = 0; image < op.scores.rows(); ++image) {
     Detection<T>* end = all;
     for (int64_t anchor = 0; anchor < per_cell * cells; ++anchor) {
       const T score =
-          op.scores.as<T>()[(image * per_cell + anchor % per_cell) * cells + anchor / per_cell];
+          op.scores.template as<T>()[(image * per_cell + anchor % per_cell) * cells + anchor / per_cell];
       if (!std::isnan(score)) *end++ = {score, 0, anchor, 0};
     }
     const Detections<T> best = BestOf(absl::MakeSpan(all, end), ProposalLimit(attrs.pre_nms_top_n));
@@ -60,11 +66,11 @@ void Propose(const GenerateProposalsArgs& op) {
     }
     if (attrs.nms_thresh > 0) {
       count =
-          KeepApart<T>(best.first(count), boxes, attrs.nms_thresh, attrs.eta, !attrs.pixel_offset,
+          KeepApart<T>(best.first(count), boxes, attrs.nms_thresh, attrs.eta, !HasPixelOffset(op),
                        ProposalLimit(attrs.post_nms_top_n), TakeBoxBlocks<T>(op.scratch, count));
     }
-    T* rois = op.rpn_rois.as<T>() + 4 * rows;
-    T* scores = op.rpn_roi_probs.as<T>() + rows;
+    T* rois = op.rpn_rois.template as<T>() + 4 * rows;
+    T* scores = op.rpn_roi_probs.template as<T>() + rows;
     std::fill_n(rois, 4, 0);
     *scores = 0;
     for (int64_t i = 0; i < count; ++i) {
@@ -73,10 +79,34 @@ void Propose(const GenerateProposalsArgs& op) {
     }
     count = std::max<int64_t>(count, 1);
     if (op.rpn_rois_num != nullptr)
-      op.rpn_rois_num->as<int32_t>()[image] = static_cast<int32_t>(count);
+      op.rpn_rois_num->template as<int32_t>()[image] = static_cast<int32_t>(count);
     rows += count;
+    if (ends != nullptr) ends->push_back(rows);
   }
+  op.rpn_roi_probs.lod = op.rpn_rois.lod;
   op.rpn_rois.shape[0] = op.rpn_roi_probs.shape[0] = rows;
+}
+
+template <class Args>
+absl::Status InferProposals(const Args& op) {
+  LODE_RETURN_IF_ERROR(CheckRank("Scores", op.scores, 4));
+  const Shape& scores = op.scores.shape;
+  LODE_RETURN_IF_ERROR(
+      CheckShape("BboxDeltas", op.bbox_deltas, scores.With(1, MultiplySizes(scores[1], 4))));
+  const int64_t anchors = op.scores.row_size();
+  LODE_REQUIRE(Compatible(op.anchors.numel(), MultiplySizes(anchors, 4)) &&
+                   Compatible(op.variances.numel(), op.anchors.numel()),
+               "Anchors has shape ", op.anchors.shape, " and Variances ", op.variances.shape,
+               ", but each needs 4 numbers for each of an image's ", anchors, " scores");
+  const int64_t per_image =
+      anchors == 0 ? 1 : LimitedTo(anchors, ProposalLimit(op.attrs.pre_nms_top_n));
+  op.rpn_rois.shape = {MultiplySizes(scores[0], per_image), 4};
+  op.rpn_roi_probs.shape = op.rpn_rois.shape.With(1, 1);
+  if (op.rpn_rois_num != nullptr) {
+    op.rpn_rois_num->dtype = DType::kInt32;
+    op.rpn_rois_num->shape = {scores[0]};
+  }
+  return absl::OkStatus();
 }
 
 // Counted from min_level.
@@ -118,24 +148,19 @@ void DistributeByLevel(const DistributeFpnProposalsArgs& op, absl::Span<const in
 }  // namespace
 
 absl::Status Infer(const GenerateProposalsArgs& op) {
-  LODE_RETURN_IF_ERROR(CheckRank("Scores", op.scores, 4));
-  const Shape& scores = op.scores.shape;
-  LODE_RETURN_IF_ERROR(
-      CheckShape("BboxDeltas", op.bbox_deltas, scores.With(1, MultiplySizes(scores[1], 4))));
-  LODE_RETURN_IF_ERROR(CheckShape("ImShape", op.im_shape, {scores[0], 2}));
-  const int64_t anchors = op.scores.row_size();
-  LODE_REQUIRE(Compatible(op.anchors.numel(), MultiplySizes(anchors, 4)) &&
-                   Compatible(op.variances.numel(), op.anchors.numel()),
-               "Anchors has shape ", op.anchors.shape, " and Variances ", op.variances.shape,
-               ", but each needs 4 numbers for each of an image's ", anchors, " scores");
-  const int64_t per_image =
-      anchors == 0 ? 1 : LimitedTo(anchors, ProposalLimit(op.attrs.pre_nms_top_n));
-  op.rpn_rois.shape = {MultiplySizes(scores[0], per_image), 4};
-  op.rpn_roi_probs.shape = op.rpn_rois.shape.With(1, 1);
-  if (op.rpn_rois_num != nullptr) {
-    op.rpn_rois_num->dtype = DType::kInt32;
-    op.rpn_rois_num->shape = {scores[0]};
-  }
+  LODE_RETURN_IF_ERROR(InferProposals(op));
+  return CheckShape("ImShape", op.im_shape, {op.scores.rows(), 2});
+}
+
+absl::Status Infer(const GenerateRaggedProposalsArgs& op) {
+  LODE_RETURN_IF_ERROR(InferProposals(op));
+  op.rpn_rois.lod = op.rpn_roi_probs.lod = LoD::Unknown(1);
+  return CheckShape("ImInfo", op.im_shape, {op.scores.rows(), 3});
+}
+
+absl::Status RunCpu(const GenerateRaggedProposalsArgs& op) {
+  LODE_REQUIRE(op.scores.rows() > 0, "Scores has no image, but a LoD needs at least one sequence");
+  VisitFloat(op.scores.dtype, [&]<class T>(T) { Propose<T>(op); });
   return absl::OkStatus();
 }
 
