@@ -53,12 +53,14 @@ absl::StatusOr<Tensor> ReadRecord(InputFile& file, const VarDesc& var, bool loos
   proto::VarType::TensorDesc header;
   LODE_REQUIRE(header.ParseFromString(header_bytes) && header.has_data_type(),
                "its dtype and shape cannot be read; ", kForeignWeights);
-  const std::optional<DType> dtype = DTypeFromNumber(header.data_type());
+  std::optional<DType> dtype = DTypeFromNumber(header.data_type());
   LODE_REQUIRE(dtype, "it is of type ", proto::VarType::Type_Name(header.data_type()),
                ", which Lode lacks");
   const Shape shape(absl::MakeConstSpan(header.dims().data(), header.dims_size()));
   const bool reshapes = loose && var.shape.known() && shape == Shape{1, var.shape.numel()};
   const bool widens = loose && *dtype == DType::kInt8 && var.dtype == DType::kFloat32;
+  // Paddle 3 saves the empty dropout state of a recurrent layer with a dtype other than its own.
+  if (shape == Shape{0}) dtype = var.dtype;
   LODE_REQUIRE(FitsDeclaration(var, widens ? var.dtype : *dtype, reshapes ? var.shape : shape),
                "the file has ", *dtype, " ", shape, ", but the program declares ", var,
                "; the weights were saved for another program");

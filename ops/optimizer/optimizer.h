@@ -53,8 +53,37 @@ struct Ftrl {
   float lr_power = -0.5F;
 };
 
-// In a keyed table, every rule and decay changes only the rows that the step has used.
-using Rule = std::variant<Sgd, Momentum, Adagrad, Adam, AdamW, RowwiseAdagrad, Ftrl>;
+struct RmsProp {
+  float rho = 0.95F;
+  float epsilon = 1e-6F;
+  float momentum = 0;
+  bool centered = false;  // Divides by the gradient's deviation, and not its root mean square.
+};
+
+struct Adadelta {
+  float rho = 0.95F;
+  float epsilon = 1e-6F;
+};
+
+struct Adamax {
+  float beta1 = 0.9F;
+  float beta2 = 0.999F;
+  float epsilon = 1e-8F;
+};
+
+// AdamW's step, scaled to the norm of the parameter.
+struct Lamb {
+  float weight_decay = 0.01F;
+  float beta1 = 0.9F;
+  float beta2 = 0.999F;
+  float epsilon = 1e-6F;
+  bool always_adapt = false;  // Without this, a parameter with no decay takes Adam's own step.
+};
+
+// In a keyed table, a rule and a decay change only the rows that the step has used. The last four
+// rules cannot train one.
+using Rule = std::variant<Sgd, Momentum, Adagrad, Adam, AdamW, RowwiseAdagrad, Ftrl, RmsProp,
+                          Adadelta, Adamax, Lamb>;
 
 // Adds l1 * sign(parameter) + l2 * parameter to the gradient, after clipping.
 struct Decay {

@@ -42,6 +42,10 @@ void BindOptimizers(nb::module_& module) {
   nb::class_<opt::AdamW>(module, "AdamW").def(nb::init<opt::Adam, float>());
   nb::class_<opt::RowwiseAdagrad>(module, "RowwiseAdagrad").def(nb::init<float, float>());
   nb::class_<opt::Ftrl>(module, "Ftrl").def(nb::init<float, float, float>());
+  nb::class_<opt::RmsProp>(module, "RmsProp").def(nb::init<float, float, float, bool>());
+  nb::class_<opt::Adadelta>(module, "Adadelta").def(nb::init<float, float>());
+  nb::class_<opt::Adamax>(module, "Adamax").def(nb::init<float, float, float>());
+  nb::class_<opt::Lamb>(module, "Lamb").def(nb::init<float, float, float, float, bool>());
   nb::class_<opt::Decay>(module, "Decay").def(nb::init<float, float>());
   nb::class_<opt::ClipByValue>(module, "ClipByValue").def(nb::init<float, float>());
   nb::class_<opt::ClipByNorm>(module, "ClipByNorm").def(nb::init<float>());

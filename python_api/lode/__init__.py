@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         tables,
         tensor,
         utils,
+        vision,
     )
     from lode._building import *  # noqa: F403
 
@@ -36,7 +37,7 @@ __version__ = "0.1.0"
 
 _MODULES = [
     "compat", "device", "distributed", "framework", "geometric", "inference", "io", "linalg",
-    "metric", "nn", "optimizer", "regularizer", "static", "tables", "tensor", "utils",
+    "metric", "nn", "optimizer", "regularizer", "static", "tables", "tensor", "utils", "vision",
 ]  # fmt: skip
 
 

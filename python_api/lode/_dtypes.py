@@ -63,5 +63,13 @@ def plain_number(value: Any) -> int | float:
     return int(value) if exact else float(value)
 
 
+def iinfo(dtype: Any) -> "np.iinfo[Any]":
+    return np.iinfo(dtype_name(dtype))
+
+
+def finfo(dtype: Any) -> "np.finfo[Any]":
+    return np.finfo(dtype_name(dtype))
+
+
 def get_default_dtype() -> str:
     return float32

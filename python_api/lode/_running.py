@@ -2,10 +2,12 @@
 
 from lode._dtypes import (
     bfloat16,
+    finfo,
     float16,
     float32,
     float64,
     get_default_dtype,
+    iinfo,
     int8,
     int16,
     int32,
@@ -20,6 +22,6 @@ from lode._tensor import LoDTensor, Tensor, create_lod_tensor, from_dlpack
 
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "LoDTensor", "Model", "Tensor", "bfloat16", "bool",
-    "create_lod_tensor", "float16", "float32", "float64", "from_dlpack", "get_default_dtype",
-    "int16", "int32", "int64", "int8", "load", "uint16", "uint8",
+    "create_lod_tensor", "finfo", "float16", "float32", "float64", "from_dlpack",
+    "get_default_dtype", "iinfo", "int16", "int32", "int64", "int8", "load", "uint16", "uint8",
 ]  # fmt: skip

@@ -218,6 +218,13 @@ TEST_F(ModelFiles, TakesAOneElementVectorForAScalar) {
   ExpectLoads("m", {{"w", Dense({}, {7})}});
 }
 
+TEST_F(ModelFiles, TakesAnEmptyVectorOfAnyDType) {
+  Save("floats", {{"w", Vector({})}});
+  Save("m", {{"w", Vector<uint8_t>({})}});
+  const Model model = Must(LoadWith(ReadWholeFile(folder_ / "floats.pdiparams")));
+  EXPECT_EQ(model.weights.at("w").dtype(), DType::kUInt8);
+}
+
 TEST_F(ModelFiles, RefusesWeightsCutAnywhere) {
   Save("m", {{"w", Ragged({{0, 2}}, {2}, {1, 2})}});
   const std::string bytes = ReadWholeFile(folder_ / "m.pdiparams");

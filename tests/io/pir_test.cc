@@ -156,6 +156,22 @@ TEST(Pir, SeesWhatAnInPlaceOpWroteOverAConstant) {
   ExpectResults(program, {{"x", Dense({}, {3})}}, {Dense({}, {6}), Dense({}, {15})});
 }
 
+TEST(Pir, ExpandsAMedianIntoOpsThatPaddle2Has) {
+  const auto median = [](const char* mode) {
+    return Translated({Data(1, "x", Floats()),
+                       Op("1.median", {1}, 2, {Type("f32", "[]"), Count()},
+                          {Attr("mode", "0.a_str", Cat("\"", mode, "\""))}),
+                       Fetch(2), Fetch(3, 1)});
+  };
+  const TensorMap even = {{"x", Vector({9, 2, 1, 4})}};
+  ExpectResults(median("avg"), even, {Dense({}, {3}), Dense<int64_t>({}, {1})});
+  ExpectResults(median("min"), even, {Dense({}, {2}), Dense<int64_t>({}, {1})});
+  ExpectResults(median("avg"), {{"x", Vector({1, 2, kNaN})}},
+                {Dense({}, {kNaN}), Dense<int64_t>({}, {2})});
+  const Program program = median("avg");
+  for (const OpDesc& op : program.blocks[0].ops) EXPECT_NE(op.type, "median");
+}
+
 TEST(Pir, ReadsNonFiniteNumbers) {
   const std::string value = R"({"N":"value","AT":{"#":"0.a_f32","VD":"-INF"}})";
   ExpectResults(Translated({Op("1.full", {}, 1, {Type("f32", "[]")}, {value}), Fetch(1)}), {},

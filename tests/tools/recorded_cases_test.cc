@@ -86,6 +86,11 @@ TEST_P(RecordedCases, OfModels) {
   EXPECT_GT(checked_, 0);
 }
 
+TEST_P(RecordedCases, OfDecodersAndRaggedProposals) {
+  for (const char* name : {"dynamic-rnn", "beam-search", "faster-rcnn"})
+    CheckModel(shared_ / "published" / name);
+}
+
 TEST_P(RecordedCases, OfMoreOps) {
   // Its NumPy reference gives float32 for int64 instances, whose dtype Paddle's kernel keeps.
   passed_over_ = shared_ / "more-ops" / "filter_by_instag" / "1.jsonl";

@@ -25,11 +25,14 @@ class Translator::Expansion final : public Translation {
     const OpDef& def = *FindOp(op.type);
     LODE_ASSIGN_OR_RETURN(const OperandsBySlot outputs,
                           InferOutputs(translator_.program_, translator_.block_, {}, def, op, 1));
-    const std::string& name = op.outputs.at(std::string(def.outputs[0].name)).front();
-    if (untyped_.contains(name)) {
+    for (size_t slot = 0; slot < outputs.size(); ++slot) {
+      const auto named = op.outputs.find(std::string(def.outputs[slot].name));
+      if (named == op.outputs.end() || outputs[slot].empty()) continue;
+      const std::string& name = named->second.front();
+      if (!untyped_.contains(name)) continue;
       VarDesc& var = translator_.program_.blocks[translator_.block_].vars[name];
-      var.dtype = outputs[0][0].dtype;
-      var.shape = outputs[0][0].shape;
+      var.dtype = outputs[slot][0].dtype;
+      var.shape = outputs[slot][0].shape;
     }
     translator_.Emit(OpDesc{op.type, op.inputs, op.outputs, WithFileTypes(def, op.attrs)});
     return translator_.status();

@@ -253,6 +253,9 @@ class Distributor {
   absl::StatusOr<bool> SumsOverShards(const OpDesc& op, const BlockUsage& usage,
                                       const std::set<std::string>& of_shards) const {
     if (op.type == "sum_of_squares") return true;
+    LODE_REQUIRE(op.type != "lamb", "Lamb needs the norm of all of '", op.inputs.at("Param")[0],
+                 "', but each rank has only some of its rows; give the table an optimizer of its "
+                 "own, or look it up without is_sparse");
     // An optimizer finds and picks the rows that a step has used, which each rank can do alone.
     const bool picks_own = op.type == "gather" && of_shards.contains(op.inputs.at("Index")[0]);
     if (op.type == "merge_rows" || op.type == "where_index" || picks_own ||

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "framework/analysis/keyed_tables.h"
+#include "framework/base/check.h"
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
 #include "framework/op/attrs.h"
@@ -74,6 +75,8 @@ struct KeyedRuleAttrs {
     admit["rule"] = "ftrl";
     update = {{"l1", rule.l1}, {"l2", rule.l2}, {"lr_power", rule.lr_power}};
   }
+  // ApplyGradients has refused the other rules.
+  void operator()(const auto&) const { LODE_CHECK(false); }
 
   AttrMap admit;
   AttrMap update;

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include <map>
+#include "absl/strings/str_join.h"
+#include "framework/analysis/keyed_tables.h"
 #include "framework/base/status.h"
 #include "framework/builder/block_writer.h"
 #include "ops/ops.h"
 #include "ops/optimizer/gradients.h"
-#include "ops/transforms/optimizers/step.h"
-#include <map>
-#include "framework/analysis/keyed_tables.h"
 #include "ops/transforms/optimizers/keyed_step.h"
-#include "absl/strings/str_join.h"
+#include "ops/transforms/optimizers/step.h"
 
 namespace lode::optimizer {
 namespace {
@@ -23,19 +23,38 @@ const Adam* AdamOf(const Rule& rule) {
   return decoupled != nullptr ? &decoupled->adam : std::get_if<Adam>(&rule);
 }
 
+// Of a rule that has no form for some rows alone. Null for any other.
+const char* NameIfOnlyDense(const Rule& rule) {
+  if (std::holds_alternative<RmsProp>(rule)) return "RMSProp";
+  if (std::holds_alternative<Adadelta>(rule)) return "Adadelta";
+  if (std::holds_alternative<Adamax>(rule)) return "Adamax";
+  return std::holds_alternative<Lamb>(rule) ? "Lamb" : nullptr;
+}
+
+template <class AnyRule>
+absl::Status CheckAverages(const AnyRule& rule) {
+  if constexpr (requires { rule.beta1; }) {
+    LODE_REQUIRE(rule.beta1 >= 0 && rule.beta1 < 1 && rule.beta2 >= 0 && rule.beta2 < 1,
+                 "beta1 is ", rule.beta1, " and beta2 is ", rule.beta2,
+                 ", but each must be at least 0 and less than 1");
+  }
+  if constexpr (requires { rule.rho; }) {
+    LODE_REQUIRE(rule.rho >= 0 && rule.rho <= 1, "rho is ", rule.rho, ", but must be from 0 to 1");
+  }
+  if constexpr (requires { rule.epsilon; }) {
+    LODE_REQUIRE(rule.epsilon >= 0, "epsilon is ", rule.epsilon, ", but must not be negative");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckRule(const Rule& rule) {
   if (const auto* ftrl = std::get_if<Ftrl>(&rule)) {
     LODE_REQUIRE(ftrl->l1 >= 0 && ftrl->l2 >= 0 && ftrl->lr_power < 0, "l1 is ", ftrl->l1,
                  ", l2 is ", ftrl->l2, " and lr_power is ", ftrl->lr_power,
                  ", but the first two must not be negative, and the last must be");
   }
-  const Adam* adam = AdamOf(rule);
-  if (adam == nullptr) return absl::OkStatus();
-  LODE_REQUIRE(adam->beta1 >= 0 && adam->beta1 < 1 && adam->beta2 >= 0 && adam->beta2 < 1,
-               "beta1 is ", adam->beta1, " and beta2 is ", adam->beta2,
-               ", but each must be at least 0 and less than 1");
-  LODE_REQUIRE(adam->epsilon >= 0, "epsilon is ", adam->epsilon, ", but must not be negative");
-  return absl::OkStatus();
+  if (const Adam* adam = AdamOf(rule)) return CheckAverages(*adam);
+  return std::visit([](const auto& own) { return CheckAverages(own); }, rule);
 }
 
 // The settings that make a step change rows which have no gradient, with their remedies.
@@ -46,6 +65,9 @@ std::vector<std::string> WhyEveryRowChanges(const Step& step) {
   }
   if (std::holds_alternative<Momentum>(step.rule)) {
     causes.emplace_back("Momentum moves them all (use SGD, Adagrad, or Adam with lazy_mode)");
+  }
+  if (const char* name = NameIfOnlyDense(step.rule)) {
+    causes.push_back(Cat(name, " visits them all (use SGD, Adagrad, or Adam with lazy_mode)"));
   }
   if (step.decay.l1 != 0 || step.decay.l2 != 0) {
     causes.emplace_back("weight decay shrinks them all (give the table a decay of 0 of its own)");
@@ -71,6 +93,9 @@ class StepWriter {
     LODE_ASSIGN_OR_RETURN(const Var rate, LearningRate(steps[0].parameter.dtype()));
     for (Step& step : steps) {
       if (const std::string& name = step.parameter.name(); keyed_tables_.contains(name)) {
+        LODE_REQUIRE(NameIfOnlyDense(step.rule) == nullptr, NameIfOnlyDense(step.rule),
+                     " cannot train the keyed table '", name,
+                     "'; give the table an optimizer of its own, such as Adagrad or Adam");
         step.device = "cpu";
         LODE_RETURN_IF_ERROR(
             InContext(keyed_[name].Merge(step, index_, where_), "the keyed table '", name, "'"));
@@ -183,8 +208,7 @@ class StepWriter {
   void AddDecay(Step& step, const Var& values) const {
     const auto* momentum = std::get_if<Momentum>(&step.rule);
     std::vector<Var> terms = {Scaled(step.gradient, momentum ? momentum->rescale_grad : 1)};
-    if (step.decay.l1 != 0)
-      terms.push_back(Scaled(ops::Sign(values, where_), step.decay.l1));
+    if (step.decay.l1 != 0) terms.push_back(Scaled(ops::Sign(values, where_), step.decay.l1));
     if (step.decay.l2 != 0) terms.push_back(Scaled(values, step.decay.l2));
     step.gradient = terms.size() == 1 ? terms[0] : ops::Sum(terms, where_);
   }
@@ -219,6 +243,46 @@ class StepWriter {
     const Var squared = Moment(step, "squared");
     ops::Ftrl(step.parameter, step.gradient, rate, squared, Moment(step, "linear"),
               {.rows = step.rows, .l1 = rule.l1, .l2 = rule.l2, .lr_power = rule.lr_power}, where_);
+  }
+
+  // State is made in statements of its own, since arguments are evaluated in any order.
+  void Update(const Step& step, const Var& rate, const RmsProp& rule) {
+    const Var momentum = Moment(step, "momentum");
+    const Var square = Moment(step, "mean_square");
+    ops::RmsProp(step.parameter, step.gradient, rate, momentum, square, Moment(step, "mean_grad"),
+                 {.decay = rule.rho,
+                  .epsilon = rule.epsilon,
+                  .momentum = rule.momentum,
+                  .centered = rule.centered},
+                 where_);
+  }
+
+  void Update(const Step& step, const Var& rate, const Adadelta& rule) {
+    const Var square = Moment(step, "_avg_squared_grad");
+    ops::Adadelta(step.parameter, step.gradient, rate, square, Moment(step, "_avg_squared_update"),
+                  {.rho = rule.rho, .epsilon = rule.epsilon}, where_);
+  }
+
+  void Update(const Step& step, const Var& rate, const Adamax& rule) {
+    const Var mean = Moment(step, "moment");
+    const Var most = Moment(step, "inf_norm");
+    ops::Adamax(step.parameter, step.gradient, rate, mean, most,
+                Power(step, "beta1_pow_acc", rule.beta1),
+                {.beta1 = rule.beta1, .beta2 = rule.beta2, .epsilon = rule.epsilon}, where_);
+  }
+
+  void Update(const Step& step, const Var& rate, const Lamb& rule) {
+    const Var first = Moment(step, "moment1");
+    const Var second = Moment(step, "moment2");
+    const Var first_power = Power(step, "beta1_pow_acc", rule.beta1);
+    ops::Lamb(step.parameter, step.gradient, rate, first, second, first_power,
+              Power(step, "beta2_pow_acc", rule.beta2),
+              {.weight_decay = rule.weight_decay,
+               .beta1 = rule.beta1,
+               .beta2 = rule.beta2,
+               .epsilon = rule.epsilon,
+               .always_adapt = rule.always_adapt},
+              where_);
   }
 
   void Update(const Step& step, const Var& rate, const Adam& rule) {

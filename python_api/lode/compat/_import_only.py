@@ -95,6 +95,6 @@ def fill(module: ModuleType) -> None:
         make = refusing_class if name[0].isupper() else refusing_function
         setattr(module, name, make(f"{module.__name__}.{name}", reason))
     vars(module).update(_SPECIAL.get(key, {}))
-    for other in MODULES:
+    for other in [*MODULES, "vision.ops"]:
         if other.rpartition(".")[0] == key:
             import_module(f"paddle.{other}")

@@ -1,23 +1,32 @@
-"""Attention, and the Transformer's encoder."""
+"""Attention, with the keys and values that a decoder keeps between its steps."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lode import tensor
 from lode._dtypes import is_floating
-from lode._ops import as_list
-from lode._parameters import AttrLike, ParamAttr
+from lode._parameters import AttrLike
 from lode._variable import Variable
 from lode.nn import functional as F
-from lode.nn._layer import Layer, LayerList
-from lode.nn._norms import LayerNorm
-from lode.nn._stateless import Dropout
+from lode.nn._layer import Layer
 from lode.nn._weighted import Linear
+from lode.tensor._manipulation import size_along
 
-__all__ = ["MultiHeadAttention", "TransformerEncoder", "TransformerEncoderLayer"]
+__all__ = ["MultiHeadAttention"]
 
 
 class MultiHeadAttention(Layer):
+    class Cache(NamedTuple):
+        """The keys and values of the steps so far, as [batch, heads, steps, width]."""
+
+        k: Variable
+        v: Variable
+
+    class StaticCache(NamedTuple):
+        """Keys and values that serve every step, such as an encoder's."""
+
+        k: Variable
+        v: Variable
+
     def __init__(
         self,
         embed_dim: int,
@@ -45,17 +54,21 @@ class MultiHeadAttention(Layer):
         key: Variable | None = None,
         value: Variable | None = None,
         attn_mask: Variable | None = None,
+        cache: Cache | StaticCache | None = None,
     ) -> Any:
         """A mask of floats is added to the scores. Any other hides the places where it is 0.
 
         Ragged inputs of shape [rows, width] attend within each sequence, and take no mask.
+        Given a cache, it also returns the one for the next step.
         """
         key, value = query if key is None else key, query if value is None else value
         if query.lod_level > 0 and len(query.shape) == 2:
-            return self._within_sequences(query, key, value, attn_mask)
+            return self._within_sequences(query, key, value, attn_mask, cache)
         queries = self._heads(self.q_proj(query)) * self.head_dim**-0.5
-        keys = self._heads(self.k_proj(key))
-        values = self._heads(self.v_proj(value))
+        keys, values = cache if isinstance(cache, self.StaticCache) else self.compute_kv(key, value)
+        if isinstance(cache, self.Cache):
+            keys, values = tensor.concat([cache.k, keys], 2), tensor.concat([cache.v, values], 2)
+            cache = self.Cache(keys, values)
         scores = tensor.matmul(queries, keys, transpose_y=True)
         if attn_mask is not None:
             mask = tensor.cast(attn_mask, scores.dtype)
@@ -65,14 +78,27 @@ class MultiHeadAttention(Layer):
             weights = F.dropout(weights, self.dropout, training=self.training)
         mixed = tensor.transpose(tensor.matmul(weights, values), [0, 2, 1, 3])
         out = self.out_proj(tensor.reshape(mixed, [0, 0, self.embed_dim]))
-        return (out, weights) if self.need_weights else out
+        more = [weights] * self.need_weights + [cache] * (cache is not None)
+        return (out, *more) if more else out
+
+    def compute_kv(self, key: Variable, value: Variable) -> tuple[Variable, Variable]:
+        return self._heads(self.k_proj(key)), self._heads(self.v_proj(value))
+
+    def gen_cache(self, key: Variable, value: Variable | None = None, type: Any = Cache) -> Any:
+        """A StaticCache projects the two. A Cache holds them, or with no value starts empty."""
+        if type is self.StaticCache:
+            return self.StaticCache(*self.compute_kv(key, key if value is None else value))
+        if value is not None:
+            return self.Cache(key, value)
+        shape = [size_along(key, 0), self.num_heads, 0, self.head_dim]
+        return self.Cache(tensor.zeros(shape, key.dtype), tensor.zeros(shape, key.dtype))
 
     def _within_sequences(
-        self, query: Variable, key: Variable, value: Variable, mask: Variable | None
+        self, query: Variable, key: Variable, value: Variable, mask: Variable | None, cache: Any
     ) -> Any:
-        if mask is not None or self.need_weights:
+        if mask is not None or cache is not None or self.need_weights:
             raise ValueError(
-                "ragged inputs take no attn_mask and give no weights; "
+                "ragged inputs take no attn_mask or cache, and give no weights; "
                 "leave those out, or pad the inputs with static.nn.sequence_pad"
             )
         projected = self.q_proj(query), self.k_proj(key), self.v_proj(value)
@@ -82,69 +108,3 @@ class MultiHeadAttention(Layer):
     def _heads(self, x: Variable) -> Variable:
         split = tensor.reshape(x, [0, 0, self.num_heads, self.head_dim])
         return tensor.transpose(split, [0, 2, 1, 3])
-
-
-class TransformerEncoderLayer(Layer):
-    """A pair of attrs gives one to the attention and one to the dense layers."""
-
-    def __init__(
-        self,
-        d_model: int,
-        nhead: int,
-        dim_feedforward: int,
-        dropout: float = 0.1,
-        activation: str = "relu",
-        attn_dropout: float | None = None,
-        act_dropout: float | None = None,
-        normalize_before: bool = False,
-        weight_attr: AttrLike | Sequence[AttrLike] = None,
-        bias_attr: AttrLike | Sequence[AttrLike] = None,
-    ) -> None:
-        super().__init__()
-        self._arguments = (d_model, nhead, dim_feedforward, dropout, activation, attn_dropout)
-        self._more_arguments = (act_dropout, normalize_before, weight_attr, bias_attr)
-        weights, biases = (
-            as_list(ParamAttr() if attr is None else attr, 2) for attr in (weight_attr, bias_attr)
-        )
-        self.normalize_before, self.activation = normalize_before, getattr(F, activation)
-        attn_dropout = dropout if attn_dropout is None else attn_dropout
-        self.self_attn = MultiHeadAttention(
-            d_model, nhead, attn_dropout, weight_attr=weights[0], bias_attr=biases[0]
-        )
-        self.linear1 = Linear(d_model, dim_feedforward, weights[1], biases[1])
-        self.dropout = Dropout(dropout if act_dropout is None else act_dropout)
-        self.linear2 = Linear(dim_feedforward, d_model, weights[1], biases[1])
-        self.norm1, self.norm2 = LayerNorm(d_model), LayerNorm(d_model)
-        self.dropout1, self.dropout2 = Dropout(dropout), Dropout(dropout)
-
-    def forward(self, src: Variable, src_mask: Variable | None = None) -> Any:
-        def attend(x: Variable) -> Any:
-            return self.dropout1(self.self_attn(x, attn_mask=src_mask))
-
-        def transform(x: Variable) -> Any:
-            return self.dropout2(self.linear2(self.dropout(self.activation(self.linear1(x)))))
-
-        for block, norm in ((attend, self.norm1), (transform, self.norm2)):
-            src = src + block(norm(src)) if self.normalize_before else norm(src + block(src))
-        return src
-
-    def _another(self) -> "TransformerEncoderLayer":
-        return type(self)(*self._arguments, *self._more_arguments)
-
-
-class TransformerEncoder(Layer):
-    """`encoder_layer`, and then others that are made like it."""
-
-    def __init__(
-        self, encoder_layer: TransformerEncoderLayer, num_layers: int, norm: Layer | None = None
-    ) -> None:
-        super().__init__()
-        self.layers = LayerList(
-            encoder_layer._another() if depth else encoder_layer for depth in range(num_layers)
-        )
-        self.num_layers, self.norm = num_layers, norm
-
-    def forward(self, src: Variable, src_mask: Variable | None = None) -> Any:
-        for layer in self.layers:
-            src = layer(src, src_mask)
-        return src if self.norm is None else self.norm(src)

@@ -1,7 +1,7 @@
 """The base of all layers, and the layers that only hold others."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lode._arguments import explains_types
@@ -13,7 +13,7 @@ from lode.utils import unique_name
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-__all__ = ["Layer", "LayerList", "ParameterList", "Sequential"]
+__all__ = ["Layer", "LayerDict", "LayerList", "ParameterList", "Sequential"]
 
 T = TypeVar("T")
 
@@ -241,3 +241,31 @@ class LayerList(_List):
         """Appends it, so that its position names it."""
         self.append(sublayer)
         return sublayer
+
+
+class LayerDict(Layer, MutableMapping[str, Layer]):
+    """Its items are members, named by their keys."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # A layer equals only itself.
+
+    def __init__(self, sublayers: Mapping[str, Layer] | Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self._items: dict[str, Layer] = dict(sublayers or ())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, key: str) -> Layer:
+        return self._items[key]
+
+    def __setitem__(self, key: str, sublayer: Layer) -> None:
+        self._items[key] = sublayer
+
+    def __delitem__(self, key: str) -> None:
+        del self._items[key]
+
+    def _members(self) -> list[tuple[str, Any]]:
+        return [*self._items.items(), *super()._members()]

@@ -9,9 +9,12 @@ from lode._parameters import AttrLike, ParamAttr
 from lode._variable import Variable
 from lode.nn import functional as F
 from lode.nn._layer import Layer
-from lode.nn.initializer import Constant
+from lode.nn.initializer import Constant, Normal
 
-__all__ = ["BatchNorm", "BatchNorm1D", "BatchNorm2D", "GroupNorm", "InstanceNorm2D", "LayerNorm"]
+__all__ = [
+    "BatchNorm", "BatchNorm1D", "BatchNorm2D", "BatchNorm3D", "GroupNorm", "InstanceNorm1D",
+    "InstanceNorm2D", "InstanceNorm3D", "LayerNorm", "SpectralNorm", "SyncBatchNorm",
+]  # fmt: skip
 
 
 class _Norm(Layer):
@@ -67,6 +70,18 @@ class BatchNorm2D(_BatchNorm):
 
 class BatchNorm1D(BatchNorm2D):
     """`data_format` is "NC", "NCL" or "NLC"."""
+
+
+class BatchNorm3D(BatchNorm2D):
+    """`data_format` is "NCDHW" or "NDHWC"."""
+
+
+class SyncBatchNorm(BatchNorm2D):
+    """In a distributed job, every batch norm already takes its statistics from all the ranks."""
+
+    @classmethod
+    def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
+        return layer
 
 
 class BatchNorm(_BatchNorm):
@@ -152,3 +167,34 @@ class InstanceNorm2D(Layer):
 
     def forward(self, input: Variable) -> Variable:
         return F.instance_norm(input, weight=self.scale, bias=self.bias, **self._settings)
+
+
+class InstanceNorm1D(InstanceNorm2D):
+    """`data_format` is "NCL"."""
+
+
+class InstanceNorm3D(InstanceNorm2D):
+    """`data_format` is "NCDHW"."""
+
+
+class SpectralNorm(Layer):
+    """Divides a weight by its largest singular value, as a matrix whose rows are along `dim`."""
+
+    def __init__(
+        self,
+        weight_shape: Sequence[int],
+        dim: int = 0,
+        power_iters: int = 1,
+        eps: float = 1e-12,
+        dtype: Any = "float32",
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._settings = {"dim": dim, "power_iters": power_iters, "eps": eps}
+        self.weight_u, self.weight_v = (
+            self.create_parameter([size], ParamAttr(initializer=Normal(), trainable=False))
+            for size in (weight_shape[dim], prod(weight_shape) // weight_shape[dim])
+        )
+
+    def forward(self, x: Variable) -> Variable:
+        inputs = {"Weight": x, "U": self.weight_u, "V": self.weight_v}
+        return op("spectral_norm", inputs, **self._settings)

@@ -5,20 +5,25 @@ from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec
 
 from lode import tensor
-from lode._ops import Name
+from lode._ops import Name, Sizes, as_list
 from lode._variable import Variable
 from lode.nn import functional as F
 from lode.nn._layer import Layer
 
 __all__ = [
-    "CELU", "ELU", "GELU", "SELU", "AdaptiveAvgPool1D", "AdaptiveAvgPool2D", "AdaptiveMaxPool1D",
-    "AdaptiveMaxPool2D", "AvgPool1D", "AvgPool2D", "BCELoss", "BCEWithLogitsLoss",
-    "CosineSimilarity", "CrossEntropyLoss", "Dropout", "Dropout2D", "Flatten", "Hardshrink",
-    "Hardsigmoid", "Hardswish", "Hardtanh", "Identity", "KLDivLoss", "L1Loss", "LeakyReLU",
-    "LogSigmoid", "LogSoftmax", "MSELoss", "MarginRankingLoss", "MaxPool1D", "MaxPool2D", "Mish",
-    "NLLLoss", "Pad2D", "PixelShuffle", "ReLU", "ReLU6", "Sigmoid", "Silu", "SmoothL1Loss",
-    "Softmax", "Softplus", "Softshrink", "Softsign", "Swish", "Tanh", "Tanhshrink",
-    "ThresholdedReLU", "Upsample",
+    "CELU", "ELU", "GELU", "GLU", "SELU", "AdaptiveAvgPool1D", "AdaptiveAvgPool2D",
+    "AdaptiveAvgPool3D", "AdaptiveMaxPool1D", "AdaptiveMaxPool2D", "AdaptiveMaxPool3D", "AvgPool1D",
+    "AvgPool2D", "AvgPool3D", "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "ChannelShuffle",
+    "CosineEmbeddingLoss", "CosineSimilarity", "CrossEntropyLoss", "Flatten", "Fold",
+    "GaussianNLLLoss", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "HingeEmbeddingLoss",
+    "Identity", "KLDivLoss", "L1Loss", "LeakyReLU", "LocalResponseNorm", "LogSigmoid", "LogSoftmax",
+    "MSELoss", "MarginRankingLoss", "MaxPool1D", "MaxPool2D", "MaxPool3D", "MaxUnPool1D",
+    "MaxUnPool2D", "MaxUnPool3D", "Maxout", "Mish", "MultiLabelSoftMarginLoss", "MultiMarginLoss",
+    "NLLLoss", "Pad1D", "Pad2D", "Pad3D", "PairwiseDistance", "PixelShuffle", "PixelUnshuffle",
+    "PoissonNLLLoss", "ReLU", "ReLU6", "Sigmoid", "Silu", "SmoothL1Loss", "SoftMarginLoss",
+    "Softmax", "Softmax2D", "Softplus", "Softshrink", "Softsign", "Swish", "Tanh", "Tanhshrink",
+    "ThresholdedReLU", "TripletMarginLoss", "TripletMarginWithDistanceLoss", "Unflatten", "Unfold",
+    "Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D", "ZeroPad2D",
 ]  # fmt: skip
 
 Settings = ParamSpec("Settings")
@@ -37,12 +42,14 @@ class _Function(Layer, Generic[Settings]):
         except TypeError as error:
             raise TypeError(f"{type(self).__name__}: {error}") from None
 
-    def forward(self, *inputs: Variable, **named: Variable) -> Variable:
+    def forward(self, *inputs: Variable, **named: Any) -> Variable:
         return self._function(*inputs, **named, **self._settings)
 
 
-def _class_of(name: str, function: Callable[..., Variable], inputs: int) -> Any:
-    settings = list(inspect.signature(function).parameters.values())[inputs:]
+def _class_of(name: str, function: Callable[..., Variable], inputs: int, order: str = "") -> Any:
+    """`order` lists the settings, where Paddle's class has others than its function."""
+    parameters = inspect.signature(function).parameters
+    settings = [parameters[each] for each in order.split() or list(parameters)[inputs:]]
     members = {"_function": staticmethod(function), "__signature__": inspect.Signature(settings)}
     return type(name, (_Function,), {**members, "__module__": "lode.nn"})
 
@@ -94,6 +101,22 @@ AvgPool1D = _unary("AvgPool1D", F.avg_pool1d)
 AvgPool2D = _unary("AvgPool2D", F.avg_pool2d)
 MaxPool1D = _unary("MaxPool1D", F.max_pool1d)
 MaxPool2D = _unary("MaxPool2D", F.max_pool2d)
+GLU = _unary("GLU", F.glu)
+Maxout = _unary("Maxout", F.maxout)
+AdaptiveAvgPool3D = _unary("AdaptiveAvgPool3D", F.adaptive_avg_pool3d)
+AdaptiveMaxPool3D = _unary("AdaptiveMaxPool3D", F.adaptive_max_pool3d)
+AvgPool3D = _unary("AvgPool3D", F.avg_pool3d)
+MaxPool3D = _unary("MaxPool3D", F.max_pool3d)
+ChannelShuffle = _unary("ChannelShuffle", F.channel_shuffle)
+PixelUnshuffle = _unary("PixelUnshuffle", F.pixel_unshuffle)
+LocalResponseNorm = _unary("LocalResponseNorm", F.local_response_norm)
+MaxUnPool1D = _binary("MaxUnPool1D", F.max_unpool1d)
+MaxUnPool2D = _binary("MaxUnPool2D", F.max_unpool2d)
+MaxUnPool3D = _binary("MaxUnPool3D", F.max_unpool3d)
+PairwiseDistance = _binary("PairwiseDistance", F.pairwise_distance)
+Fold = _class_of("Fold", F.fold, 1, "output_sizes kernel_sizes dilations paddings strides name")
+Unfold = _class_of("Unfold", F.unfold, 1, "kernel_sizes dilations paddings strides name")
+Unflatten = _unary("Unflatten", tensor.unflatten)
 PixelShuffle = _unary("PixelShuffle", F.pixel_shuffle)
 Upsample = _unary("Upsample", F.upsample)
 
@@ -106,6 +129,18 @@ L1Loss = _binary("L1Loss", F.l1_loss)
 MSELoss = _binary("MSELoss", F.mse_loss)
 NLLLoss = _binary("NLLLoss", F.nll_loss)
 SmoothL1Loss = _binary("SmoothL1Loss", F.smooth_l1_loss)
+HingeEmbeddingLoss = _binary("HingeEmbeddingLoss", F.hinge_embedding_loss)
+MultiLabelSoftMarginLoss = _binary("MultiLabelSoftMarginLoss", F.multi_label_soft_margin_loss)
+MultiMarginLoss = _binary("MultiMarginLoss", F.multi_margin_loss)
+PoissonNLLLoss = _binary("PoissonNLLLoss", F.poisson_nll_loss)
+SoftMarginLoss = _binary("SoftMarginLoss", F.soft_margin_loss)
+CosineEmbeddingLoss = _class_of("CosineEmbeddingLoss", F.cosine_embedding_loss, 3)
+GaussianNLLLoss = _class_of("GaussianNLLLoss", F.gaussian_nll_loss, 3)
+TripletMarginLoss = _class_of("TripletMarginLoss", F.triplet_margin_loss, 3)
+TripletMarginWithDistanceLoss = _class_of(
+    "TripletMarginWithDistanceLoss", F.triplet_margin_with_distance_loss, 3
+)
+CTCLoss = _class_of("CTCLoss", F.ctc_loss, 4, "blank reduction")
 MarginRankingLoss = _class_of("MarginRankingLoss", F.margin_ranking_loss, 3)
 
 
@@ -126,42 +161,73 @@ class Flatten(Layer):
         return tensor.flatten(input, self.start_axis, self.stop_axis)
 
 
-class Pad2D(Layer):
+class Softmax2D(Layer):
+    """Over the channels of one image, or of a batch."""
+
+    def __init__(self, name: Name = None) -> None:
+        super().__init__()
+
+    def forward(self, x: Variable) -> Variable:
+        return F.softmax(x, -3)
+
+
+class UpsamplingNearest2D(Layer):
+    _mode = "nearest"
+
+    def __init__(
+        self,
+        size: Sizes | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+        data_format: str = "NCHW",
+        name: Name = None,
+    ) -> None:
+        super().__init__()
+        sizes = [size, size] if isinstance(size, int) else size
+        self._settings = sizes, scale_factor, self._mode, self._mode == "bilinear", 0, data_format
+
+    def forward(self, x: Variable) -> Variable:
+        return F.interpolate(x, *self._settings)
+
+
+class UpsamplingBilinear2D(UpsamplingNearest2D):
+    """It aligns the corners."""
+
+    _mode = "bilinear"
+
+
+class _Pad(Layer):
+    _layout: str
+
     def __init__(
         self,
         padding: int | Sequence[int],
         mode: str = "constant",
         value: float = 0.0,
-        data_format: str = "NCHW",
+        data_format: str | None = None,
         name: Name = None,
     ) -> None:
         super().__init__()
-        sizes = [padding] * 4 if isinstance(padding, int) else padding
-        self._settings = sizes, mode, value, data_format
+        sizes = as_list(padding, 2 * (len(self._layout) - 2))
+        self._settings = sizes, mode, value, data_format or self._layout
 
     def forward(self, x: Variable) -> Variable:
         return F.pad(x, *self._settings)
 
 
-class Dropout(Layer):
+class Pad1D(_Pad):
+    _layout = "NCL"
+
+
+class Pad2D(_Pad):
+    _layout = "NCHW"
+
+
+class Pad3D(_Pad):
+    _layout = "NCDHW"
+
+
+class ZeroPad2D(Pad2D):
     def __init__(
-        self,
-        p: float = 0.5,
-        axis: int | Sequence[int] | None = None,
-        mode: str = "upscale_in_train",
-        name: Name = None,
+        self, padding: int | Sequence[int], data_format: str = "NCHW", name: Name = None
     ) -> None:
-        super().__init__()
-        self.p, self.axis, self.mode = p, axis, mode
-
-    def forward(self, input: Variable) -> Variable:
-        return F.dropout(input, self.p, self.axis, self.training, self.mode)
-
-
-class Dropout2D(Layer):
-    def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: Name = None) -> None:
-        super().__init__()
-        self.p, self.data_format = p, data_format
-
-    def forward(self, input: Variable) -> Variable:
-        return F.dropout2d(input, self.p, self.training, self.data_format)
+        super().__init__(padding, data_format=data_format)

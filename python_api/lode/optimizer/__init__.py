@@ -2,16 +2,21 @@
 
 from lode.optimizer import lr
 from lode.optimizer._base import Optimizer
-from lode.optimizer._rules import SGD, Adagrad, Adam, AdamW, Ftrl, Momentum, RowwiseAdagrad
+from lode.optimizer._rules import (
+    SGD,
+    Adadelta,
+    Adagrad,
+    Adam,
+    Adamax,
+    AdamW,
+    Ftrl,
+    Lamb,
+    Momentum,
+    RMSProp,
+    RowwiseAdagrad,
+)
 
 __all__ = [
-    "SGD",
-    "Adagrad",
-    "Adam",
-    "AdamW",
-    "Ftrl",
-    "Momentum",
-    "Optimizer",
-    "RowwiseAdagrad",
-    "lr",
-]
+    "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "Ftrl", "Lamb", "Momentum",
+    "Optimizer", "RMSProp", "RowwiseAdagrad", "lr",
+]  # fmt: skip

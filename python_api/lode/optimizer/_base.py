@@ -1,8 +1,9 @@
 """What all optimizers do alike."""
 
+import inspect
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 from weakref import WeakKeyDictionary
 
 from lode import _core
@@ -17,6 +18,9 @@ from lode.regularizer import L2Decay, WeightDecayRegularizer
 from lode.static._gradients import Named, append_backward
 from lode.utils import unique_name
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 Rate = float | LRScheduler | Variable
 Decay = float | WeightDecayRegularizer | None
 Rule = (
@@ -27,7 +31,12 @@ Rule = (
     | _core.AdamW
     | _core.RowwiseAdagrad
     | _core.Ftrl
+    | _core.RmsProp
+    | _core.Adadelta
+    | _core.Adamax
+    | _core.Lamb
 )
+Parameters = Iterable[Variable | str] | Iterable[dict[str, Any]] | None
 Pairs = list[tuple[Variable, Variable]]
 
 
@@ -48,12 +57,23 @@ def _checked_rate(rate: Any) -> float:
 
 
 class Optimizer:
-    """`learning_rate` is a number, a scheduler, or a variable that the program computes."""
+    """`learning_rate` is a number, a scheduler, or a variable that the program computes.
+
+    `parameters` may be groups: dicts that have "params", and any of the optimizer's own arguments.
+    A group's "learning_rate" multiplies the optimizer's, and each group is clipped by itself.
+    """
+
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> "Self":
+        optimizer = super().__new__(cls)
+        optimizer._arguments = args, kwargs  # A group's optimizer is made from these.
+        return optimizer
 
     def __init__(
         self,
         learning_rate: Rate,
-        parameters: Named = None,
+        parameters: Parameters = None,
         weight_decay: Decay = None,
         grad_clip: ClipGradBase | None = None,
         name: str | None = None,
@@ -62,11 +82,14 @@ class Optimizer:
             raise TypeError(f"grad_clip is one of lode.nn.ClipGradBy*, but got {grad_clip!r:.80}")
         if isinstance(parameters, Variable | str):
             raise TypeError("parameters takes several variables; put this one in a list")
-        self._parameters = list(parameters or ())
-        if any(isinstance(group, dict) for group in self._parameters):
-            raise NotImplementedError(
-                "Lode has no parameter groups; give each parameter its own ParamAttr"
-            )
+        self._parameters: list[Variable | str] = []
+        self._group_factor = 1.0
+        self._groups: dict[str, Optimizer] = {}  # By the name of a parameter.
+        for item in parameters or ():
+            if isinstance(item, dict):
+                self._add_group(item)
+            else:
+                self._parameters.append(item)
         changes = isinstance(learning_rate, LRScheduler | Variable)
         self._learning_rate = learning_rate if changes else _checked_rate(learning_rate)
         self._rate_was_set = False
@@ -105,14 +128,13 @@ class Optimizer:
         if not pairs:
             return []
         program = program_of(variable for pair in pairs for variable in pair)
-        names = [(each.name, gradient.name) for each, gradient in pairs]
-        overrides = {each.name: self._override(each) for each, _ in pairs}
-        clip = self._clip._native() if self._clip else None
         rate = self._rate_in(program, pairs[0][0].dtype)
         first_op = len(program._builder.ops(0, False))
-        program._build_with_parameters(
-            lambda b: _core.apply_gradients(b, names, rate, overrides, unique_name.generate, clip)
-        )
+        by_group: dict[Optimizer, Pairs] = {}
+        for pair in pairs:
+            by_group.setdefault(self._groups.get(pair[0].name, self), []).append(pair)
+        for group, own in by_group.items():
+            group._append_updates(program, own, rate)
         added = program._builder.ops(0, False)[first_op:]
         return [Operator(desc) for desc in added if "ParamOut" in desc.outputs]
 
@@ -138,11 +160,35 @@ class Optimizer:
 
     clear_grad = step
 
+    def _add_group(self, group: dict[str, Any]) -> None:
+        if "params" not in group:
+            raise ValueError(f"a parameter group needs 'params', but has only {list(group)}")
+        settings = dict(group)
+        members, factor = settings.pop("params"), settings.pop("learning_rate", 1.0)
+        args, kwargs = self._arguments
+        given = inspect.signature(type(self).__init__).bind(self, *args, **kwargs).arguments
+        del given["self"]
+        own = type(self)(**{**given, **settings, "parameters": None})
+        own._group_factor = _checked_rate(factor)
+        for member in [members] if isinstance(members, Variable | str) else members:
+            name = member if isinstance(member, str) else member.name
+            if self._groups.setdefault(name, own) is not own:
+                raise ValueError(f"'{name}' is in two parameter groups; leave it in one")
+            self._parameters.append(member)
+
+    def _append_updates(self, program: Program, pairs: Pairs, rate: str) -> None:
+        names = [(each.name, gradient.name) for each, gradient in pairs]
+        overrides = {each.name: self._override(each) for each, _ in pairs}
+        clip = self._clip._native() if self._clip else None
+        program._build_with_parameters(
+            lambda b: _core.apply_gradients(b, names, rate, overrides, unique_name.generate, clip)
+        )
+
     def _rule(self, parameter: Variable) -> Rule:
         raise NotImplementedError("use one of the optimizers in lode.optimizer")
 
     def _rate_factor(self, parameter: Variable) -> float:
-        return float(parameter.optimize_attr["learning_rate"])
+        return float(parameter.optimize_attr["learning_rate"]) * self._group_factor
 
     def _override(self, parameter: Variable) -> _core.Override:
         own = parameter.regularizer

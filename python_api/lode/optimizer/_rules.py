@@ -6,15 +6,14 @@ from lode import _core
 from lode._arguments import explains_types
 from lode._variable import Variable
 from lode.nn.clip import ClipGradBase
-from lode.optimizer._base import Decay, Optimizer, Rate, Rule
-from lode.static._gradients import Named
+from lode.optimizer._base import Decay, Optimizer, Parameters, Rate, Rule
 
 
 class SGD(Optimizer):
     def __init__(
         self,
         learning_rate: Rate = 0.001,
-        parameters: Named = None,
+        parameters: Parameters = None,
         weight_decay: Decay = None,
         grad_clip: ClipGradBase | None = None,
         multi_precision: bool = False,
@@ -32,7 +31,7 @@ class Momentum(Optimizer):
         self,
         learning_rate: Rate = 0.001,
         momentum: float = 0.9,
-        parameters: Named = None,
+        parameters: Parameters = None,
         use_nesterov: bool = False,
         weight_decay: Decay = None,
         grad_clip: ClipGradBase | None = None,
@@ -54,7 +53,7 @@ class Adagrad(Optimizer):
         self,
         learning_rate: Rate,
         epsilon: float = 1e-6,
-        parameters: Named = None,
+        parameters: Parameters = None,
         weight_decay: Decay = None,
         grad_clip: ClipGradBase | None = None,
         name: str | None = None,
@@ -75,7 +74,7 @@ class RowwiseAdagrad(Optimizer):
         self,
         learning_rate: Rate,
         epsilon: float = 1e-6,
-        parameters: Named = None,
+        parameters: Parameters = None,
         weight_decay: Decay = None,
         grad_clip: ClipGradBase | None = None,
         name: str | None = None,
@@ -98,7 +97,7 @@ class Ftrl(Optimizer):
         l1: float = 0.0,
         l2: float = 0.0,
         lr_power: float = -0.5,
-        parameters: Named = None,
+        parameters: Parameters = None,
         grad_clip: ClipGradBase | None = None,
         name: str | None = None,
     ) -> None:
@@ -119,7 +118,7 @@ class Adam(Optimizer):
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-8,
-        parameters: Named = None,
+        parameters: Parameters = None,
         weight_decay: Decay = None,
         grad_clip: ClipGradBase | None = None,
         lazy_mode: bool = False,
@@ -144,7 +143,7 @@ class AdamW(Adam):
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-8,
-        parameters: Named = None,
+        parameters: Parameters = None,
         weight_decay: float = 0.01,
         lr_ratio: Callable[[Variable], float] | None = None,
         apply_decay_param_fun: Callable[[str], bool] | None = None,
@@ -165,3 +164,90 @@ class AdamW(Adam):
 
     def _rate_factor(self, parameter: Variable) -> float:
         return super()._rate_factor(parameter) * (self._ratio(parameter) if self._ratio else 1.0)
+
+
+class RMSProp(Optimizer):
+    @explains_types
+    def __init__(
+        self,
+        learning_rate: Rate,
+        rho: float = 0.95,
+        epsilon: float = 1e-6,
+        momentum: float = 0.0,
+        centered: bool = False,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
+        self._rmsprop = _core.RmsProp(rho, epsilon, momentum, bool(centered))
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return self._rmsprop
+
+
+class Adadelta(Optimizer):
+    @explains_types
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        epsilon: float = 1e-6,
+        rho: float = 0.95,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
+        self._adadelta = _core.Adadelta(rho, epsilon)
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return self._adadelta
+
+
+class Adamax(Optimizer):
+    @explains_types
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
+        self._adamax = _core.Adamax(beta1, beta2, epsilon)
+
+    def _rule(self, parameter: Variable) -> Rule:
+        return self._adamax
+
+
+class Lamb(Optimizer):
+    """`exclude_from_weight_decay_fn` takes a parameter."""
+
+    @explains_types
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        lamb_weight_decay: float = 0.01,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        parameters: Parameters = None,
+        grad_clip: ClipGradBase | None = None,
+        exclude_from_weight_decay_fn: Callable[[Variable], bool] | None = None,
+        multi_precision: bool = False,
+        always_adapt: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, None, grad_clip)
+        self._weight_decay, self._excludes = float(lamb_weight_decay), exclude_from_weight_decay_fn
+        self._settings = float(beta1), float(beta2), float(epsilon), bool(always_adapt)
+
+    def _rule(self, parameter: Variable) -> Rule:
+        excluded = self._excludes is not None and self._excludes(parameter)
+        return _core.Lamb(0.0 if excluded else self._weight_decay, *self._settings)

@@ -18,10 +18,10 @@ from lode._tensor import Tensor, core_tensor
 from lode._variable import Variable
 
 __all__ = [
-    "arange", "assign", "bernoulli", "clone", "empty", "eye", "fill_constant", "full", "full_like",
-    "increment", "linspace", "logspace", "normal", "ones", "ones_like", "rand", "randint", "randn",
-    "randperm", "standard_normal", "to_tensor", "tril_indices", "triu_indices", "uniform", "zeros",
-    "zeros_like",
+    "arange", "assign", "bernoulli", "clone", "empty", "empty_like", "eye", "fill_constant", "full",
+    "full_like", "increment", "linspace", "logspace", "normal", "ones", "ones_like", "rand",
+    "randint", "randint_like", "randn", "randperm", "standard_normal", "to_tensor", "tril_indices",
+    "triu_indices", "uniform", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -269,3 +269,13 @@ def randperm(n: int, dtype: Any = "int64", name: str | None = None) -> Variable:
 
 def bernoulli(x: Variable, name: str | None = None) -> Variable:
     return cast(rand(op("shape", {"Input": x}), x.dtype) < x, x.dtype)
+
+
+def empty_like(x: Variable, dtype: Any = None, name: str | None = None) -> Variable:
+    return zeros_like(x, dtype)
+
+
+def randint_like(
+    x: Variable, low: int = 0, high: int | None = None, dtype: Any = None, name: str | None = None
+) -> Variable:
+    return cast(randint(low, high, op("shape", {"Input": x})), dtype or x.dtype)

@@ -25,7 +25,7 @@ __all__ = [
     "gather_nd", "index_select", "masked_select", "meshgrid", "moveaxis", "nonzero", "numel",
     "repeat_interleave", "reshape", "reverse", "roll", "scatter", "scatter_nd_add", "shape",
     "slice", "split", "squeeze", "stack", "strided_slice", "t", "tile", "transpose", "tril", "triu",
-    "unbind", "unsqueeze", "unsqueeze_", "unstack",
+    "unbind", "unsqueeze", "unstack",
 ]  # fmt: skip
 
 
@@ -56,11 +56,6 @@ def squeeze(x: Variable, axis: int | Sequence[int] | None = None, name: Name = N
 
 def unsqueeze(x: Variable, axis: int | Sequence[int], name: Name = None) -> Variable:
     return op("unsqueeze2", {"X": x}, axes=as_list(axis))
-
-
-def unsqueeze_(x: Variable, axis: int | Sequence[int], name: Name = None) -> Variable:
-    """As in Paddle's static mode, this is `unsqueeze`, and `x` stays as it is."""
-    return unsqueeze(x, axis)
 
 
 def transpose(x: Variable, perm: Sequence[int], name: Name = None) -> Variable:
@@ -243,3 +238,16 @@ def masked_select(x: Variable, mask: Variable, name: Name = None) -> Variable:
 def nonzero(x: Variable, as_tuple: bool = False) -> Any:
     positions = op("where_index", {"Condition": x})
     return tuple(split(positions, x.ndim, 1)) if as_tuple else positions
+
+
+def size_along(x: Variable, axis: int) -> Size:
+    """A number if it is known while building."""
+    return x.shape[axis] if x.shape[axis] >= 0 else shape(x)[axis]
+
+
+def checked_axis(x: Variable, axis: int) -> int:
+    """Counted from the first."""
+    program_of([x])
+    if not -x.ndim <= axis < x.ndim:
+        raise ValueError(f"axis is {axis}, but '{x.name}' has shape {x.shape}")
+    return axis % x.ndim

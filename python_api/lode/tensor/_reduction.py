@@ -8,7 +8,7 @@ from lode._operands import cast
 from lode._ops import Name, Size, as_list, op, outputs, program_of, tensor_or_number
 from lode._schema_tensor import maximum, multiply, sqrt, square
 from lode._variable import Variable
-from lode.tensor._manipulation import numel
+from lode.tensor._manipulation import checked_axis, numel
 
 __all__ = [
     "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "cumprod", "cumsum",
@@ -87,12 +87,18 @@ def logsumexp(
 def norm(
     x: Variable,
     p: float | str = "fro",
-    axis: int | None = None,
+    axis: Axes = None,
     keepdim: bool = False,
     name: str | None = None,
 ) -> Variable:
-    """Of the vectors along one axis, or of all the elements as one vector."""
+    """Of the elements along some axes, or all of them, as one vector."""
     order = 2 if p == "fro" else p
+    if isinstance(axis, Sequence):
+        # The norm of norms is the norm of all, except that of order 0, which counts.
+        axes = sorted((checked_axis(x, each) for each in axis), reverse=True)
+        for count, each in enumerate(axes):
+            x = norm(x, 1 if order == 0 and count else order, each, keepdim)
+        return x
     return op("p_norm", {"X": x}, porder=order, axis=axis, keepdim=keepdim, asvector=axis is None)
 
 

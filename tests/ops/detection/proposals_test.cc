@@ -29,6 +29,19 @@ TEST(GenerateProposals, MovesClipsAndSuppresses) {
   Proposing().Attr("min_size", 50.0f).Expect(Dense({1, 4}, {0, 0, 0, 0}));
 }
 
+TEST(GenerateProposals, GivesEachImageASequenceAndMeasuresBeforeScaling) {
+  OpTest("generate_proposals")
+      .Input("Scores", Dense({2, 2, 1, 1}, {.5, .9, .5, .9}))
+      .Input("BboxDeltas", Dense({2, 8, 1, 1}, std::vector<float>(16)))
+      .Input("ImInfo", Dense({2, 3}, {20, 20, 1, 20, 20, 2}))
+      .Input("Anchors", Dense({2, 4}, {0, 0, 4, 4, 8, 8, 24, 24}))
+      .Input("Variances", Dense({2, 4}, std::vector<float>(8, 1)))
+      .Attr("pre_nms_topN", 0)
+      .Attr("post_nms_topN", 5)
+      .Attr("min_size", 4.0f)
+      .Expect(Ragged({{0, 2, 3}}, {3, 4}, {8, 8, 19, 19, 0, 0, 4, 4, 8, 8, 19, 19}));
+}
+
 TEST(DistributeFpnProposals, SortsBoxesBySize) {
   const auto distribute =
       OpTest("distribute_fpn_proposals")

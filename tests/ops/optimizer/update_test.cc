@@ -98,6 +98,51 @@ TEST(AdamW, ShrinksTheParameterFirst) {
   update.Attr("with_decay", true).Expect(Vector({5.5}));
 }
 
+TEST(RmsProp, DividesByTheRootMeanSquareOrTheDeviation) {
+  const auto step = [](float square) {
+    return Update("rmsprop", Vector({5}), Vector({4}))
+        .Input("Moment", Vector({2}))
+        .Input("MeanSquare", Vector({square}))
+        .Input("MeanGrad", Vector({2}))
+        .Attr("decay", 0.5F)
+        .Attr("momentum", 0.5F);
+  };
+  step(16).ExpectOutputs({{"ParamOut", Vector({3.5})}, {"MeanGradOut", Vector({2})}});
+  step(10)
+      .Attr("centered", true)
+      .ExpectOutputs({{"ParamOut", Vector({3})}, {"MeanGradOut", Vector({3})}});
+  step(1).Input("MeanGrad", Vector({1, 2})).ExpectError("MeanGrad");
+}
+
+TEST(Adadelta, ScalesByItsOwnEarlierSteps) {
+  Update("adadelta", Vector({5}), Vector({4}))
+      .Input("AvgSquaredGrad", Vector({16}))
+      .Input("AvgSquaredUpdate", Vector({4}))
+      .Attr("epsilon", 0.0F)
+      .Expect(Vector({4}));
+}
+
+TEST(Adamax, DividesByAFadingMaximum) {
+  Update("adamax", Vector({5, 5}), Vector({4, -1}))
+      .Input("Moment", Vector({0, 0}))
+      .Input("InfNorm", Vector({4, 4}))
+      .Input("Beta1Pow", Vector({0.5}))
+      .Attr("beta1", 0.5F)
+      .Attr("beta2", 0.5F)
+      .ExpectOutputs({{"ParamOut", Vector({4.5, 5.25})}, {"Beta1PowOut", Vector({0.25})}});
+}
+
+TEST(Lamb, TakesAStepAsLongAsTheParameter) {
+  const auto step = [](bool adapts) {
+    return WithAdamState(Update("lamb", Vector({3, 4}), Vector({2, 0})), Vector({0, 0}),
+                         Vector({0, 0}))
+        .Attr("weight_decay", 0.0F)
+        .Attr("always_adapt", adapts);
+  };
+  step(false).Expect(Vector({2.5, 4}));
+  step(true).Expect(Vector({0.5, 4}));
+}
+
 TEST(Updates, AgreeOnEveryPathAtAnyWidth) {
   for (const int64_t width : {1, 15, 16, 37, 3000}) {
     for (const bool by_rows : {false, true}) {

@@ -1,11 +1,16 @@
 from typing import Any
 
+from lode import _schema_functional
+from lode._in_place import underscored
 from lode._ops import Name, layout_of, op
 from lode._schema_functional import sigmoid
 from lode._variable import Variable
 from lode.tensor import cast, multiply, split
 
-__all__ = ["glu", "log_softmax", "prelu", "rrelu", "softmax"]
+__all__ = [
+    "elu_", "glu", "hardtanh_", "leaky_relu_", "log_softmax", "prelu", "relu_", "rrelu", "softmax",
+    "softmax_", "tanh_", "thresholded_relu_",
+]  # fmt: skip
 
 
 def prelu(x: Variable, weight: Variable, data_format: str = "NCHW", name: Name = None) -> Variable:
@@ -35,3 +40,12 @@ def rrelu(
     name: str | None = None,
 ) -> Variable:
     return op("rrelu", {"X": x}, lower=lower, upper=upper, is_test=not training)
+
+
+elu_ = underscored(_schema_functional.elu, __name__)
+hardtanh_ = underscored(_schema_functional.hardtanh, __name__)
+leaky_relu_ = underscored(_schema_functional.leaky_relu, __name__)
+relu_ = underscored(_schema_functional.relu, __name__)
+softmax_ = underscored(softmax, __name__)
+tanh_ = underscored(_schema_functional.tanh, __name__)
+thresholded_relu_ = underscored(_schema_functional.thresholded_relu, __name__)

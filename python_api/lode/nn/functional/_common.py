@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,8 +8,9 @@ from lode._ops import Name, Size, as_list, op, tensor_or_number
 from lode._variable import Variable
 
 __all__ = [
-    "cosine_similarity", "dropout", "dropout2d", "embedding", "layer_norm", "linear", "normalize",
-    "one_hot", "pad", "sequence_mask",
+    "alpha_dropout", "cosine_similarity", "dropout", "dropout2d", "dropout3d", "embedding",
+    "layer_norm", "linear", "normalize", "one_hot", "pad", "pairwise_distance",
+    "scaled_dot_product_attention", "sequence_mask", "zeropad2d",
 ]  # fmt: skip
 
 
@@ -135,3 +137,72 @@ def sequence_mask(
     return op(
         "sequence_mask", {"X": x, "MaxLenTensor": given}, maxlen=number, out_dtype=dtype_name(dtype)
     )
+
+
+def zeropad2d(
+    x: Variable, padding: Sequence[int], data_format: str = "NCHW", name: Name = None
+) -> Variable:
+    return pad(x, padding, data_format=data_format)
+
+
+def dropout3d(
+    x: Variable,
+    p: float = 0.5,
+    training: bool = True,
+    data_format: str = "NCDHW",
+    name: Name = None,
+) -> Variable:
+    return dropout2d(x, p, training, data_format)
+
+
+def alpha_dropout(
+    x: Variable, p: float = 0.5, training: bool = True, name: Name = None
+) -> Variable:
+    """Sets elements to SELU's least value, and keeps the mean and the variance of its outputs."""
+    if not training or p in (0, 1):
+        return dropout(x, p, training=training)
+    least, ones = -1.7580993408473766, tensor.ones_like(x)
+    kept = tensor.cast(dropout(ones, p) != 0, x.dtype)
+    dropped = (x * kept + least * (1 - kept - p)) * ((1 - p) * (1 + p * least**2)) ** -0.5
+    # A test clone or an export turns off only dropout ops, so one of those says which this is.
+    result: Variable = tensor.where(dropout(ones, 1.0) == 0, dropped, x)
+    return result
+
+
+def pairwise_distance(
+    x: Variable,
+    y: Variable,
+    p: float = 2.0,
+    epsilon: float = 1e-06,
+    keepdim: bool = False,
+    name: Name = None,
+) -> Variable:
+    return tensor.norm(tensor.subtract(x, y) + epsilon, p, -1, keepdim)
+
+
+def scaled_dot_product_attention(
+    query: Variable,
+    key: Variable,
+    value: Variable,
+    attn_mask: Variable | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    training: bool = True,
+    name: Name = None,
+) -> Variable:
+    """Of [batch, steps, heads, width] inputs. A mask of floats is added to the scores.
+
+    With `is_causal`, the last query sees all the keys, and each one before it a key fewer.
+    """
+    queries, keys, values = (tensor.transpose(each, [0, 2, 1, 3]) for each in (query, key, value))
+    width = tensor.cast(tensor.shape(query)[3], query.dtype)
+    scores = tensor.matmul(queries / tensor.sqrt(width), keys, transpose_y=True)
+    if attn_mask is not None and attn_mask.dtype == "bool":
+        scores = tensor.where(attn_mask, scores, -math.inf)
+    elif attn_mask is not None:
+        scores += attn_mask
+    if is_causal:
+        rows, columns = (tensor.arange(-tensor.shape(each)[1], 0) for each in (query, key))
+        scores = tensor.where(tensor.unsqueeze(rows, 1) >= columns, scores, -math.inf)
+    weights = dropout(op("softmax", {"X": scores}, axis=-1), dropout_p, training=training)
+    return tensor.transpose(tensor.matmul(weights, values), [0, 2, 1, 3])

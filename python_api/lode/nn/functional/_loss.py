@@ -9,7 +9,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _reduced(losses: Variable, reduction: str, weight: Variable | None = None) -> Variable:
+def reduced(losses: Variable, reduction: str, weight: Variable | None = None) -> Variable:
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction is '{reduction}', but must be 'mean', 'sum' or 'none'")
     losses = losses if weight is None else losses * weight
@@ -42,13 +42,13 @@ def square_error_cost(input: Variable, label: Variable) -> Variable:
 def mse_loss(
     input: Variable, label: Variable, reduction: str = "mean", name: Name = None
 ) -> Variable:
-    return _reduced(square_error_cost(input, label), reduction)
+    return reduced(square_error_cost(input, label), reduction)
 
 
 def l1_loss(
     input: Variable, label: Variable, reduction: str = "mean", name: Name = None
 ) -> Variable:
-    return _reduced(tensor.abs(tensor.subtract(input, label)), reduction)
+    return reduced(tensor.abs(tensor.subtract(input, label)), reduction)
 
 
 def smooth_l1_loss(
@@ -57,7 +57,7 @@ def smooth_l1_loss(
     """Huber's loss: half the squared error up to `delta`, and a straight line from there."""
     error = tensor.abs(tensor.subtract(input, label))
     near = tensor.minimum(error, delta)
-    return _reduced(near * (error - near * 0.5), reduction)
+    return reduced(near * (error - near * 0.5), reduction)
 
 
 def margin_ranking_loss(
@@ -68,7 +68,7 @@ def margin_ranking_loss(
     reduction: str = "mean",
     name: Name = None,
 ) -> Variable:
-    return _reduced(op("relu", {"X": (other - input) * label + margin}), reduction)
+    return reduced(op("relu", {"X": (other - input) * label + margin}), reduction)
 
 
 def label_smooth(
@@ -102,7 +102,7 @@ def binary_cross_entropy(
     reduction: str = "mean",
     name: Name = None,
 ) -> Variable:
-    return _reduced(op("bce_loss", {"X": input, "Label": label}), reduction, weight)
+    return reduced(op("bce_loss", {"X": input, "Label": label}), reduction, weight)
 
 
 def binary_cross_entropy_with_logits(
@@ -116,7 +116,7 @@ def binary_cross_entropy_with_logits(
     losses = op("sigmoid_cross_entropy_with_logits", {"X": logit, "Label": label})
     if pos_weight is not None:
         losses = losses + label * (pos_weight - 1) * op("softplus", {"X": -logit})
-    return _reduced(losses, reduction, weight)
+    return reduced(losses, reduction, weight)
 
 
 def softmax_with_cross_entropy(
@@ -180,7 +180,7 @@ def cross_entropy(
         losses = losses if weight is None else losses * shares
         if reduction == "mean":
             return _weighted_mean(losses, shares)
-    return _reduced(tensor.squeeze(losses, axis) if squeezed else losses, reduction)
+    return reduced(tensor.squeeze(losses, axis) if squeezed else losses, reduction)
 
 
 def nll_loss(
@@ -198,7 +198,7 @@ def nll_loss(
     losses = tensor.where(label != ignore_index, -picked, tensor.zeros_like(picked)) * shares
     if reduction == "mean":
         return _weighted_mean(losses, shares)
-    return _reduced(tensor.squeeze(losses, 1), reduction)
+    return reduced(tensor.squeeze(losses, 1), reduction)
 
 
 def ctc_loss(
@@ -224,7 +224,7 @@ def ctc_loss(
         losses = losses / tensor.maximum(
             tensor.cast(tensor.flatten(label_lengths), losses.dtype), 1
         )
-    return _reduced(losses, reduction)
+    return reduced(losses, reduction)
 
 
 def hsigmoid_loss(

@@ -10,8 +10,8 @@ from lode.nn.functional._vision import Padding, Pair
 from lode.tensor import squeeze, unsqueeze
 
 __all__ = [
-    "adaptive_avg_pool1d", "adaptive_max_pool1d", "avg_pool1d", "conv1d", "max_pool1d",
-    "max_unpool1d",
+    "adaptive_avg_pool1d", "adaptive_max_pool1d", "avg_pool1d", "conv1d", "conv1d_transpose",
+    "max_pool1d", "max_unpool1d",
 ]  # fmt: skip
 
 
@@ -37,6 +37,13 @@ def _signals(rows: Variable | tuple[Variable, ...]) -> Any:
     return tuple(squeeze(row, 2) for row in rows) if isinstance(rows, tuple) else squeeze(rows, 2)
 
 
+def _as_image(data_format: str) -> tuple[int, str]:
+    """Where the axis of size 1 goes, and the layout that results."""
+    if data_format not in ("NCL", "NLC"):
+        raise ValueError(f"data_format is '{data_format}', but must be 'NCL' or 'NLC'")
+    return data_format.index("L"), data_format.replace("L", "HW")
+
+
 def conv1d(
     x: Variable,
     weight: Variable,
@@ -48,9 +55,7 @@ def conv1d(
     data_format: str = "NCL",
     name: Name = None,
 ) -> Variable:
-    if data_format not in ("NCL", "NLC"):
-        raise ValueError(f"data_format is '{data_format}', but must be 'NCL' or 'NLC'")
-    axis, layout = data_format.index("L"), data_format.replace("L", "HW")
+    axis, layout = _as_image(data_format)
     settings = _row(stride), _row_padding(padding, axis), _row(dilation), groups, layout
     return squeeze(_vision.conv2d(unsqueeze(x, axis), unsqueeze(weight, 2), bias, *settings), axis)
 
@@ -105,3 +110,24 @@ def adaptive_max_pool1d(
     x: Variable, output_size: int, return_mask: bool = False, name: Name = None
 ) -> Any:
     return _signals(_vision.adaptive_max_pool2d(unsqueeze(x, 2), _row(output_size), return_mask))
+
+
+def conv1d_transpose(
+    x: Variable,
+    weight: Variable,
+    bias: Variable | None = None,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    output_padding: Pair = 0,
+    groups: int = 1,
+    dilation: Pair = 1,
+    output_size: Pair | None = None,
+    data_format: str = "NCL",
+    name: Name = None,
+) -> Variable:
+    axis, layout = _as_image(data_format)
+    extra = [0, *as_list(output_padding)] if output_padding else 0
+    size = None if output_size is None else _row(output_size)
+    settings = _row(stride), _row_padding(padding, axis), extra, _row(dilation), groups, size
+    image, window = unsqueeze(x, axis), unsqueeze(weight, 2)
+    return squeeze(_vision.conv2d_transpose(image, window, bias, *settings, layout), axis)

@@ -1,13 +1,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lode._ops import Name, Sizes, as_list, layout_of, op, outputs, sized, tensor_or_number
+from lode import tensor
+from lode._ops import Name, as_list, layout_of, op, outputs, tensor_or_number
 from lode._variable import Variable
+from lode.tensor._manipulation import FAR
 
 __all__ = [
     "adaptive_avg_pool2d", "adaptive_max_pool2d", "affine_grid", "avg_pool2d", "batch_norm",
     "channel_shuffle", "conv2d", "conv2d_transpose", "fold", "grid_sample", "instance_norm",
-    "interpolate", "max_pool2d", "max_unpool2d", "pixel_shuffle", "temporal_shift", "upsample",
+    "local_response_norm", "max_pool2d", "max_unpool2d", "pixel_shuffle", "pixel_unshuffle",
+    "temporal_shift", "unfold",
 ]  # fmt: skip
 
 Pair = int | Sequence[int]
@@ -37,6 +40,12 @@ def per_group(channels: int, groups: int) -> int:
     return channels // groups
 
 
+def with_bias(x: Variable, bias: Variable | None, data_format: str) -> Variable:
+    if bias is None:
+        return x
+    return op("elementwise_add", {"X": x, "Y": bias}, axis=data_format.index("C"))
+
+
 def _convolve(
     op_type: str,
     x: Variable,
@@ -51,9 +60,7 @@ def _convolve(
     attrs |= padding_attrs(padding, data_format)
     attrs |= {"strides": as_list(stride, 2), "dilations": as_list(dilation, 2)}
     out = op(op_type, {"Input": x, "Filter": weight}, data_format=data_format, **attrs)
-    if bias is None:
-        return out
-    return op("elementwise_add", {"X": out, "Y": bias}, axis=data_format.index("C"))
+    return with_bias(out, bias, data_format)
 
 
 def conv2d(
@@ -120,7 +127,7 @@ def _pool(
     return op("pool2d", {"X": x}, pooling_type=kind, data_format=data_format, **attrs)
 
 
-def _refuse(**arguments: Any) -> None:
+def refuse_given(**arguments: Any) -> None:
     for name, value in arguments.items():
         if value:
             raise NotImplementedError(f"Lode does not implement '{name}'; leave it out")
@@ -203,7 +210,7 @@ def avg_pool2d(
     data_format: str = "NCHW",
     name: Name = None,
 ) -> Variable:
-    _refuse(divisor_override=divisor_override)
+    refuse_given(divisor_override=divisor_override)
     return _pool(
         "avg",
         x,
@@ -276,38 +283,6 @@ def instance_norm(
     return op("instance_norm", {"X": x, "Scale": weight, "Bias": bias}, epsilon=eps)
 
 
-def interpolate(
-    x: Variable,
-    size: Sizes | None = None,
-    scale_factor: float | Sequence[float] | None = None,
-    mode: str = "nearest",
-    align_corners: bool = False,
-    align_mode: int = 0,
-    data_format: str = "NCHW",
-    name: Name = None,
-) -> Variable:
-    mode = mode.lower()
-    if mode not in ("nearest", "bilinear"):
-        raise NotImplementedError(
-            f"Lode does not implement the mode '{mode}'; use nearest or bilinear"
-        )
-    inputs, given = sized([] if size is None else size, "sizes", "OutSize", "SizeTensor")
-    if len(given["sizes"]) not in (0, 2):
-        raise ValueError(f"size is {size}, but must be a height and a width")
-    attrs: dict[str, Any] = dict(zip(("out_h", "out_w"), given["sizes"], strict=False))
-    attrs |= {"align_corners": align_corners, "align_mode": align_mode, "data_layout": data_format}
-    return op(
-        f"{mode}_interp_v2",
-        {"X": x, **inputs},
-        scale=as_list(scale_factor, 2),
-        interp_method=mode,
-        **attrs,
-    )
-
-
-upsample = interpolate
-
-
 def pixel_shuffle(
     x: Variable, upscale_factor: int, data_format: str = "NCHW", name: Name = None
 ) -> Variable:
@@ -343,9 +318,19 @@ def affine_grid(
     align_corners: bool = True,
     name: Name = None,
 ) -> Variable:
-    tensor, sizes = tensor_or_number(out_shape)
-    inputs = {"Theta": theta, "OutputShape": tensor}
+    given, sizes = tensor_or_number(out_shape)
+    inputs = {"Theta": theta, "OutputShape": given}
     return op("affine_grid", inputs, output_shape=as_list(sizes), align_corners=align_corners)
+
+
+def _sliding(window: Pair, strides: Pair, paddings: Pair, dilations: Pair) -> dict[str, Any]:
+    sides = as_list(paddings, 2)
+    return {
+        "kernel_sizes": as_list(window, 2),
+        "strides": as_list(strides, 2),
+        "paddings": sides * 2 if len(sides) == 2 else sides,
+        "dilations": as_list(dilations, 2),
+    }
 
 
 def fold(
@@ -357,16 +342,8 @@ def fold(
     dilations: Pair = 1,
     name: Name = None,
 ) -> Variable:
-    sides = as_list(paddings, 2)
-    return op(
-        "fold",
-        {"X": x},
-        output_sizes=as_list(output_sizes, 2),
-        kernel_sizes=as_list(kernel_sizes, 2),
-        strides=as_list(strides, 2),
-        paddings=sides * 2 if len(sides) == 2 else sides,
-        dilations=as_list(dilations, 2),
-    )
+    attrs = _sliding(kernel_sizes, strides, paddings, dilations)
+    return op("fold", {"X": x}, output_sizes=as_list(output_sizes, 2), **attrs)
 
 
 def temporal_shift(
@@ -378,3 +355,40 @@ def temporal_shift(
 ) -> Variable:
     settings = {"seg_num": seg_num, "shift_ratio": shift_ratio, "data_format": data_format}
     return op("temporal_shift", {"X": x}, **settings)
+
+
+def pixel_unshuffle(
+    x: Variable, downscale_factor: int, data_format: str = "NCHW", name: Name = None
+) -> Variable:
+    return op(
+        "pixel_unshuffle", {"X": x}, downscale_factor=downscale_factor, data_format=data_format
+    )
+
+
+def unfold(
+    x: Variable,
+    kernel_sizes: Pair,
+    strides: Pair = 1,
+    paddings: Pair = 0,
+    dilations: Pair = 1,
+    name: Name = None,
+) -> Variable:
+    return op("unfold", {"X": x}, **_sliding(kernel_sizes, strides, paddings, dilations))
+
+
+def local_response_norm(
+    x: Variable,
+    size: int,
+    alpha: float = 0.0001,
+    beta: float = 0.75,
+    k: float = 1.0,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    """Divides by (k + alpha * the mean square over `size` channels) ^ beta."""
+    axis = 1 if layout_of(data_format) == "NCHW" else x.ndim - 1
+    sides = [0, 0] * x.ndim
+    sides[2 * axis : 2 * axis + 2] = size // 2, (size - 1) // 2
+    squares = op("pad", {"X": tensor.square(x)}, paddings=sides)
+    shifted = [tensor.slice(squares, [axis], [i], [i + 1 - size or FAR]) for i in range(size)]
+    return x * (k + tensor.add_n(shifted) * (alpha / size)) ** -beta

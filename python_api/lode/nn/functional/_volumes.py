@@ -1,13 +1,24 @@
-"""Convolution and max pooling along three axes."""
+"""Convolution and pooling along three axes."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from lode._ops import Name, as_list, op
 from lode._variable import Variable
-from lode.nn.functional._vision import Padding, Pair, max_pool_with_mask, spatial_padding, unpool
+from lode.nn.functional._vision import (
+    Padding,
+    Pair,
+    max_pool_with_mask,
+    refuse_given,
+    spatial_padding,
+    unpool,
+    with_bias,
+)
 
-__all__ = ["adaptive_max_pool3d", "conv3d", "max_pool3d", "max_unpool3d"]
+__all__ = [
+    "adaptive_avg_pool3d", "adaptive_max_pool3d", "avg_pool3d", "conv3d", "conv3d_transpose",
+    "max_pool3d", "max_unpool3d",
+]  # fmt: skip
 
 
 def _window_attrs(stride: Pair, padding: Any, data_format: str) -> dict[str, Any]:
@@ -36,10 +47,7 @@ def conv3d(
 ) -> Variable:
     attrs = _window_attrs(stride, padding, data_format)
     attrs |= {"dilations": as_list(dilation, 3), "groups": groups}
-    out = op("conv3d", {"Input": x, "Filter": weight}, **attrs)
-    if bias is None:
-        return out
-    return op("elementwise_add", {"X": out, "Y": bias}, axis=data_format.index("C"))
+    return with_bias(op("conv3d", {"Input": x, "Filter": weight}, **attrs), bias, data_format)
 
 
 def max_pool3d(
@@ -80,3 +88,47 @@ def max_unpool3d(
     name: Name = None,
 ) -> Variable:
     return unpool(3, x, indices, kernel_size, stride, padding, data_format, output_size)
+
+
+def conv3d_transpose(
+    x: Variable,
+    weight: Variable,
+    bias: Variable | None = None,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    output_padding: Pair = 0,
+    groups: int = 1,
+    dilation: Pair = 1,
+    output_size: Pair | None = None,
+    data_format: str = "NCDHW",
+    name: Name = None,
+) -> Variable:
+    attrs = _window_attrs(stride, padding, data_format)
+    attrs |= {"dilations": as_list(dilation, 3), "output_size": as_list(output_size, 3)}
+    attrs |= {"output_padding": as_list(output_padding or None, 3), "groups": groups}
+    out = op("conv3d_transpose", {"Input": x, "Filter": weight}, **attrs)
+    return with_bias(out, bias, data_format)
+
+
+def avg_pool3d(
+    x: Variable,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: None = None,
+    data_format: str = "NCDHW",
+    name: Name = None,
+) -> Variable:
+    refuse_given(divisor_override=divisor_override)
+    attrs = _window_attrs(kernel_size if stride is None else stride, padding, data_format)
+    attrs |= {"ksize": as_list(kernel_size, 3), "ceil_mode": ceil_mode, "exclusive": exclusive}
+    return op("pool3d", {"X": x}, pooling_type="avg", **attrs)
+
+
+def adaptive_avg_pool3d(
+    x: Variable, output_size: Pair, data_format: str = "NCDHW", name: Name = None
+) -> Variable:
+    attrs = {"ksize": as_list(output_size, 3), "data_format": data_format}
+    return op("pool3d", {"X": x}, pooling_type="avg", adaptive=True, **attrs)
