@@ -13,7 +13,8 @@ endif()
 install(FILES include/lode/lode.h DESTINATION include/lode)
 install(FILES "${LODE_GENERATED_DIR}/ops/ops.h" DESTINATION include/lode/ops)
 foreach(header application/op_library.h autodiff/backward.h optimizer/optimizer.h optimizer/schedules.h
-    transforms/distribution/distribute.h transforms/export/export.h)
+    transforms/batching/batcher.h transforms/distribution/distribute.h transforms/export/export.h
+    transforms/export/shipping.h)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ops/${header} DESTINATION include/lode/ops/${folder})
 endforeach()

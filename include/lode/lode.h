@@ -24,6 +24,7 @@
 #include "ops/ops.h"
 #include "ops/optimizer/optimizer.h"
 #include "ops/optimizer/schedules.h"
+#include "ops/transforms/batching/batcher.h"
 #include "ops/transforms/distribution/distribute.h"
 #include "ops/transforms/export/export.h"
 #include "framework/table/tables.h"

@@ -96,5 +96,6 @@ void BindTraining(nb::module_& module);
 void BindTables(nb::module_& module);
 void BindDistributed(nb::module_& module);
 void BindData(nb::module_& module);
+void BindBatching(nb::module_& module);
 
 }  // namespace lode::python

@@ -55,4 +55,5 @@ NB_MODULE(_core, module) {
   lode::python::BindTables(module);
   lode::python::BindDistributed(module);
   lode::python::BindData(module);
+  lode::python::BindBatching(module);
 }

@@ -13,6 +13,7 @@ from lode._tensor import NO_EAGER
 
 if TYPE_CHECKING:
     from lode import (  # noqa: F401
+        batching,
         compat,
         device,
         distributed,
@@ -36,8 +37,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = [
-    "compat", "device", "distributed", "framework", "geometric", "inference", "io", "linalg",
-    "metric", "nn", "optimizer", "regularizer", "static", "tables", "tensor", "utils", "vision",
+    "batching", "compat", "device", "distributed", "framework", "geometric", "inference", "io",
+    "linalg", "metric", "nn", "optimizer", "regularizer", "static", "tables", "tensor", "utils",
+    "vision",
 ]  # fmt: skip
 
 
