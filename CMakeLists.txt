@@ -43,6 +43,7 @@ target_link_options(lode PRIVATE
 add_subdirectory(ops/cuda)
 add_subdirectory(framework/distributed/plugin)
 add_subdirectory(tools/cli)
+add_subdirectory(tools/serve)
 add_subdirectory(examples)
 add_subdirectory(paddle_api EXCLUDE_FROM_ALL)
 if(LODE_BUILD_PYTHON)

@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache protobuf-compiler libprotobuf-dev libabsl-dev \
   libhwy-dev libcli11-dev libsimdjson-dev zlib1g-dev \
-  libminizip-dev libcsv-dev libxxhash-dev libeigen3-dev pkg-config
+  libminizip-dev libcsv-dev libxxhash-dev libeigen3-dev libboost-dev pkg-config
 # Only training on several ranks needs these.
 MPI_PACKAGES = openmpi-bin libopenmpi-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev libbenchmark-dev python3-dev python3-numpy \
@@ -143,7 +143,8 @@ sdk:
 
 # Cross-builds for 64-bit Arm, and tests that under qemu.
 ARM_PACKAGES = libprotobuf-dev libabsl-dev libhwy-dev libsimdjson-dev zlib1g-dev libminizip-dev \
-  libcsv-dev libeigen3-dev libcli11-dev libgtest-dev libgmock-dev libbenchmark-dev libstdc++6
+  libcsv-dev libeigen3-dev libboost-dev libcli11-dev libgtest-dev libgmock-dev libbenchmark-dev \
+  libstdc++6
 aarch64:
 	@tools/dev/install-packages $(BUILD_PACKAGES) g++-aarch64-linux-gnu qemu-user python3-numpy
 	tools/dev/arm-libraries $(CURDIR)/build-aarch64/root $(ARM_PACKAGES)

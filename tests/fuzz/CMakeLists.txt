@@ -1,7 +1,8 @@
 add_library(lode_fuzz_targets STATIC)
 lode_sources_by_folder(lode_fuzz_targets exercise.cc mutate.cc targets.cc)
 add_dependencies(lode_fuzz_targets lode_cli)
-target_sources(lode_fuzz_targets PRIVATE "$<FILTER:$<TARGET_OBJECTS:lode_cli>,EXCLUDE,/main.cc>")
+target_sources(lode_fuzz_targets PRIVATE "$<FILTER:$<TARGET_OBJECTS:lode_cli>,EXCLUDE,/main.cc>"
+  "$<TARGET_OBJECTS:lode_serve>")
 target_link_libraries(lode_fuzz_targets
   PUBLIC lode_test_support PRIVATE absl::str_format simdjson::simdjson ZLIB::ZLIB
     ${MINIZIP_LIBRARY})

@@ -15,6 +15,7 @@
 #include "framework/io/checkpoint/files.h"
 #include "framework/io/model.h"
 #include "framework/io/program_desc.h"
+#include "ops/transforms/batching/batcher.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/support/files.h"
 #include "tests/support/fuzz_case.h"
@@ -24,6 +25,8 @@
 #include "tools/cli/formats/npy.h"
 #include "tools/cli/formats/text.h"
 #include "tools/cli/requests.h"
+#include "tools/serve/protocol.h"
+#include "tools/serve/route.h"
 
 namespace lode::test {
 namespace {
@@ -194,6 +197,63 @@ bool RunRequests(const std::string& input) {
   return answered && requests.status().ok();
 }
 
+// The JSON ends at the first NUL, and the bytes of binary tensors follow that.
+bool RunServedRequest(const std::string& input) {
+  static const Batcher batcher = Must(Batcher::For(ModelForRequests().program));
+  static const Plan plan =
+      Must(Plan::Compile(batcher.program(), {.threads = 1, .limits = {.max_memory = 1 << 20}}));
+  static Scope scope(ModelForRequests().weights);
+  static const serve::Interface model = [] {
+    serve::Interface interface = {"model", ModelForRequests().program, plan.feeds()};
+    interface.outputs = {*interface.program.FindVar(plan.fetches()[0])};
+    interface.program.blocks[0].vars["text"] = {
+        .name = "text", .dtype = DType::kInt64, .shape = {-1}, .input_kind = InputKind::kText};
+    return interface;
+  }();
+  const size_t end = std::min(input.find('\0'), input.size());
+  const std::string body = std::string(input).erase(end, 1);
+  serve::Route::Of(input);
+  absl::StatusOr<serve::Inference> inference = serve::ReadInferRequest(body, Cat(end), model);
+  if (!inference.ok() && input.find("feeds") != input.npos)
+    inference = serve::ReadRunRequest(body, model);
+  const auto check_json = [](const serve::HttpReply& reply) {
+    simdjson::dom::parser parser;
+    const std::string json = reply.body.substr(0, reply.body.find('\n'));
+    LODE_CHECK(parser.parse(json).error() == simdjson::SUCCESS, "the reply is not JSON: ", json);
+  };
+  if (!inference.ok()) {
+    check_json(serve::ErrorReply(400, Cat(inference.status().message())));
+    return false;
+  }
+  inference->feeds.erase("text");
+  const auto run = [&](const TensorMap& feeds) { return plan.Run(scope, feeds); };
+  const absl::StatusOr<std::vector<Tensor>> alone = run(inference->feeds);
+  const TensorMap other = {{"words", RandomIdSequences({2, 0, 1}, 9)}};
+  const auto joined = batcher.Run({other, inference->feeds, other}, run);
+  LODE_CHECK(joined[0].ok() && joined[2].ok(), "another request has failed");
+  if (!alone.ok() || !joined[1].ok()) return false;
+  LODE_CHECK(static_cast<bool>(Near(joined[1]->at(0), alone->at(0))), "joining changed a result");
+  check_json(serve::InferReply(model, inference->wanted, *alone));
+  check_json(serve::RunReply(model, *alone));
+  return true;
+}
+
+Inputs SeedServedRequests() {
+  using std::string_literals::operator""s;
+  return {R"({"feeds": {"words": [[1, 2], [], [3]]}})",
+          R"({"id": "a", "parameters": {"timeout": 9}, "inputs": [
+  {"name": "words", "datatype": "INT64", "shape": [3, 1], "data": [[1], [2], [3]]},
+  {"name": "words.lod", "datatype": "INT32", "shape": [3], "data": [0, 1, 3]},
+  {"name": "int8", "datatype": "INT8", "shape": [1, 2], "data": [-1, 2]},
+  {"name": "int8.lod", "datatype": "INT64", "shape": [5], "data": [0, 2, 0, 0, 1]}]})",
+          R"({"parameters": {"binary_data_output": true}, "inputs": [
+  {"name": "words", "datatype": "INT64", "shape": [1], "parameters": {"binary_data_size": 8}},
+  {"name": "text", "datatype": "BYTES", "shape": [1], "parameters": {"binary_data_size": 6}},
+  {"name": "words.lod", "datatype": "INT64", "shape": [2], "data": [0, 1]}], "outputs": [{"name": ")" +
+              ModelForRequests().program.fetches[0] +
+              R"(", "parameters": {"binary_data": true}}]})" + "\0\2\0\0\0\0\0\0\0\2\0\0\0ab"s};
+}
+
 bool RunDataFile(const std::string& input) {
   const std::vector<VarDesc> inputs = {
       {.name = "x", .shape = {-1, 2}},
@@ -228,6 +288,7 @@ constexpr FuzzTarget kTargets[] = {
     {"checkpoint", RunCheckpoint, SeedCheckpoints},
     {"npy", RunNpy, SeedArrays},
     {"requests", RunRequests, []() -> Inputs { return {ReadWholeFile(Fixture("cases.jsonl"))}; }},
+    {"served_request", RunServedRequest, SeedServedRequests},
     {"data_file", RunDataFile, SeedDataFiles},
 };
 

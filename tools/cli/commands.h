@@ -34,6 +34,21 @@ struct TrainFlags {
   std::vector<std::string> export_fetch;
 };
 
+struct ServeFlags {
+  std::vector<std::string> models;
+  std::string host = "127.0.0.1";
+  int port = 8000;
+  std::string token_file;
+  bool no_token = false;
+  int workers = 0;
+  int64_t max_batch = 64;
+  int64_t max_queue = 512;
+  int64_t max_connections = 1024;
+  int64_t max_request_size = 64'000'000;
+  double client_timeout = 30;
+  double poll = 1;
+};
+
 // Those of all commands, as they were typed.
 struct Flags {
   std::string model;
@@ -76,6 +91,7 @@ struct Flags {
   std::string rows;
   std::string since;
   TrainFlags train;
+  ServeFlags serve;
 };
 
 // For a command that has already said what went wrong.
@@ -91,6 +107,7 @@ absl::Status ConvertCommand(const Flags& flags);
 absl::Status ExportCommand(const Flags& flags);
 absl::Status DeltaCommand(const Flags& flags);
 absl::Status TrainCommand(const Flags& flags);
+absl::Status ServeCommand(const Flags& flags);  // In tools/serve.
 
 // Writes "lode: error: <message>" to standard error.
 void PrintError(const absl::Status& error);

@@ -116,6 +116,16 @@ Examples:
   lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 8 --resume \
     --export model --export-fetch probabilities)";
 
+constexpr char kServeHelp[] =
+    R"(Speaks KServe's v2 protocol, as tritonclient does, and joins the requests that wait into
+batches. Offsets travel as the tensor NAME.lod. /models/NAME/run takes the requests of `lode run`,
+and /metrics is for Prometheus. A model is reloaded when its files change.
+
+Examples:
+  lode serve models/sentiment models/tagger --port 8000
+  curl localhost:8000/models/sentiment/run -d '{"feeds": {"words": [[3, 1, 4]]}}'
+  lode serve ranker=exports/current --host 0.0.0.0 --token-file token.txt)";
+
 std::string Complaint(const absl::Status& status) { return std::string(status.message()); }
 
 std::string CheckPlace(const std::string& text) { return Complaint(ParsePlace(text).status()); }
@@ -220,6 +230,8 @@ class CommandLine {
 
     AddShippingCommands();
 
+    AddServeFlags(Add("serve", "Serve models over HTTP", kServeHelp, ServeCommand));
+
     AddTrainFlags(Add("train", "Train a saved program on examples", kTrainHelp, TrainCommand,
                       "PREFIX", "A checkpoint, as static.save or SaveCheckpoint wrote it"));
   }
@@ -317,6 +329,45 @@ class CommandLine {
         ->type_name("BASE")
         ->required();
     AddLoadLimits(delta);
+  }
+
+  void AddServeFlags(CLI::App& app) {
+    ServeFlags& serve = flags_.serve;
+    const auto count = [&](const char* name, auto& to, int least, int most, const char* help) {
+      app.add_option(name, to, help)
+          ->type_name("N")
+          ->check(CLI::Range(least, most).description(""));
+    };
+    app.remove_option(app.get_option("--json"));
+    app.remove_option(app.get_option("MODEL"));
+    app.add_option("MODEL", serve.models, "Each is named after its folder, or given as NAME=PATH")
+        ->type_name("")
+        ->required();
+    app.add_option("--host", serve.host, "The IP address to listen on; 127.0.0.1 by default")
+        ->type_name("ADDRESS");
+    count("--port", serve.port, 0, 65'535, "8000 by default; 0 is any free one");
+    CLI::Option* token =
+        app.add_option("--token-file", serve.token_file, "Clients must send the token in this file")
+            ->type_name("FILE");
+    app.add_flag("--no-token", serve.no_token, "Let in anyone who can connect")->excludes(token);
+    count("--workers", serve.workers, 0, kMaxCount, "Batches at once; by default, cores / threads");
+    count("--max-batch", serve.max_batch, 1, 65'536, "Requests in a batch; 64 by default");
+    count("--max-queue", serve.max_queue, 1, 1'000'000,
+          "That may wait for a model; 512 by default");
+    count("--max-connections", serve.max_connections, 1, 1'000'000, "1024 by default");
+    AddSize(app, "--max-request-size", serve.max_request_size,
+            "Refuse a larger body; 64MB by default");
+    app.add_option("--client-timeout", serve.client_timeout,
+                   "To send a request, to read a reply or to stay idle; 30 by default")
+        ->type_name("SECONDS")
+        ->check(CheckPositive);
+    app.add_option("--poll", serve.poll, "Between looks at the files; 1 by default, 0 for never")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.0, 1e9).description(""));
+    app.add_flag("--map-tables", flags_.load_limits.map_tables, "Serve the tables from disk");
+    AddCompileFlags(app);
+    AddLoadLimits(app);
+    app.get_option("--timeout")->description("A request's deadline; 30 by default");
   }
 
   CLI::Option* AddInput(CLI::App& app) {

@@ -16,8 +16,15 @@ RequestFiles::RequestFiles(const std::string& input) : confined_(true) {
   }
 }
 
+RequestFiles RequestFiles::None() {
+  RequestFiles none;
+  none.confined_ = true;
+  return none;
+}
+
 absl::StatusOr<std::filesystem::path> RequestFiles::Find(std::string_view name) const {
   if (!confined_) return name;
+  LODE_REQUIRE(!allowed_.empty(), "this request cannot name a file; give the values themselves");
   // A ".." is resolved by name alone, or a detour would tell whether a folder elsewhere exists.
   std::error_code missing;
   std::filesystem::path real =

@@ -18,6 +18,8 @@ class RequestFiles {
   RequestFiles() = default;
   // For the requests of --input.
   explicit RequestFiles(const std::string& input);
+  // For the requests of a server, which may name none.
+  static RequestFiles None();
 
   // The error is the same for a file that is missing as for one that is out of bounds.
   absl::StatusOr<std::filesystem::path> Find(std::string_view name) const;
