@@ -6,6 +6,15 @@ set_target_properties(lode_cli PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS lode EXPORT lode LIBRARY DESTINATION lib COMPONENT runtime
   INCLUDES DESTINATION include include/lode)
 install(TARGETS lode_cli RUNTIME DESTINATION bin COMPONENT runtime)
+
+# The terms of the libraries whose code is in the binaries, as Debian gives them.
+file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/bundled-packages.txt" packages)
+foreach(package IN LISTS packages)
+  install(FILES "/usr/share/doc/${package}/copyright" RENAME "${package}"
+    DESTINATION share/licenses/lode COMPONENT runtime OPTIONAL)
+endforeach()
+install(FILES /usr/share/common-licenses/LGPL-2.1 /usr/share/common-licenses/MPL-2.0
+  DESTINATION share/licenses/lode COMPONENT runtime OPTIONAL)
 if(TARGET lode_cuda)
   install(TARGETS lode_cuda LIBRARY DESTINATION lib COMPONENT runtime)
 endif()
