@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/simd/matmul/gemm.h"
+#include "ops/simd/matmul/repeated_rows.h"
 
 namespace lode::simd {
 namespace {
@@ -102,7 +103,7 @@ void BandConv::Compute(int64_t task, const Band& band) const {
   }
   TiledProduct product = PixelProduct(band, band.rows.begin);
   product.rows *= band.rows.end - band.rows.begin;
-  Multiply(product);
+  MultiplyDistinctRows(product);
 }
 
 // The product of one row of input with a pointwise filter.

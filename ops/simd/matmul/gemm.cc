@@ -7,6 +7,7 @@
 #include "ops/simd/arrays/transpose.h"
 #include "ops/simd/base/targets.h"
 #include "ops/simd/matmul/int8.h"
+#include "ops/simd/matmul/repeated_rows.h"
 #include "ops/simd/matmul/sparse_gemm.h"
 #include "ops/simd/matmul/tiles.h"
 
@@ -268,7 +269,7 @@ void Gemm(const GemmShape& shape, const MatrixView& a, const PackedMatrix& b, fl
   TiledProduct product = ProductWithoutB(shape, a, c, c_stride, epilogue);
   product.precision = b.precision;
   product.SetPacked(b.panels, shape.k);
-  if (b.precision != Precision::kFp32) return ShareOut(product, Multiply);
+  if (b.precision != Precision::kFp32) return ShareOut(product, MultiplyDistinctRows);
   if (b.finite && a.column_stride == 1 && SparseProductPays(shape, a)) {
     return ShareOut(product, [](const TiledProduct& part) {
       MultiplySparse(part, {part.b, part.b_step}, /*room=*/nullptr);
@@ -276,7 +277,7 @@ void Gemm(const GemmShape& shape, const MatrixView& a, const PackedMatrix& b, fl
   }
   constexpr int64_t kFloatsInL1 = 8192;
   const bool streams = shape.m == 1 && shape.n >= 128 && shape.k * shape.n > kFloatsInL1;
-  ShareOut(product, streams && b.finite ? MultiplySkippingZeros : Multiply);
+  ShareOut(product, streams && b.finite ? MultiplySkippingZeros : MultiplyDistinctRows);
 }
 
 void GemmUnpacked(const GemmShape& shape, const MatrixView& a, const MatrixView& b, float* c,

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <algorithm>
 #include "ops/simd/arrays/transpose.h"
 #include "ops/simd/matmul/tiles.h"
 #include "tests/ops/simd/kernel_testing.h"
@@ -150,6 +151,36 @@ TEST_P(SimdGemm, LargeProductsWithAndWithoutZeros) {
 }
 
 TEST_P(SimdGemm, ZerosDoNotHideANan) { CheckLarge({200, 129, 177}, 0.6, 0, NAN); }
+
+// Some rows differ from their run in only their last element, and the output has gaps.
+TEST_P(SimdGemm, RunsOfEqualRows) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const GemmShape s = {Between(1, 90), 50, 45};
+    const int64_t stride = s.n + 2;
+    const FencedFloats a = Floats(s.m * s.k);
+    for (int64_t i = 1; i < s.m; ++i) {
+      const int64_t chance = Between(0, 19);
+      if (chance > 0) std::copy_n(&a[(i - 1) * s.k], s.k - (chance == 1), &a[i * s.k]);
+    }
+    const FencedFloats b = Floats(s.k * s.n, 0.2F);
+    const FencedFloats packed = Floats(PackedMatrixSize(s.k, s.n));
+    PackMatrix({b.data(), s.n}, s.k, s.n, packed.data());
+    const FencedFloats bias = Floats(s.n);
+    const FencedFloats residual = Floats(s.m * stride);
+    const FencedFloats c = Floats(s.m * stride);
+    const Epilogue epilogue = RandomEpilogue(bias, residual);
+    std::vector<double> expected = c.Doubles();
+    for (int64_t i = 0; i < s.m; ++i) {
+      for (int64_t j = 0; j < s.n; ++j) {
+        double sum = 0;
+        for (int64_t k = 0; k < s.k; ++k) sum += double{a[i * s.k + k]} * b[k * s.n + j];
+        PlainStore(epilogue, sum, j, i * stride + j, expected);
+      }
+    }
+    Gemm(s, {a.data(), s.k}, {.panels = packed.data()}, c.data(), stride, epilogue);
+    EXPECT_TRUE(c.Matches(expected, 1e-5)) << "trial " << trial;
+  }
+}
 
 TEST_P(SimdGemm, OneColumn) {
   for (int trial = 0; trial < 40; ++trial) Check({Between(1, 70), Between(0, 30), 1});
