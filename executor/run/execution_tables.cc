@@ -37,7 +37,8 @@ absl::Status Execution::PlaceTable(const Launch& launch, const BoundLaunch& boun
   budget.taken += bytes;
   try {
     const Memory memory = own != nullptr ? *own : KeyedTable::AsTensor(table->Clone()).memory();
-    auto* writable = const_cast<GrowingTable*>(GrowingTable::From(KeyedTable::At(memory.bytes.get())));
+    auto* writable =
+        const_cast<GrowingTable*>(GrowingTable::From(KeyedTable::At(memory.bytes.get())));
     LODE_RETURN_IF_ERROR(writable->Reserve(room));
     workspace_.Adopt(next, memory);
   } catch (const std::bad_alloc&) {

@@ -51,8 +51,8 @@ class Workspace {
   void Adopt(PlacedId placed, const Memory& memory) {
     allocations_[schedule_.values[placed].buffer] = {memory, 0};
   }
-  // As TryToOverwrite, for a launch that `reuses_input`. A concat that only appends takes memory with room
-  // for its result, and otherwise gets room to grow.
+  // As TryToOverwrite, for a launch that `reuses_input`. A concat that only appends takes memory
+  // with room for its result, and otherwise gets room to grow.
   void TryToReuse(const Launch& launch);
   // `queued` says that work on a GPU may still be using the buffer.
   void Release(BufferId buffer, bool queued);

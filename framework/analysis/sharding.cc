@@ -54,8 +54,8 @@ std::set<std::string> ShardedVariables(const Program& program) {
     for (const std::string& name : UsageOf(op, *by_block).writes) {
       const VarDesc* state = program.FindVar(name);
       if (state != nullptr && state->shape.rank() == 2 && state->shape[0] == table->shape[0]) {
- sharded.insert(name);
-}
+        sharded.insert(name);
+      }
     }
   }
   return sharded;

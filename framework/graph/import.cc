@@ -1,12 +1,12 @@
 #include "framework/graph/import.h"
 
+#include "framework/analysis/keyed_tables.h"
 #include "framework/base/status.h"
 #include "framework/graph/block_importer.h"
 #include "framework/graph/translation.h"
 #include "framework/op/registry.h"
 #include "framework/op/signature.h"
 #include "framework/op/support.h"
-#include "framework/analysis/keyed_tables.h"
 
 namespace lode {
 namespace internal {

@@ -38,11 +38,10 @@ void Pages::Grow(size_t bytes) {
   bytes = std::max(bytes, size_ + size_ / 4);
   bytes = RoundUp(bytes, bytes < kHugePage ? kSmallPages : kHugePage);
   void* const wanted = ReserveAligned(bytes);
-  void* const grown =
-      start_ == nullptr
-          ? mmap(wanted, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-                 0)
-          : mremap(start_, size_, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, wanted);
+  void* const grown = start_ == nullptr
+                          ? mmap(wanted, bytes, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0)
+                          : mremap(start_, size_, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, wanted);
   // The reserved addresses stay as they are after a failure. The system may have released them
   // already, and given them to another thread.
   if (grown == MAP_FAILED) throw std::bad_alloc();

@@ -2,7 +2,8 @@ from pathlib import Path
 
 # The linter holds this page to the schemas, and the op harness holds each gradient to differences.
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "ops.md"
-SEARCHES = {"| `beam_search`"}  # It serves only decoding.
+# The first serves only decoding, and the second reads only a LoD.
+EXEMPT = {"| `beam_search`", "| `lod_rank_table`"}
 
 
 def test_every_op_on_real_numbers_outside_detection_has_a_gradient():
@@ -12,4 +13,4 @@ def test_every_op_on_real_numbers_outside_detection_has_a_gradient():
         rows = [line.split(" | ") for line in sections[family].splitlines() if line[:3] == "| `"]
         assert rows
         for name, _, _, dtypes, _, gradient, *_ in rows:
-            assert gradient or dtypes in ("", "index", "composite") or name in SEARCHES, name
+            assert gradient or dtypes in ("", "index", "composite") or name in EXEMPT, name

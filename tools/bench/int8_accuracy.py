@@ -37,7 +37,8 @@ class Bert:
 
     def linear(self, x: static.Variable, name: str) -> static.Variable:
         weight = self.parameter(f"{name}.weight", transposed=True)
-        return lode.add(lode.matmul(x, weight), self.parameter(f"{name}.bias"))
+        out: static.Variable = lode.matmul(x, weight) + self.parameter(f"{name}.bias")
+        return out
 
     def norm(self, x: static.Variable, name: str) -> static.Variable:
         scale, shift = (self.parameter(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))
@@ -72,7 +73,8 @@ class Bert:
         for index in range(self.config["num_hidden_layers"]):
             x = self.layer(x, mask, f"encoder.layer.{index}")
         real = lode.unsqueeze((ids != 0).astype("float32"), 2)
-        return lode.divide((x * real).sum(1), real.sum(1))
+        mean: static.Variable = (x * real).sum(1) / real.sum(1)
+        return mean
 
 
 def save(bert: Bert, folder: Path) -> None:

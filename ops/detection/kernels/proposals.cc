@@ -19,8 +19,8 @@ template <class T, class Args>
 bool DecodeProposal(const Args& op, int64_t image, int64_t anchor, T* box) {
   const int64_t per_cell = op.scores.shape[1];
   const int64_t cells = op.scores.shape.Product(2, 4);
-  const T* deltas = op.bbox_deltas.template as<T>() + (image * per_cell + anchor % per_cell) * 4 * cells +
-                    anchor / per_cell;
+  const T* deltas = op.bbox_deltas.template as<T>() +
+                    (image * per_cell + anchor % per_cell) * 4 * cells + anchor / per_cell;
   const T* corners = op.anchors.template as<T>() + 4 * anchor;
   const T* variances = op.variances.template as<T>() + 4 * anchor;
   const T* image_shape = op.im_shape.template as<T>() + image * op.im_shape.shape[1];
@@ -56,7 +56,8 @@ void Propose(const Args& op) {
     Detection<T>* end = all;
     for (int64_t anchor = 0; anchor < per_cell * cells; ++anchor) {
       const T score =
-          op.scores.template as<T>()[(image * per_cell + anchor % per_cell) * cells + anchor / per_cell];
+          op.scores
+              .template as<T>()[(image * per_cell + anchor % per_cell) * cells + anchor / per_cell];
       if (!std::isnan(score)) *end++ = {score, 0, anchor, 0};
     }
     const Detections<T> best = BestOf(absl::MakeSpan(all, end), ProposalLimit(attrs.pre_nms_top_n));

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "framework/table/key_hash.h"
 #include "ops/distributed/args.h"
 #include "ops/nn/kernels/embedding.h"
-#include "framework/table/key_hash.h"
 
 namespace lode::kernels {
 

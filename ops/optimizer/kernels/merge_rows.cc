@@ -3,8 +3,8 @@
 #include <cstddef>
 
 #include "ops/nn/kernels/embedding.h"
-#include "ops/optimizer/kernels/update.h"
 #include "ops/optimizer/kernels/row_numbers.h"
+#include "ops/optimizer/kernels/update.h"
 
 namespace lode::kernels {
 namespace {

@@ -114,7 +114,9 @@ absl::Status RunCpu(const MomentumArgs& op) { return UpdatePlainly(CallOf(op)); 
 absl::Status RunCpu(const AdagradArgs& op) { return UpdatePlainly(CallOf(op)); }
 absl::Status RunCpu(const AnyAdamArgs& op) { return UpdatePlainly(CallOf(op)); }
 
-absl::Status Infer(const RowwiseAdagradArgs& op) { return InferUpdate(CallOf(op), /*by_row=*/true); }
+absl::Status Infer(const RowwiseAdagradArgs& op) {
+  return InferUpdate(CallOf(op), /*by_row=*/true);
+}
 absl::Status Infer(const FtrlArgs& op) { return InferUpdate(CallOf(op)); }
 
 absl::Status RunCpu(const RowwiseAdagradArgs& op) {
@@ -125,8 +127,8 @@ absl::Status RunCpu(const RowwiseAdagradArgs& op) {
     for (int64_t i = 0; i < count; ++i) {
       const int64_t row = op.rows != nullptr ? op.rows->as<int64_t>()[i] : i;
       ApplyRowwiseAdagrad<T>(RateIn<T>(op.learning_rate), op.attrs.epsilon,
-                             op.grad.as<T>() + i * width, width,
-                             op.param_out.as<T>() + row * width, op.moment_out.as<T>()[row]);
+                             op.grad.as<T>() + i * width, width, op.param_out.as<T>() + row * width,
+                             op.moment_out.as<T>()[row]);
     }
   });
   return absl::OkStatus();

@@ -18,7 +18,8 @@ inline constexpr int64_t kRoomSize = sizeof(internal::TableRoom) / sizeof(int64_
 // A draw for each key in each step, which follows from the seed and so is the same on any rank.
 inline bool WinsDraw(const internal::GrowingTable& table, int64_t key, float probability) {
   if (probability >= 1) return true;
-  const uint64_t step = internal::HashKey(table.ledger().first_values.seed << 32 ^ table.next_step());
+  const uint64_t step =
+      internal::HashKey(table.ledger().first_values.seed << 32 ^ table.next_step());
   return static_cast<double>(internal::HashKey(key + step) >> 11) * 0x1p-53 < probability;
 }
 

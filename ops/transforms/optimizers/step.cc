@@ -1,7 +1,6 @@
 // What the optimizer reads off the program.
 #include "ops/transforms/optimizers/step.h"
 
-
 #include "framework/analysis/dependencies.h"
 #include "framework/base/status.h"
 #include "ops/ops.h"

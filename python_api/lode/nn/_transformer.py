@@ -205,14 +205,14 @@ class Transformer(Layer):
     ) -> None:
         super().__init__()
         self.d_model, self.nhead = d_model, nhead
-        sizes = d_model, nhead, dim_feedforward
-        settings = dropout, activation, attn_dropout, act_dropout, normalize_before
+        dropouts = attn_dropout, act_dropout
+        settings = d_model, nhead, dim_feedforward, dropout, activation, *dropouts, normalize_before
         weights, biases = _for_both(weight_attr), _for_both(bias_attr)
         if custom_encoder is None:
-            encoding = TransformerEncoderLayer(*sizes, *settings, weights[0], biases[0])
+            encoding = TransformerEncoderLayer(*settings, weights[0], biases[0])
             custom_encoder = TransformerEncoder(encoding, num_encoder_layers, LayerNorm(d_model))
         if custom_decoder is None:
-            decoding = TransformerDecoderLayer(*sizes, *settings, weights[1], biases[1])
+            decoding = TransformerDecoderLayer(*settings, weights[1], biases[1])
             custom_decoder = TransformerDecoder(decoding, num_decoder_layers, LayerNorm(d_model))
         self.encoder, self.decoder = custom_encoder, custom_decoder
 

@@ -1,15 +1,17 @@
 """Elementwise functions that are formulas over a few ops."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from lode import _core
 from lode import _schema_tensor as ops
 from lode._operands import broadcast, cast, floating, is_integer
 from lode._ops import Name, op, program_of
 from lode._variable import Variable
 from lode.tensor import _reduction
-from lode.tensor._creation import ones_like, zeros_like
+from lode.tensor._creation import zeros_like
 from lode.tensor._manipulation import stack
 from lode.tensor._math import add_n, clip, pow, where
 
@@ -85,17 +87,20 @@ def multigammaln(x: Variable, p: int, name: Name = None) -> Variable:
 
 
 def gcd(x: Variable, y: Variable, name: Name = None) -> Variable:
-    from lode.static.nn import while_loop  # That module needs this one.
-
-    def euclid(a: Variable, b: Variable) -> list[Variable]:
-        done = b == 0
-        return [where(done, a, b), a % where(done, ones_like(b), b)]
-
-    pair = broadcast(ops.abs(x), ops.abs(y))
+    program, pair = program_of([x, y]), broadcast(ops.abs(x), ops.abs(y))
     if not is_integer(x):
         raise TypeError(f"'{x.name}' is {x.dtype}, but gcd and lcm take integers")
-    divisor: Variable = while_loop(lambda _, b: _reduction.any(b != 0), euclid, pair)[0]
-    return divisor
+
+    def unfinished(names: Sequence[str]) -> str:
+        return _reduction.any(Variable(program, names[1]) != 0).name
+
+    def euclid(names: Sequence[str]) -> list[str]:
+        a, b = (Variable(program, each) for each in names)
+        return [where(b == 0, a, b).name, (a % ops.maximum(b, 1)).name]
+
+    start = [each.name for each in pair]
+    last = program._build(lambda builder: _core.while_loop(builder, unfinished, euclid, start))
+    return Variable(program, last[0])
 
 
 def lcm(x: Variable, y: Variable, name: Name = None) -> Variable:

@@ -12,7 +12,8 @@ namespace {
 class BatcherTest : public testing::Test {
  protected:
   // Checks that each request gets what it gets alone, and gives the sizes of the runs that worked.
-  std::vector<int64_t> Compare(const std::vector<Var>& fetches, const std::vector<TensorMap>& requests) {
+  std::vector<int64_t> Compare(const std::vector<Var>& fetches,
+                               const std::vector<TensorMap>& requests) {
     const Program program = Must(b_.Build(fetches));
     Scope scope;
     Must(RunOnce(b_.startup(), scope));

@@ -5,6 +5,7 @@ from typing import Any
 from lode._ops import Name, activated
 from lode._parameters import AttrLike
 from lode._variable import Variable
+from lode.nn._deformable import DeformConv2D
 from lode.nn._norms import SpectralNorm
 from lode.nn._weighted import Bilinear, Conv3D, Conv3DTranspose
 from lode.nn.functional._vision import Padding, Pair
@@ -41,9 +42,9 @@ def conv3d(
     name: Name = None,
     data_format: str = "NCDHW",
 ) -> Variable:
-    sizes = input.shape[data_format.index("C")], num_filters, filter_size
-    geometry = stride, padding, dilation, groups or 1, "zeros"
-    return activated(Conv3D(*sizes, *geometry, param_attr, bias_attr, data_format)(input), act)
+    channels = input.shape[data_format.index("C")]
+    geometry = channels, num_filters, filter_size, stride, padding, dilation, groups or 1, "zeros"
+    return activated(Conv3D(*geometry, param_attr, bias_attr, data_format)(input), act)
 
 
 def conv3d_transpose(
@@ -64,9 +65,9 @@ def conv3d_transpose(
 ) -> Variable:
     if filter_size is None:
         raise ValueError("conv3d_transpose needs filter_size")
-    sizes = input.shape[data_format.index("C")], num_filters, filter_size
-    geometry = stride, padding, 0, dilation, groups or 1
-    made = Conv3DTranspose(*sizes, *geometry, param_attr, bias_attr, data_format)
+    channels = input.shape[data_format.index("C")]
+    geometry = channels, num_filters, filter_size, stride, padding, 0, dilation, groups or 1
+    made = Conv3DTranspose(*geometry, param_attr, bias_attr, data_format)
     return activated(made(input, output_size), act)
 
 
@@ -86,8 +87,6 @@ def deform_conv2d(
     bias_attr: AttrLike = None,
     name: Name = None,
 ) -> Any:
-    from lode.vision.ops import DeformConv2D  # That module needs this one.
-
     geometry = filter_size, stride, padding, dilation, deformable_groups, groups
     return DeformConv2D(x.shape[1], num_filters, *geometry, weight_attr, bias_attr)(x, offset, mask)
 
