@@ -58,6 +58,7 @@ def test_metrics_add_up_until_their_state_is_cleared(graph):
 def folder(graph, tmp_path, monkeypatch):
     """A model `m`, and the same 203 examples as log.csv, log.gz and log.jsonl."""
     monkeypatch.chdir(tmp_path)
+    lode.seed(0)
     user = static.data("user", [-1, 1], hashed=True)
     tags = static.data("tags", [-1, 1], "int64", 1)
     label = static.data("label", [-1, 1], "int64")
