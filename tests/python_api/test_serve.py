@@ -323,6 +323,20 @@ def test_bounds_on_size_time_and_connections(serve_both):
     eventually(lambda: server.ask("/v2")[0] == 200)
 
 
+def test_large_bodies_share_one_bound(serve_both):
+    server, request = serve_both("--max-request-size", "200kB"), b'{"feeds": {"end": [1]}}'
+    unfinished = [
+        server.send("/models/counter/run", b" " * 199_999, **{"Content-Length": 200_000})
+        for _ in range(16)
+    ]
+    eventually(lambda: 'lode_requests_total{model="counter",code="429"}' in server.metrics())
+    assert server.ask("/models/counter/run", request)[0] == 200
+    for connection in unfinished:
+        connection.close()
+    eventually(lambda: server.metrics()["lode_connections"] == 1)
+    assert server.ask("/models/counter/run", request.ljust(200_000))[0] == 200
+
+
 def test_tokens(serve, models, tmp_path):
     def refusal(*flags):
         command = [LODE, "serve", models / "tagger", "--port", "0", *flags]

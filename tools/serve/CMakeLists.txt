@@ -9,6 +9,5 @@ target_compile_definitions(lode_serve PRIVATE "LODE_VERSION=\"${PROJECT_VERSION}
 
 # Only this file includes Beast, which is slow to compile.
 target_sources(lode_serve PRIVATE http/server.cc)
-set_source_files_properties(http/server.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 target_link_libraries(lode_cli PRIVATE lode_serve Threads::Threads)

@@ -89,13 +89,23 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   enum class State { kIdle, kReading, kHandling, kWriting, kLingering, kClosed };
 
-  // Every state has a time limit.
+  // Every state has a time limit. A request passes through four, and setting the timer for each
+  // would cost more than reading it, so a timer that will ring too early is left to set itself
+  // anew.
   void Enter(State state, Clock::duration limit) {
     state_ = state;
-    timer_.expires_after(limit);
+    expiry_ = Clock::now() + limit;
+    if (!timer_is_set_ || expiry_ < timer_.expiry()) SetTimer();
+  }
+
+  void SetTimer() {
+    timer_.expires_at(expiry_);
     timer_.async_wait([self = shared_from_this(), wait = ++waits_](ErrorCode error) {
-      if (!error && wait == self->waits_) self->OnTimeout();
+      if (error || wait != self->waits_) return;
+      self->timer_is_set_ = false;
+      Clock::now() < self->expiry_ ? self->SetTimer() : self->OnTimeout();
     });
+    timer_is_set_ = true;
   }
 
   void OnTimeout() {
@@ -209,7 +219,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         if (self && self->state_ == State::kHandling && self->serial_ == serial) work(*self);
       });
     };
-    Responder responder = {timer_.expiry(),
+    Responder responder = {expiry_,
                            [post](HttpReply reply) {
                              post([reply = std::move(reply)](Connection& self) mutable {
                                self.Send(std::move(reply));
@@ -284,6 +294,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const bool admitted_;
   State state_ = State::kIdle;
   bool too_slow_ = false;
+  Clock::time_point expiry_;  // Of the state.
+  bool timer_is_set_ = false;
   uint64_t waits_ = 0;
   uint64_t serial_ = 0;  // Of the request.
   int64_t held_ = 0;
