@@ -57,6 +57,14 @@ def test_a_maximum_over_a_sharded_table_is_refused(tmp_path):
     assert "reduce_max needs all of 'embedding_0.w_0'" in plan_of(build, tmp_path, fails=True)
 
 
+def test_lamb_is_refused_for_a_sharded_table(tmp_path):
+    def build():
+        rows = static.nn.embedding(static.data("ids", [-1], "int64"), [50, 2], is_sparse=True)
+        lode.optimizer.Lamb().minimize(rows.mean())
+
+    assert "Lamb needs the norm of all of 'embedding_0.w_0'" in plan_of(build, tmp_path, fails=True)
+
+
 def test_mpi_may_be_the_applications(tmp_path, alone):
     for _, loss in run_job(2, "beside_the_applications_mpi", tmp_path):
         np.testing.assert_allclose(loss, alone["softmax"][1], rtol=1e-4)
