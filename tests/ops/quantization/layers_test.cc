@@ -44,7 +44,7 @@ class QuantizedLayers : public testing::TestWithParam<bool>, public Network {
   }
 
   Var Layer(Var x, int64_t inputs, int64_t outputs, int64_t size = 1,
-            ops::Conv2dOptions options = {}) {
+            const ops::Conv2dOptions& options = {}) {
     const Tensor levels =
         Converted(Whole({outputs, inputs / options.groups, size, size}), DType::kInt8);
     return ops::Conv2d(x, Scaled(levels, 0), options) + Weight(Whole({outputs, 1, 1}, 1));
