@@ -144,7 +144,7 @@ sdk:
 # Cross-builds for 64-bit Arm, and tests that under qemu.
 ARM_PACKAGES = libprotobuf-dev libabsl-dev libhwy-dev libsimdjson-dev zlib1g-dev libminizip-dev \
   libcsv-dev libeigen3-dev libboost-dev libcli11-dev libgtest-dev libgmock-dev libbenchmark-dev \
-  libstdc++6
+  libxxhash-dev libstdc++6
 aarch64:
 	@tools/dev/install-packages $(BUILD_PACKAGES) g++-aarch64-linux-gnu qemu-user python3-numpy
 	tools/dev/arm-libraries $(CURDIR)/build-aarch64/root $(ARM_PACKAGES)
