@@ -48,6 +48,8 @@ class Momentum(Optimizer):
 
 
 class Adagrad(Optimizer):
+    _kind: Callable[[float, float], Rule] = _core.Adagrad
+
     @explains_types
     def __init__(
         self,
@@ -60,31 +62,16 @@ class Adagrad(Optimizer):
         initial_accumulator_value: float = 0.0,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip)
-        self._adagrad = _core.Adagrad(epsilon, initial_accumulator_value)
+        self._adagrad = self._kind(epsilon, initial_accumulator_value)
 
     def _rule(self, parameter: Variable) -> Rule:
         return self._adagrad
 
 
-class RowwiseAdagrad(Optimizer):
+class RowwiseAdagrad(Adagrad):
     """Adagrad with one sum for each row of a matrix, which about halves the memory of a table."""
 
-    @explains_types
-    def __init__(
-        self,
-        learning_rate: Rate,
-        epsilon: float = 1e-6,
-        parameters: Parameters = None,
-        weight_decay: Decay = None,
-        grad_clip: ClipGradBase | None = None,
-        name: str | None = None,
-        initial_accumulator_value: float = 0.0,
-    ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip)
-        self._adagrad = _core.RowwiseAdagrad(epsilon, initial_accumulator_value)
-
-    def _rule(self, parameter: Variable) -> Rule:
-        return self._adagrad
+    _kind = _core.RowwiseAdagrad
 
 
 class Ftrl(Optimizer):
