@@ -119,6 +119,7 @@ void DenseLayerStep(benchmark::State& state) {
 BENCHMARK(DenseLayerStep)
     ->Args({512, 400, 400, 0})
     ->Args({512, 400, 400, 50})
+    ->Args({512, 400, 400, 90})
     ->Args({1024, 1024, 1024, 0});
 
 // Arguments: gates (3 for a GRU, 4 for an LSTM), size, sequences, shortest and longest length.

@@ -27,13 +27,18 @@ Batch = tuple[Ids, NDArray[np.float32], NDArray[np.float32]]
 
 
 def draw(seed: int, size: int, keys: int) -> Batch:
-    """An id for each slot, from Zipf's law. The frequent ones are scattered, and differ by slot."""
+    """An id for each slot, from Zipf's law. The frequent ones are scattered, and differ by slot.
+
+    Clicks follow from the inputs. On pure noise most ReLUs would die, which flatters Lode.
+    """
     random = np.random.default_rng(seed)
     power = 1 - EXPONENT
     ranks = (1 + random.random((SLOTS, size)) * (keys**power - 1)) ** (1 / power)
     ids = (ranks.astype(np.int64) * 7919 + np.arange(SLOTS)[:, None] * 384_617) % keys
-    clicks = random.integers(0, 2, (size, 1)).astype(np.float32)
-    return ids, random.standard_normal((size, DENSE), np.float32), clicks
+    dense = random.standard_normal((size, DENSE), np.float32)
+    logits = np.sin(ids).sum(0) / 4 + (dense[:, :4].sum(1) + dense[:, 4] * dense[:, 5] - 3) / 2
+    clicks = random.random(size) < 1 / (1 + np.exp(-logits))
+    return ids, dense, clicks.astype(np.float32)[:, None]
 
 
 def resident_bytes() -> int:
@@ -43,11 +48,12 @@ def resident_bytes() -> int:
 class Lode:
     """A `fixed` table, a `keyed` or `capped` one that starts full, or a `growing` one."""
 
-    def __init__(self, kind: str, layers: list[int], keys: int) -> None:
+    def __init__(self, kind: str, layers: list[int], keys: int, activation: str = "relu") -> None:
         import lode
         from lode import static
 
         lode.enable_static()
+        lode.seed(1)
         self._keyed = kind != "fixed"
         self.inputs = [static.data(f"slot{i}", [-1, 1], "int64", lod_level=1) for i in range(SLOTS)]
         columns = []
@@ -63,7 +69,7 @@ class Lode:
         self.inputs.append(static.data("dense", [-1, DENSE]))
         x = lode.concat([*columns, self.inputs[-1]], 1)
         for size in layers:
-            x = static.nn.fc(x, size, activation="relu")
+            x = static.nn.fc(x, size, activation=activation)
         self.logit, click = static.nn.fc(x, 1), static.data("click", [-1, 1])
         self._loss = lode.nn.functional.binary_cross_entropy_with_logits(self.logit, click)
         lode.optimizer.Adagrad(RATE).minimize(self._loss)
@@ -74,9 +80,14 @@ class Lode:
             self._fill(keys // 100 if kind == "capped" else keys)
 
     def _fill(self, keys: int) -> None:
-        """By training, in an order that has nothing to do with how frequent a key is."""
+        """By training, in an order that has nothing to do with how frequent a key is.
+
+        The layers then go back to their first values, as those of the other engines have.
+        """
         import lode
 
+        variables = lode.static.default_main_program().list_vars()
+        first_values = [(v, np.array(v.get_value())) for v in variables if v.persistable]
         order = np.random.default_rng(0).permutation(keys)
         self.train_on(order[: SLOTS * 512])
         before, first = resident_bytes(), lode.tables.stats("t").rows
@@ -84,6 +95,9 @@ class Lode:
             self.train_on(order[start : start + SLOTS * 512])
         added = lode.tables.stats("t").rows - first
         self.overhead = (resident_bytes() - before) / max(added, 1) - 2 * 4 * WIDTH
+        for variable, value in first_values:
+            if variable.name != "t":
+                variable.set_value(value)
 
     def train_on(self, ids: Ids) -> None:
         size = -(-len(ids) // SLOTS)
@@ -108,14 +122,15 @@ class Torch:
 
     overhead = None
 
-    def __init__(self, kind: str, layers: list[int], keys: int) -> None:
+    def __init__(self, kind: str, layers: list[int], keys: int, activation: str) -> None:
         import torch
 
         torch.set_num_threads(1)
         torch.sparse.check_sparse_tensor_invariants.disable()
         sizes, stack = [SLOTS * WIDTH + DENSE, *layers], []
         for inputs, outputs in zip(sizes, layers, strict=False):
-            stack += [torch.nn.Linear(inputs, outputs), torch.nn.ReLU()]
+            stack.append(torch.nn.Linear(inputs, outputs))
+            stack.append(torch.nn.ReLU() if activation == "relu" else torch.nn.Tanh())
         self._layers = torch.nn.Sequential(*stack, torch.nn.Linear(sizes[-1], 1))
         self._optimizers = [torch.optim.Adagrad(self._layers.parameters(), RATE, fused=True)]
         self._fused = kind == "torchrec"
@@ -168,7 +183,7 @@ def seconds_of(work: Callable[..., object], *arguments: Any) -> float:
 def serve_rounds(flags: argparse.Namespace) -> None:
     """Takes a round of steps for each line of input."""
     kind, model = flags.worker
-    engine = (Torch if "torch" in kind else Lode)(kind, MODELS[model], flags.keys)
+    engine = (Torch if "torch" in kind else Lode)(kind, MODELS[model], flags.keys, flags.activation)
     print(json.dumps(engine.overhead), flush=True)
     for number, _ in enumerate(sys.stdin):
         seeds = range(number * flags.steps, (number + 1) * flags.steps)
@@ -178,9 +193,10 @@ def serve_rounds(flags: argparse.Namespace) -> None:
 
 def start_worker(kind: str, model: str, flags: argparse.Namespace) -> subprocess.Popen[str]:
     python = flags.torch if "torch" in kind else sys.executable
-    sizes = [f"--{name}={getattr(flags, name)}" for name in ("keys", "batch", "steps")]
+    names = ("keys", "batch", "steps", "activation")
+    settings = [f"--{name}={getattr(flags, name)}" for name in names]
     return subprocess.Popen(
-        [python, __file__, "--worker", kind, model, *sizes],
+        [python, __file__, "--worker", kind, model, *settings],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -209,8 +225,8 @@ def compare_steps(model: str, flags: argparse.Namespace) -> None:
     for kind, worker in workers.items():
         worker.communicate()
         rounds = times[kind][1:]  # The first warms up.
-        ratio = statistics.median(a / b for a, b in zip(rounds, times["fixed"][1:], strict=True))
-        print(f"{model} {kind}: {statistics.median(rounds):.2f} ms a step, {ratio:.2f} of fixed")
+        ratio = statistics.median(a / b for a, b in zip(rounds, times["keyed"][1:], strict=True))
+        print(f"{model} {kind}: {statistics.median(rounds):.2f} ms a step, {ratio:.2f} of keyed")
 
 
 def time_deltas(flags: argparse.Namespace, folder: Path) -> None:
@@ -242,6 +258,7 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=512)
     parser.add_argument("--steps", type=int, default=30, help="in a round")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--activation", choices=["relu", "tanh"], default="relu")
     parser.add_argument("--parts", nargs="+", choices=[*MODELS, "deltas"])
     parser.add_argument("--torch", metavar="PYTHON", help="one that has torch and torchrec")
     parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)

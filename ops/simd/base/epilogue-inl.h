@@ -55,6 +55,16 @@ HWY_INLINE void ForEachInTile(Vec (&tile)[kRows][kVectors], Float* row, int64_t 
   }
 }
 
+// The short pieces of distant rows that a tile covers are more than the CPU can foresee.
+template <int kRows, int kVectors>
+HWY_INLINE void PrefetchTile(const float* row, int64_t stride) {
+  constexpr int kLine = 16;
+  LODE_UNROLL for (int r = 0; r < kRows; ++r, row += stride) {
+    KeepInRegister(row);
+    LODE_UNROLL for (int i = kVectors * kLanes - 1; i >= 0; i -= kLine) __builtin_prefetch(row + i);
+  }
+}
+
 // Finishes the common cases in registers: no costly masks, and an activation of a few instructions.
 template <int kRows, int kVectors>
 HWY_INLINE void StoreTile(Vec (&tile)[kRows][kVectors], const Epilogue& e, const TilePlace& place) {

@@ -114,11 +114,6 @@ TiledProduct UnpackedProduct(const GemmShape& shape, const MatrixView& a, const 
 
 MatrixView Transposed(const MatrixView& x) { return {x.data, x.column_stride, x.row_stride}; }
 
-bool DoesNothing(const Epilogue& e) {
-  return e.bias == nullptr && e.activation.kind == Activation::Kind::kIdentity && e.scale == 1 &&
-         e.shift == 0 && e.residual == nullptr && !e.accumulate && e.grid == nullptr;
-}
-
 // Gives each thread some rows, or some columns when the rows are few.
 template <class Function>
 void ShareOut(const TiledProduct& whole, const Function& multiply) {
@@ -179,16 +174,11 @@ int64_t EvenPiece(int64_t total, int64_t most, int64_t unit) {
   return RoundUp(DivideUp(total, DivideUp(total, most)), unit);
 }
 
-// The rows of a transposed A are interleaved, and far apart along the depth. Read in place, they
-// would crowd a few sets of the cache.
 void MultiplyGatheringRows(const TiledProduct& p, Room& room) {
   for (int64_t row = 0; row < p.rows; row += Room::kRows) {
     TiledProduct block = p;
     block.KeepRows(row, std::min(row + Room::kRows, p.rows));
-    block.a_step = SkewedStride(Room::kRows);
-    for (int64_t k = 0; k < p.depth; ++k)
-      std::copy_n(block.a + k * p.a_step, block.rows, room.a + k * block.a_step);
-    block.a = room.a;
+    block.GatherTransposedA(room.a, SkewedStride(Room::kRows));
     Multiply(block);
   }
 }
@@ -241,10 +231,13 @@ LargeMethod ChooseLargeMethod(const GemmShape& s, const MatrixView& a, const Mat
   if (s.m < kLeastRows || s.k < kLeastRows || s.m * s.n < kLeastWork / s.k + 1 || !is_plain(a) ||
       !is_plain(b))
     return nullptr;
-  if (SparseProductPays(s, a)) return MultiplySparseA;
-  if (DoesNothing(epilogue) && SparseProductPays({s.n, s.k, s.m}, Transposed(b)))
+  const double in_a = ShareToSkip(s, a);
+  // Passing over the zeros of B costs a transposition, so it must save more than that.
+  constexpr double kTransposition = 1.0 / 16;
+  const bool stores = OnlyStoresOrAdds(epilogue) && !epilogue.accumulate;
+  if (stores && ShareToSkip({s.n, s.k, s.m}, Transposed(b)) > in_a + kTransposition)
     return MultiplySparseB;
-  return MultiplyDense;
+  return in_a > 0 ? MultiplySparseA : MultiplyDense;
 }
 
 }  // namespace
@@ -270,7 +263,7 @@ void Gemm(const GemmShape& shape, const MatrixView& a, const PackedMatrix& b, fl
   product.precision = b.precision;
   product.SetPacked(b.panels, shape.k);
   if (b.precision != Precision::kFp32) return ShareOut(product, MultiplyDistinctRows);
-  if (b.finite && a.column_stride == 1 && SparseProductPays(shape, a)) {
+  if (b.finite && a.column_stride == 1 && ShareToSkip(shape, a) > 0) {
     return ShareOut(product, [](const TiledProduct& part) {
       MultiplySparse(part, {part.b, part.b_step}, /*room=*/nullptr);
     });

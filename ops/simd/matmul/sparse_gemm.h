@@ -11,12 +11,13 @@
 
 namespace lode::simd {
 
-// Whether a sample shows enough zeros in A, and the product is large enough, to gain by it.
-bool SparseProductPays(const GemmShape& shape, const MatrixView& a);
+// The share of zeros in a sample of A, or 0 if they are too few or the product is too small to
+// gain.
+double ShareToSkip(const GemmShape& shape, const MatrixView& a);
 
 inline constexpr int64_t kSparseBlockRows = 512;
 inline constexpr int64_t kSparseBlockDepth = 64;  // The bits of a mask.
-inline constexpr int64_t kSparseRoom = kSparseBlockRows * kSparseBlockDepth;
+inline constexpr int64_t kSparseRoom = SkewedStride(kSparseBlockRows) * kSparseBlockDepth;
 
 // B starts at `product.b`, and has the strides of `b`, or if packed those of one panel. In each of
 // A and B one stride is 1. If A is transposed, `room` holds kSparseRoom floats. A zero times an

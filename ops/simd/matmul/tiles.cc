@@ -50,16 +50,6 @@ HWY_INLINE void AddProducts(Vec& sum, Vec a, Vec b) {
   AddProduct(sum, a, b);
 }
 
-// The short pieces of distant rows that a tile covers are more than the CPU can foresee.
-template <int kRows, int kVectors>
-HWY_INLINE void PrefetchTile(const float* row, int64_t stride) {
-  constexpr int kLine = 16;
-  LODE_UNROLL for (int r = 0; r < kRows; ++r, row += stride) {
-    KeepInRegister(row);
-    LODE_UNROLL for (int i = kVectors * kLanes - 1; i >= 0; i -= kLine) __builtin_prefetch(row + i);
-  }
-}
-
 // Computes `count` tiles, one below the other. `a` and `c_offset` are those of the first row.
 template <int kRows, int kVectors, bool kPairs>
 HWY_FLATTEN void MultiplyTiles(const TiledProduct& p, const float* a, int64_t c_offset,
@@ -231,6 +221,12 @@ void TiledProduct::KeepDepth(int64_t begin, int64_t end) {
   depth = end - begin;
   a += begin * a_step;
   b += begin * b_step;
+}
+
+void TiledProduct::GatherTransposedA(float* room, int64_t step) {
+  for (int64_t k = 0; k < depth; ++k) std::copy_n(a + k * a_step, rows, room + k * step);
+  a = room;
+  a_step = step;
 }
 
 Epilogue EpilogueOfPass(const Epilogue& whole, bool first, bool last) {

@@ -83,7 +83,15 @@ struct TiledProduct {
   void KeepColumns(int64_t begin, int64_t end);
   // Narrows it to one of several passes over the depth, which add up in the output.
   void KeepDepth(int64_t begin, int64_t end);
+  // Goes on with a copy of A in `room`, with `step` as its `a_step`. The rows of a transposed A are
+  // interleaved, and far apart along the depth: in place, they would crowd a few sets of the cache.
+  void GatherTransposedA(float* room, int64_t step);
 };
+
+inline bool OnlyStoresOrAdds(const Epilogue& e) {
+  return e.bias == nullptr && e.activation.kind == Activation::Kind::kIdentity && e.scale == 1 &&
+         e.shift == 0 && e.residual == nullptr && e.grid == nullptr;
+}
 
 // The share of `whole` that falls to one of several passes that add up in the output.
 Epilogue EpilogueOfPass(const Epilogue& whole, bool first, bool last);
