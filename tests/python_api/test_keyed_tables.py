@@ -185,6 +185,18 @@ def test_shows_and_clicks_add_up_to_a_score():
     assert held() == [1, 2]
     with pytest.raises(ValueError, match="of 1 examples, but there are 3 shows"):
         model.step([7], **counts)
+    with pytest.raises(ValueError, match="example 0 is not a finite number"):
+        model.step([7], show=np.array([[1]]), click=np.array([[np.nan]], np.float32))
+
+
+@pytest.mark.usefixtures("graph")
+def test_thirty_shows_are_worth_exactly_three_clicks():
+    static.data("show", [-1, 1]), static.data("click", [-1, 1])
+    model = Lookups(entry=distributed.ShowClickEntry("show", "click", threshold=3))
+    for _ in range(30):
+        assert held() == []
+        model.step([7], show=[[1.0]], click=[[0.0]])
+    assert held() == [7]
 
 
 @pytest.mark.parametrize("cap", [1, 7, 60])

@@ -1,5 +1,6 @@
 // What a step has to say of each distinct key: its gradient, and its score towards admission.
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 
 #include "ops/nn/kernels/embedding.h"
@@ -43,6 +44,8 @@ absl::Status RunCpu(const KeyedScoresArgs& op) {
   auto* scores = op.out.as<float>();
   if (op.weights == nullptr) std::fill_n(scores, op.out.numel(), 1.0F);
   for (int64_t i = 0; op.weights != nullptr && i < op.weights->numel(); ++i) {
+    LODE_REQUIRE(std::isfinite(op.weights->as<float>()[i]), "the show or the click of example ", i,
+                 " is not a finite number");
     std::fill(scores + FirstRowOfExample(op.ids, i) * IdsPerRow(op.ids),
               scores + FirstRowOfExample(op.ids, i + 1) * IdsPerRow(op.ids),
               op.weights->as<float>()[i]);

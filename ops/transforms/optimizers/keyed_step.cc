@@ -21,13 +21,15 @@ namespace {
 
 using kernels::KeyedLookupAttrs;
 
-// The weights are the defaults of Paddle's parameter server.
+// As in Paddle's parameter server, a click counts for ten shows. Scores are kept in shows, as a sum
+// of tenths would round, and so reach its threshold late.
+constexpr float kShowsInClick = 10;
+
 absl::StatusOr<Var> ShowClickWeights(ProgramBuilder& builder, const KeyedLookupAttrs& lookup,
                                      SourceLocation where) {
-  constexpr float kUnclickedShow = 0.1F;
   std::vector<Var> terms;
   for (const auto& [name, weight] :
-       {std::pair(lookup.show, kUnclickedShow), std::pair(lookup.click, 1 - kUnclickedShow)}) {
+       {std::pair(lookup.show, 1.0F), std::pair(lookup.click, kShowsInClick - 1)}) {
     const Var counts = builder.Find(name);
     LODE_REQUIRE(counts.valid(), "its ShowClickEntry names '", name,
                  "', but the program has no such variable");
@@ -130,10 +132,11 @@ void KeyedStep::Update(const Step& step, const Var& rate, const Var& powers,
   ProgramBuilder& builder = *step.parameter.builder();
   KeyedRuleAttrs attrs;
   std::visit(attrs, step.rule);
-  attrs.admit.insert({{"probability", settings_.probability},
-                      {"min_score", settings_.min_score},
-                      {"max_rows", settings_.max_rows},
-                      {"max_bytes", settings_.max_bytes}});
+  attrs.admit.insert(
+      {{"probability", settings_.probability},
+       {"min_score", settings_.min_score * (settings_.show.empty() ? 1 : kShowsInClick)},
+       {"max_rows", settings_.max_rows},
+       {"max_bytes", settings_.max_bytes}});
   ProgramBuilder::Inputs inputs = {{"W", {step.parameter}}, {"Keys", {keys_}}, {"Count", {count_}}};
   if (totals_.valid()) inputs["Totals"] = {totals_};
   if (found_.valid()) inputs["Found"] = {found_};
