@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <random>
 
 #include "framework/base/status.h"
@@ -103,6 +104,19 @@ uint64_t SizeOfFile(const std::filesystem::path& path) {
   std::error_code error;
   const uint64_t size = std::filesystem::file_size(path, error);
   return error ? 0 : size;
+}
+
+std::filesystem::path TemporaryFolder() {
+  const char* chosen = std::getenv("TMPDIR");
+  return chosen != nullptr ? chosen : "/var/tmp";
+}
+
+OpenFile CreateUnnamedFile(const std::filesystem::path& folder) {
+  std::string name = folder / ".lode-unnamed-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0) return nullptr;
+  unlink(name.c_str());
+  return OpenFile(fdopen(descriptor, "w+b"));
 }
 
 absl::Status CheckPrefix(const std::filesystem::path& prefix) {

@@ -55,6 +55,11 @@ class InputFile {
 // Zero if there is no such file, which opening it will say.
 uint64_t SizeOfFile(const std::filesystem::path& path);
 
+// For copies that may be large: $TMPDIR, or else /var/tmp, since /tmp is often in memory.
+std::filesystem::path TemporaryFolder();
+// For reading and writing. It vanishes when it is closed. Null, with errno set, on failure.
+OpenFile CreateUnnamedFile(const std::filesystem::path& folder);
+
 // Fails unless a suffix would make it the name of a file.
 absl::Status CheckPrefix(const std::filesystem::path& prefix);
 

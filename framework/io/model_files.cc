@@ -53,6 +53,16 @@ std::optional<fs::path> ProgramWithPrefix(const fs::path& prefix) {
   return std::nullopt;
 }
 
+void WarnIfCheckpointIsNewer(const fs::path& file) {
+  const fs::path checkpoint = WithSuffix(file, internal::kCheckpointSuffix);
+  std::error_code ignored;
+  if (IsFile(checkpoint) &&
+      fs::last_write_time(checkpoint, ignored) > fs::last_write_time(file, ignored)) {
+    WarnOnce(Cat("the prefix stands for ", file.string(), ", though the checkpoint ",
+                 checkpoint.string(), " is newer; name the file that you mean"));
+  }
+}
+
 // Folders also hold JSON and protobuf text that are no programs.
 bool SeemsProgram(const fs::path& file) {
   if (file.extension() == kBinaryProgramSuffix) return true;
@@ -116,7 +126,10 @@ bool PathExists(const fs::path& path) {
 absl::StatusOr<fs::path> FindProgramFile(const fs::path& path) {
   if (IsFolder(path)) return ProgramInFolder(path);
   if (PathExists(path)) return path;
-  if (std::optional<fs::path> file = ProgramWithPrefix(path)) return *file;
+  if (std::optional<fs::path> file = ProgramWithPrefix(path)) {
+    WarnIfCheckpointIsNewer(*file);
+    return *file;
+  }
   LODE_RETURN_IF_ERROR(CheckNoStandIn({path.string() + kPickleSuffix}));
   return Error(absl::StatusCode::kNotFound, "there is no model at '", path.string(),
                "': expected a folder, a program file, or the prefix of a .pdmodel, .json, .pbtxt "

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,8 +15,8 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "framework/base/status.h"
+#include "framework/io/checkpoint/manifest.h"
 #include "framework/io/load_limits.h"
 #include "framework/table/growing_table.h"
 #include "framework/table/packed_table.h"
@@ -28,14 +28,6 @@ namespace {
 constexpr std::string_view kTableMagic = "LODETBL1";
 
 std::string LastSystemError() { return std::generic_category().message(errno); }
-
-// Gives -1 if the folder takes no new file.
-int CreateUnnamedFile(const std::filesystem::path& folder) {
-  std::string name = folder / ".lode-table-XXXXXX";
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor >= 0) unlink(name.c_str());
-  return descriptor;
-}
 
 // A file system that can will share the blocks of the two files.
 absl::Status CopyFileRange(int from, off_t start, size_t size, int to) {
@@ -60,14 +52,11 @@ absl::Status CopyFileRange(int from, off_t start, size_t size, int to) {
 // process, as soon as someone wrote over that file.
 absl::StatusOr<std::shared_ptr<const std::byte>> MapPrivateCopy(const InputFile& file, size_t size,
                                                                 std::filesystem::path folder) {
-  int copy = CreateUnnamedFile(folder);
-  if (copy < 0) {
-    const char* chosen = std::getenv("TMPDIR");
-    copy = CreateUnnamedFile(folder = chosen != nullptr ? chosen : "/var/tmp");
-  }
-  LODE_REQUIRE(copy >= 0, "cannot make a file for its rows beside the model or in ",
+  OpenFile unnamed = CreateUnnamedFile(folder);
+  if (unnamed == nullptr) unnamed = CreateUnnamedFile(folder = TemporaryFolder());
+  LODE_REQUIRE(unnamed != nullptr, "cannot make a file for its rows beside the model or in ",
                folder.string(), ": ", LastSystemError(), "; set TMPDIR to a folder on a disk");
-  const absl::Cleanup close_copy = [&] { close(copy); };
+  const int copy = fileno(unnamed.get());
   constexpr size_t kBlock = 64 << 10;  // Only whole blocks can be shared.
   const size_t start = file.size() - file.remaining();
   const size_t lead = start % kBlock;
@@ -82,6 +71,29 @@ absl::StatusOr<std::shared_ptr<const std::byte>> MapPrivateCopy(const InputFile&
   return std::shared_ptr<const std::byte>(owner, static_cast<const std::byte*>(mapping) + lead);
 }
 
+// A piece at a time, so that the process never holds them all.
+uint32_t CrcOfMapped(const std::byte* bytes, size_t size) {
+  constexpr size_t kPiece = 4 << 20;
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  uint32_t crc = 0;
+  for (size_t done = 0; done < size; done += kPiece) {
+    const size_t count = std::min(kPiece, size - done);
+    const size_t lead = reinterpret_cast<uintptr_t>(bytes + done) % page;
+    void* pages = const_cast<std::byte*>(bytes + done - lead);
+    madvise(pages, lead + count, MADV_WILLNEED);
+    crc = ExtendCrc(crc, bytes + done, count);
+    madvise(pages, lead + count, MADV_DONTNEED);
+  }
+  return crc;
+}
+
+absl::Status CheckCrcOfRows(InputFile& file, uint32_t crc) {
+  LODE_ASSIGN_OR_RETURN(const auto saved, file.ReadNumber<uint32_t>());
+  if (saved == crc) return absl::OkStatus();
+  return absl::DataLossError(
+      "its rows fail their checksum, so the file is damaged; copy or export it again");
+}
+
 absl::StatusOr<PackedRows> ReadPackedRows(InputFile& file, const TableReading& how,
                                           uint64_t& loaded) {
   const uint64_t start = file.size() - file.remaining();
@@ -92,11 +104,13 @@ absl::StatusOr<PackedRows> ReadPackedRows(InputFile& file, const TableReading& h
   LODE_RETURN_IF_ERROR(file.Expect(size));
   if (how.versions_only && header.was_fixed == 0) {
     LODE_RETURN_IF_ERROR(file.Seek(start + size));
+    LODE_RETURN_IF_ERROR(file.ReadNumber<uint32_t>().status());
     return PackedRows::Pack({header, {}, header.format, [](KeyedTable::RowVisitor) {}});
   }
   if (how.limits.map_tables) {
     LODE_ASSIGN_OR_RETURN(auto bytes, MapPrivateCopy(file, size, how.folder));
     LODE_RETURN_IF_ERROR(file.Seek(start + size));
+    LODE_RETURN_IF_ERROR(CheckCrcOfRows(file, CrcOfMapped(bytes.get(), size)));
     return PackedRows::Open(std::move(bytes), size, /*mapped=*/true);
   }
   constexpr char kTooLarge[] = "it does not fit in memory, but map_tables serves it from disk";
@@ -104,6 +118,7 @@ absl::StatusOr<PackedRows> ReadPackedRows(InputFile& file, const TableReading& h
   const absl::StatusOr<Memory> memory = Allocate(CPUPlace(), size);
   if (!memory.ok()) return absl::ResourceExhaustedError(kTooLarge);
   LODE_RETURN_IF_ERROR(file.Read(memory->bytes.get(), size));
+  LODE_RETURN_IF_ERROR(CheckCrcOfRows(file, ExtendCrc(0, memory->bytes.get(), size)));
   return PackedRows::Open(memory->bytes, size);
 }
 
@@ -112,10 +127,17 @@ absl::StatusOr<PackedRows> ReadPackedRows(InputFile& file, const TableReading& h
 absl::Status WriteTableSection(const KeyedTable& table, OutputFile& file) {
   LODE_RETURN_IF_ERROR(CheckWholeTable(table));
   file.Write(kTableMagic);
-  return UnlessOutOfMemory([&] {
-    return WritePackedRows(RowSource::Of(table, table.format()),
-                           [&](const void* bytes, size_t size) { file.Write(bytes, size); });
-  });
+  uint32_t crc = 0;
+  LODE_RETURN_IF_ERROR(UnlessOutOfMemory([&] {
+    return WritePackedRows(
+        RowSource::Of(table, table.format()), [&](const void* bytes, size_t size) {
+          if (size > 0)
+            crc = ExtendCrc(crc, bytes, size);  // Given a null pointer, zlib starts again.
+          file.Write(bytes, size);
+        });
+  }));
+  file.WriteNumber(crc);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> ReadTableSection(InputFile& file, Tensor record, const TableReading& how,

@@ -96,17 +96,30 @@ def test_a_table_beyond_the_limit_is_served_from_disk_whatever_becomes_of_its_fi
         np.testing.assert_array_equal(served(every_key()), expected)
 
 
-def test_no_damage_to_an_export_harms_the_process():
+@pytest.mark.parametrize("mapped", [False, True])
+def test_any_damage_to_an_exported_table_is_found(mapped):
     trained(max_rows=12).export("model", "int8")
-    weights, refused = Path("model.pdiparams"), 0
+    weights = Path("model.pdiparams")
     good = weights.read_bytes()
     for position in range(good.index(b"LODETBL1"), len(good), 3):
-        weights.write_bytes(good[:position] + b"\xf7" + good[position + 1 :])
-        try:
-            assert lode.load("model", threads=1)(every_key()).shape == (len(KEYS), 1)
-        except (ValueError, RuntimeError):
-            refused += 1
-    assert refused > 5
+        weights.write_bytes(good[:position] + bytes([good[position] ^ 8]) + good[position + 1 :])
+        with pytest.raises((ValueError, RuntimeError), match="model.pdiparams"):
+            lode.load("model", threads=1, map_tables=mapped)
+
+
+def test_an_export_does_not_hide_the_checkpoint_of_its_name():
+    model = trained()
+    model.export("model", "int8")
+    os.utime("model.pdmodel", (0, 0))
+    model.save("model")
+    for line in "export model other", "delta model 1.delta --since model.pdmodel":
+        done = subprocess.run([LODE, *line.split()], capture_output=True, text=True, check=False)
+        assert done.returncode == 1
+        assert "could be the checkpoint model.lodeckpt or the model model.pdmodel" in done.stderr
+    done = subprocess.run([LODE, "inspect", "model"], capture_output=True, text=True, check=True)
+    assert "model.lodeckpt is newer" in done.stderr
+    with pytest.raises(ValueError, match="prefix of a model"):
+        tables.save_delta("model", since="model.pdmodel")
 
 
 @pytest.mark.parametrize("rows", FORMATS)

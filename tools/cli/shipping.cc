@@ -7,6 +7,7 @@
 #include "executor/delta.h"
 #include "framework/analysis/dependencies.h"
 #include "framework/base/status.h"
+#include "framework/io/checkpoint/files.h"
 #include "framework/io/model_files.h"
 #include "ops/transforms/export/export.h"
 #include "ops/transforms/export/serving.h"
@@ -16,6 +17,16 @@
 
 namespace lode::cli {
 namespace {
+
+// Elsewhere a prefix means the model first, which would ship the weights of an earlier export.
+absl::StatusOr<Model> LoadModelToShip(const Flags& flags) {
+  const std::vector<std::filesystem::path> programs = ProgramsOfPrefix(flags.model);
+  const std::string checkpoint = flags.model + internal::kCheckpointSuffix;
+  LODE_REQUIRE(PathExists(flags.model) || programs.empty() || !PathExists(checkpoint), flags.model,
+               " could be the checkpoint ", checkpoint, " or the model ", programs[0].string(),
+               "; name one of those");
+  return LoadModel(flags.model, flags.load_limits);
+}
 
 // Without the inputs that only training needs, such as the labels.
 absl::StatusOr<Model> PartThatServes(Model model, const std::vector<std::string>& fetches) {
@@ -40,7 +51,7 @@ absl::Status ExportCommand(const Flags& flags) {
   } else if (prefix.extension() == kBinaryProgramSuffix) {
     prefix.replace_extension();
   }
-  LODE_ASSIGN_OR_RETURN(Model model, LoadModel(flags.model, flags.load_limits));
+  LODE_ASSIGN_OR_RETURN(Model model, LoadModelToShip(flags));
   LODE_REQUIRE(!flags.fetch.empty() || !internal::IsForTraining(model.program, flags.model),
                flags.model, " is for training; name the outputs to serve with --fetch");
   LODE_RETURN_IF_ERROR(
@@ -67,7 +78,7 @@ absl::Status ExportCommand(const Flags& flags) {
 }
 
 absl::Status DeltaCommand(const Flags& flags) {
-  LODE_ASSIGN_OR_RETURN(const Model model, LoadModel(flags.model, flags.load_limits));
+  LODE_ASSIGN_OR_RETURN(const Model model, LoadModelToShip(flags));
   LODE_ASSIGN_OR_RETURN(const DeltaStats stats,
                         SaveDelta(flags.out, model.weights, flags.since, flags.load_limits));
   if (flags.json) {

@@ -195,6 +195,8 @@ absl::StatusOr<DeltaStats> TryToSaveDelta(const std::filesystem::path& path,
   LODE_REQUIRE(SizeOfFile(path) == 0 || (internal::IsDeltaFile(path) &&
                                          !std::filesystem::equivalent(path, since, ignored)),
                path.string(), " is the base or some other file; give the delta a name of its own");
+  LODE_REQUIRE(PathExists(path) || !FindProgramFile(path).ok(), path.string(),
+               " is the prefix of a model, which it would hide; give the delta a name of its own");
   LODE_ASSIGN_OR_RETURN(const BaseWeights base, ReadBaseWeights(since, limits));
   LODE_REQUIRE(!base.empty(), "it has no weights");
   DeltaStats stats;
