@@ -1,11 +1,13 @@
 // Cuts a row of a data file into its cells, and a cell into its words.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "framework/data/read_options.h"
 
 namespace lode::data {
 
@@ -28,22 +30,33 @@ inline std::string_view TakeWord(std::string_view& text) {
   return word;
 }
 
+// None unless it is all digits.
+std::optional<size_t> CountIn(std::string_view text);
+
+// So that "User ID" names the input user_id.
+std::string Folded(std::string_view name);
+
 // The start of a user's text in quotes, with nothing in it that a terminal would obey.
 std::string Quoted(std::string_view text);
 
-// Whether some cell begins with a quote. In a row with none, a quote is a character like any other.
-bool HasQuotedCell(std::string_view row, char separator);
-
 class CellSplitter {
  public:
+  explicit CellSplitter(const RowSpec& spec)
+      : spec_(spec), quotes_(spec.options.quoting != "none") {}
+
   // After an error, cells() has those before the bad one.
   absl::Status Split(std::string_view row, char separator);
+  // Whether a quoted cell is still open at the end of `row`, and so holds a line break.
+  bool EndsInQuotes(std::string_view row, char separator);
   // Trimmed, and valid while the row is, until the next Split.
   const std::vector<std::string_view>& cells() const { return cells_; }
 
  private:
   absl::Status SplitQuoted(std::string_view row, char separator);
 
+  const RowSpec& spec_;
+  const bool quotes_;
+  bool is_open_ = false;
   std::vector<std::string_view> cells_;
   std::string unquoted_;
 };

@@ -12,7 +12,6 @@
 #include "absl/strings/ascii.h"
 #include "framework/base/status.h"
 #include "framework/data/cells.h"
-#include "framework/data/layout.h"
 #include "framework/data/text_ids.h"
 #include "framework/distributed/empty_share.h"
 #include "framework/op/convert.h"
@@ -40,10 +39,29 @@ bool MayHideDigits(std::string_view text, double number) {
   return std::abs(number) >= std::pow(10.0, digits);
 }
 
+bool IsDigits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == text.npos;
+}
+
+// As a spreadsheet writes a long id, such as 1.23457E+11.
+bool IsRoundedId(std::string_view text) {
+  const size_t exponent = text.size() > 4 && text[1] == '.' ? text.find("E+") : text.npos;
+  return exponent != text.npos && IsDigits(text.substr(0, 1)) &&
+         IsDigits(text.substr(2, exponent - 2)) && IsDigits(text.substr(exponent + 2));
+}
+
+// As Python, NumPy or JSON would write one. Text may have other brackets, as in "[CLS] a [SEP]".
+bool IsListOfIds(std::string_view text) {
+  return text.starts_with('[') && text.ends_with(']') &&
+         text.find_first_of("'\"]-0123456789", text.find_first_not_of("[ ")) ==
+             text.find_first_not_of("[ ");
+}
+
 }  // namespace
 
 Column::Column(const VarDesc& input, const RowSpec& spec)
     : input_(&input), spec_(&spec), width_(WidthOf(input)), is_real_(IsFloating(input.dtype)) {
+  if (spec.missing.contains(input.name)) missing_ = spec.missing.at(input.name);
   VisitDType(input.dtype, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
       least_ = std::numeric_limits<T>::min();  // NOLINT(bugprone-signed-char-misuse): a number.
@@ -62,8 +80,8 @@ bool Column::Add(double number) {
     reals_.push_back(number);
     return true;
   }
-  constexpr double kLastExact = 0x1p53;
-  if (!(std::abs(number) <= kLastExact) || std::trunc(number) != number) return false;
+  constexpr double kFirstInexact = 0x1p53;  // It is also what the next integer rounds to.
+  if (!(std::abs(number) < kFirstInexact) || std::trunc(number) != number) return false;
   const auto whole = static_cast<int64_t>(number);
   if (whole < least_ || whole > most_) return false;
   integers_.push_back(whole);
@@ -89,11 +107,11 @@ bool Column::AddNumber(std::string_view text) {
 }
 
 absl::Status Column::AddMissing(std::string_view text) {
-  const std::optional<double>& missing = spec_->options.missing;
-  LODE_REQUIRE(missing, text.empty() ? "there is no value" : Quoted(text) + " is no number",
-               "; say what stands for a missing one with ", spec_->Spelled("missing"));
-  LODE_REQUIRE(Add(*missing), "the value is missing, and ", input_->dtype, " cannot hold the ",
-               *missing, " of ", spec_->Spelled("missing"));
+  LODE_REQUIRE(missing_, text.empty() ? "there is no value" : Quoted(text) + " is no number",
+               "; say what stands for a missing one with ", spec_->Spelled("missing"), " ",
+               input_->name, "=NUMBER");
+  LODE_REQUIRE(Add(*missing_), "the value is missing, and ", input_->dtype, " cannot hold the ",
+               *missing_, " of ", spec_->Spelled("missing"));
   return absl::OkStatus();
 }
 
@@ -123,16 +141,26 @@ absl::Status Column::AddUnusualNumber(std::string_view text) {
   return absl::OkStatus();
 }
 
-absl::Status Column::AddValue(std::string_view text) {
-  if (input_->input_kind == InputKind::kText) {
-    unsigned char bits = 0;
-    for (const char c : text) bits |= c;
-    // In another encoding, the id would not be the one that a request gives later.
-    LODE_REQUIRE(bits < 0x80 || simdjson::validate_utf8(text.data(), text.size()),
-                 "the text is not UTF-8; save the file as that");
-    integers_.push_back(HashId(text));
-    return absl::OkStatus();
+absl::Status Column::AddId(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char c : text) bits |= c;
+  // In another encoding, the id would not be the one that a request gives later.
+  LODE_REQUIRE(bits < 0x80 || simdjson::validate_utf8(text.data(), text.size()),
+               "the text is not UTF-8; save the file as that");
+  LODE_REQUIRE(!IsRoundedId(text), Quoted(text),
+               " is an id that a spreadsheet has rounded; save the column as text");
+  // It cannot be refused, since it may be a version.
+  if (text.ends_with(".0") && !has_warned_ && IsDigits(text.substr(0, text.size() - 2))) {
+    has_warned_ = true;
+    WarnOnce(Cat("'", input_->name, "' has ids that end in .0, and 7.0 is another id than 7; ",
+                 "if pandas wrote whole numbers so, give the column the dtype Int64"));
   }
+  integers_.push_back(HashId(text));
+  return absl::OkStatus();
+}
+
+absl::Status Column::AddValue(std::string_view text) {
+  if (input_->input_kind == InputKind::kText) return AddId(text);
   if (text.empty()) return AddMissing(text);
   if (!spec_->options.decimal_comma && AddNumber(text)) return absl::OkStatus();
   return AddUnusualNumber(text);
@@ -140,9 +168,12 @@ absl::Status Column::AddValue(std::string_view text) {
 
 absl::Status Column::AddValues(std::string_view text) {
   const bool is_text = input_->input_kind == InputKind::kText;
-  LODE_REQUIRE(!text.starts_with('[') ||
-                   (is_text && !text.starts_with("['") && !text.starts_with("[\"") && text != "[]"),
-               Quoted(text), " is written as a list; give only the values, with spaces between");
+  LODE_REQUIRE(is_text ? !IsListOfIds(text) : !text.starts_with('['), Quoted(text),
+               " is written as a list; give only the values, with spaces between");
+  // A list of ids that is missing has none. To fill it in would make one up.
+  if (missing_ && input_->lod_level > 0 && !is_text && !is_real_ && text.size() <= 4 &&
+      MeansMissing(absl::AsciiStrToLower({text.data(), text.size()})))
+    return absl::OkStatus();
   for (std::string_view word; !(word = TakeWord(text)).empty();) {
     LODE_RETURN_IF_ERROR(AddValue(word));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,8 @@ class Column {
   // Values with spaces between.
   absl::Status AddValues(std::string_view text);
 
+  // Whether the example has no value yet.
+  bool is_empty() const { return count() == offsets_.back(); }
   // Whether the values since the last example make up one. If there are none, it may fill them in.
   absl::Status CompleteExample();
   void KeepExample() { offsets_.push_back(count()); }
@@ -35,9 +38,12 @@ class Column {
   absl::Status AddUnusualNumber(std::string_view text);
   absl::Status AddMissing(std::string_view text);
   bool Add(double number);
+  absl::Status AddId(std::string_view text);
 
   const VarDesc* input_;
   const RowSpec* spec_;
+  std::optional<double> missing_;
+  bool has_warned_ = false;
   int64_t width_;
   bool is_real_;
   int64_t least_ = 0;  // Of an integer dtype.

@@ -26,7 +26,8 @@ constexpr int kStopPeriodMs = 50;
 absl::Status CannotRead() { return Invalid("cannot read it: ", std::strerror(errno)); }
 
 absl::Status CannotCopy() {
-  return Invalid("cannot copy it to a temporary file, for the next pass: ", std::strerror(errno));
+  return Invalid("cannot copy it to a temporary file, for the next pass: ", std::strerror(errno),
+                 "; set TMPDIR to a folder that has room");
 }
 
 bool HasInput(int descriptor, int milliseconds) {
@@ -67,8 +68,10 @@ DataFile::~DataFile() {
 
 // The file is the command's standard input, so its name never meets the shell.
 absl::Status DataFile::StartFilter(const std::string& command) {
-  const std::string line =
-      head_.starts_with(kGzipMagic) ? "gzip -dc | (" + command + "\n)" : command;
+  // A command may stop reading early, and the shell then gives gzip the status 141.
+  const std::string line = head_.starts_with(kGzipMagic)
+                               ? "{ gzip -dc || [ $? = 141 ]; } | (" + command + "\n)"
+                               : command;
   int ends[2] = {};
   if (pipe2(ends, O_CLOEXEC) != 0) return CannotRead();
   posix_spawn_file_actions_t actions;
@@ -203,7 +206,7 @@ absl::Status DataFile::ReadAt(uint64_t offset, char* to, size_t size) const {
 }
 
 absl::Status DataFile::KeepCopy() {
-  copy_.reset(std::tmpfile());
+  copy_ = CreateUnnamedFile(TemporaryFolder());
   return copy_ != nullptr ? absl::OkStatus() : CannotCopy();
 }
 

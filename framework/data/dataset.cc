@@ -33,6 +33,17 @@ std::vector<std::string> FilesMatching(const std::string& pattern) {
   return files;
 }
 
+// Changes when one of them is written, replaced, added or removed.
+std::string StampsOf(const std::vector<std::string>& files) {
+  std::string stamps;
+  for (const std::string& file : files) {
+    std::error_code ignored;
+    const auto written = fs::last_write_time(file, ignored).time_since_epoch().count();
+    stamps += Cat(file, "/", SizeOfFile(file), "/", written, "/");
+  }
+  return stamps;
+}
+
 // Opens the files, and says whether they can all be indexed.
 absl::StatusOr<bool> OpenForIndex(std::vector<Source>& sources) {
   uint64_t bytes = 0;
@@ -89,6 +100,9 @@ absl::StatusOr<std::shared_ptr<const Dataset>> Dataset::Open(const std::vector<s
   const std::string& filter = dataset->spec_.options.filter;
   std::vector<Source>& sources = dataset->sources_;
   LODE_ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFiles(paths));
+  LODE_REQUIRE(std::ranges::count(files, "-") < 2, "standard input can be read only once");
+  dataset->paths_ = paths;
+  dataset->stamps_ = StampsOf(files);
   for (const std::string& path : files) {
     const std::string name = path == "-" ? "standard input" : path;
     Source& source = sources.emplace_back(
@@ -132,6 +146,17 @@ std::string Dataset::Fingerprint() const {
   std::string names;
   for (const Source& source : sources_) names += fs::path(source.path).filename().string() + '/';
   return Cat(static_cast<uint64_t>(HashId(Cat(names, BufferSize()))));
+}
+
+std::string Dataset::Contents() const {
+  std::string contents;
+  for (const Source& source : sources_)
+    contents += Cat(fs::path(source.path).filename().string(), "/", SizeOfFile(source.path), "/");
+  return Cat(static_cast<uint64_t>(HashId(contents)));
+}
+
+bool Dataset::IsIndexStale() const {
+  return index_ && StampsOf(ListFiles(paths_).value_or(paths_)) != stamps_;
 }
 
 std::string Dataset::Where(absl::Span<const RowPlace> rows) const {
@@ -216,7 +241,10 @@ absl::Status Pass::Produce(int64_t epoch, int64_t skipped) {
     const bool goes_on = more.value_or(false);
     if (size > 0 && (more.ok() || batching.serves || std::cmp_equal(size, batching.size)))
       LODE_RETURN_IF_ERROR(Parse(*source, {rows.data(), size}, more.ok() && !goes_on, parser));
-    if (!goes_on) return more.status();
+    if (!goes_on) {
+      parser.WarnOfUnnamedInput();
+      return more.status();
+    }
     if (count > size) std::swap(rows[0], rows[size]);
     count -= size;
   }

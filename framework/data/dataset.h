@@ -62,6 +62,10 @@ class Dataset {
   std::optional<int64_t> size() const;
   // Differs between datasets that are not indexed and plainly give their rows in other orders.
   std::string Fingerprint() const;
+  // Follows from the names and the sizes of the files.
+  std::string Contents() const;
+  // Whether opening the same paths again would index other rows.
+  bool IsIndexStale() const;
   // Such as "day-1.tsv, lines 3, 8, 12".
   std::string Where(absl::Span<const RowPlace> rows) const;
 
@@ -71,6 +75,8 @@ class Dataset {
   std::unique_ptr<RowSource> Rows(int64_t epoch, const std::atomic<bool>& stop) const;
   int64_t BufferSize() const;
 
+  std::vector<std::string> paths_;
+  std::string stamps_;  // Of their files, when they were opened.
   RowSpec spec_;
   Batching batching_;
   std::vector<Source> sources_;

@@ -1,12 +1,10 @@
 #include "framework/data/layout.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
+#include <set>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "framework/base/status.h"
 #include "framework/io/weights.h"
 
@@ -14,47 +12,7 @@ namespace lode::data {
 namespace {
 
 constexpr size_t kMostTitleLines = 30;
-constexpr size_t kMostColumns = 1'000'000;
 constexpr size_t kNamesShown = 8;
-
-std::optional<size_t> CountIn(std::string_view text) {
-  size_t count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  return error == std::errc() && end == text.end() ? std::optional(count) : std::nullopt;
-}
-
-// One entry of the option `columns`: a name, "dense:13" or "C1..C26".
-absl::Status AddColumns(const std::string& entry, std::vector<std::string>& names) {
-  const auto stem_of = [](const std::string& name) {
-    return name.substr(0, name.find_last_not_of("0123456789") + 1);
-  };
-  if (const size_t dots = entry.find(".."); dots != entry.npos) {
-    const std::string from = entry.substr(0, dots);
-    const std::string to = entry.substr(dots + 2);
-    const std::string stem = stem_of(from);
-    const std::optional<size_t> first = CountIn(from.substr(stem.size()));
-    const std::optional<size_t> last = CountIn(to.substr(stem_of(to).size()));
-    LODE_REQUIRE(first && last && stem == stem_of(to) && *first <= *last && *last < kMostColumns,
-                 Quoted(entry), " is no range such as C1..C26");
-    for (size_t i = *first; i <= *last; ++i) names.push_back(Cat(stem, i));
-    return absl::OkStatus();
-  }
-  const size_t colon = entry.rfind(':');
-  const std::optional<size_t> count = colon == entry.npos ? 1 : CountIn(entry.substr(colon + 1));
-  LODE_REQUIRE(count && *count > 0 && *count < kMostColumns, Quoted(entry),
-               " is no name with a count, such as dense:13");
-  names.insert(names.end(), *count, entry.substr(0, colon));
-  return absl::OkStatus();
-}
-
-// So that "User ID" names the input user_id.
-std::string Folded(std::string_view name) {
-  std::string folded;
-  for (const char c : name) {
-    if (c != ' ' && c != '_' && c != '-' && c != '#') folded += absl::ascii_tolower(c);
-  }
-  return folded;
-}
 
 // None if the line is not made of whole slots.
 std::optional<size_t> CountSlots(std::string_view line) {
@@ -74,7 +32,9 @@ bool IsNamedSlots(std::string_view line, const std::vector<VarDesc>& inputs) {
   for (std::string_view word; !(word = TakeWord(line)).empty();) {
     const size_t colon = word.find(':');
     if (colon == word.npos) return false;
-    names_input |= std::ranges::count(inputs, word.substr(0, colon), &VarDesc::name) > 0;
+    const std::string name = Folded(word.substr(0, colon));
+    names_input |= std::ranges::any_of(
+        inputs, [&](const VarDesc& input) { return Folded(input.name) == name; });
   }
   return names_input;
 }
@@ -86,40 +46,6 @@ std::vector<std::string> NamesOfInputs(const std::vector<VarDesc>& inputs) {
 }
 
 }  // namespace
-
-std::string RowSpec::Spelled(std::string option) const {
-  if (!options.are_flags) return "the option " + option;
-  std::ranges::replace(option, '_', '-');
-  return "--" + option;
-}
-
-absl::StatusOr<RowSpec> MakeRowSpec(ReadOptions options, std::vector<VarDesc> inputs,
-                                    std::vector<std::string> declared) {
-  RowSpec spec = {std::move(options), std::move(inputs), std::move(declared)};
-  const std::string& format = spec.options.format;
-  LODE_REQUIRE(format.empty() || format == "csv" || format == "slots", spec.Spelled("format"),
-               " is ", Quoted(format), ", but must be csv, for any separator, or slots");
-  std::string separator = spec.options.separator;
-  if (separator == "tab" || separator == "\\t") separator = "\t";
-  LODE_REQUIRE(separator.size() <= 1 && separator.find_first_of("\"\r\n") == separator.npos,
-               spec.Spelled("separator"), " is ", Quoted(separator),
-               ", but must be one character, or tab");
-  spec.separator = separator[0];
-  for (const auto entry : absl::StrSplit(spec.options.columns, ',')) {
-    if (spec.options.columns.empty()) break;
-    const std::string name(Trimmed({entry.data(), entry.size()}));
-    LODE_RETURN_IF_ERROR(InContext(AddColumns(name, spec.columns), spec.Spelled("columns")));
-  }
-  LODE_REQUIRE(!spec.inputs.empty(), "the program needs no input, so there is nothing to read");
-  for (const VarDesc& input : spec.inputs) {
-    LODE_REQUIRE(input.shape.rank() > 0 && input.shape.With(0, 1).known() && WidthOf(input) > 0 &&
-                     input.lod_level <= 1,
-                 "a data file cannot feed '", input.name, "', which is ", input,
-                 "; it needs a first axis for examples, fixed sizes after that, and at most one ",
-                 "LoD level. Use requests in JSON");
-  }
-  return spec;
-}
 
 absl::StatusOr<Layout> LayoutFinder::Match(const std::vector<std::string>& names,
                                            std::vector<std::string>& lacking) const {
@@ -242,16 +168,29 @@ absl::StatusOr<std::optional<Layout>> LayoutFinder::AsGivenColumns(std::string_v
                fitting[0], "' or at '", fitting[1], "'; choose with ", spec_.Spelled("separator"));
   layout.separator = fitting[0];
   LODE_RETURN_IF_ERROR(splitter_.Split(line, layout.separator));
-  // The file may have a header all the same, which names at least one column as the option does.
-  bool names_one = false;
-  bool has_digits = false;
-  for (size_t i = 0; i < layout.fields.size(); ++i) {
-    const std::string cell = Folded(splitter_.cells()[i]);
-    has_digits |= CountIn(cell).has_value();
-    names_one |= layout.fields[i].input >= 0 && cell == Folded(layout.fields[i].name);
-  }
-  if (names_one && !has_digits) layout.header = line;
+  LODE_ASSIGN_OR_RETURN(const bool is_header, NamesGivenColumns(layout, number));
+  if (is_header) layout.header = line;
   return layout;
+}
+
+// A file may have a header all the same, which names at least one column as the option does.
+absl::StatusOr<bool> LayoutFinder::NamesGivenColumns(const Layout& layout, int64_t number) const {
+  const std::vector<std::string_view>& cells = splitter_.cells();
+  std::set<std::string> given;
+  for (const Layout::Field& field : layout.fields) {
+    if (field.input >= 0) given.insert(Folded(field.name));
+  }
+  int in_place = 0;
+  int elsewhere = 0;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const std::string cell = Folded(cells[i]);
+    if (CountIn(cell)) return false;
+    if (given.contains(cell)) ++(cell == Folded(layout.fields[i].name) ? in_place : elsewhere);
+  }
+  LODE_REQUIRE(elsewhere < 2, "line ", number, " is a header, in another order than ",
+               spec_.Spelled("columns"), "; leave that out, or pass over the line with ",
+               spec_.Spelled("skip_lines"));
+  return in_place > 0;
 }
 
 absl::StatusOr<std::optional<Layout>> LayoutFinder::Offer(std::string_view line, int64_t number) {

@@ -13,13 +13,6 @@
 
 namespace lode::data {
 
-// Fails on a bad option, or an input that no row of text could give.
-absl::StatusOr<RowSpec> MakeRowSpec(ReadOptions options, std::vector<VarDesc> inputs,
-                                    std::vector<std::string> declared);
-
-// How many values make up one row of an input.
-inline int64_t WidthOf(const VarDesc& input) { return input.shape.With(0, 1).numel(); }
-
 struct Layout {
   enum class Kind {
     kDelimited,
@@ -40,7 +33,7 @@ struct Layout {
 
 class LayoutFinder {
  public:
-  explicit LayoutFinder(const RowSpec& spec) : spec_(spec) {}
+  explicit LayoutFinder(const RowSpec& spec) : spec_(spec), splitter_(spec) {}
 
   // Takes a file's lines that are not blank, until it gives the layout. Unless that has a header,
   // the last line was the first row.
@@ -55,6 +48,8 @@ class LayoutFinder {
   absl::StatusOr<std::optional<Layout>> AsHeader(std::string_view line, int64_t number);
   absl::StatusOr<std::optional<Layout>> AsSlots(std::string_view line) const;
   absl::StatusOr<std::optional<Layout>> AsGivenColumns(std::string_view line, int64_t number);
+  // Of the line that was split last.
+  absl::StatusOr<bool> NamesGivenColumns(const Layout& layout, int64_t number) const;
   absl::Status CheckTitles(const Layout& layout);
   std::string Separators() const;
 

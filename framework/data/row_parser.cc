@@ -1,16 +1,22 @@
 #include "framework/data/row_parser.h"
 
 #include <algorithm>
-#include <charconv>
+#include <optional>
 
 #include "framework/base/status.h"
 
 namespace lode::data {
 
-RowParser::RowParser(const RowSpec& spec) {
+RowParser::RowParser(const RowSpec& spec)
+    : spec_(spec), splitter_(spec), was_named_(spec.inputs.size()) {
   columns_.reserve(spec.inputs.size());
-  for (const VarDesc& input : spec.inputs)
-    by_name_[input.name] = &columns_.emplace_back(input, spec);
+  // An input that is not needed is still no other input's name in another spelling.
+  for (const std::string& name : spec.declared) by_name_[name] = nullptr;
+  for (const VarDesc& input : spec.inputs) {
+    Column* column = by_name_[input.name] = &columns_.emplace_back(input, spec);
+    const auto [entry, is_new] = by_folded_name_.emplace(Folded(input.name), column);
+    if (!is_new) entry->second = nullptr;
+  }
 }
 
 absl::Status RowParser::AddCells(std::string_view row, const Layout& layout) {
@@ -37,14 +43,13 @@ absl::Status RowParser::AddCountedSlots(std::string_view row, const Layout& layo
     const std::string_view word = TakeWord(row);
     LODE_REQUIRE(!word.empty(), "the line ends here, but there are ", layout.fields.size(),
                  " slots");
-    size_t count = 0;
-    const auto [end, error] = std::from_chars(word.begin(), word.end(), count);
-    LODE_REQUIRE(error == std::errc() && end == word.end(), Quoted(word),
+    const std::optional<size_t> count = CountIn(word);
+    LODE_REQUIRE(count, Quoted(word),
                  " is not a count; each slot begins with its number of values");
     const int input = layout.fields[field_].input;
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < *count; ++i) {
       const std::string_view value = TakeWord(row);
-      LODE_REQUIRE(!value.empty(), "the line ends after ", i, " of the slot's ", count, " values");
+      LODE_REQUIRE(!value.empty(), "the line ends after ", i, " of the slot's ", *count, " values");
       if (input >= 0) LODE_RETURN_IF_ERROR(columns_[input].AddValue(value));
     }
   }
@@ -53,15 +58,44 @@ absl::Status RowParser::AddCountedSlots(std::string_view row, const Layout& layo
   return absl::OkStatus();
 }
 
+Column* RowParser::ColumnOfSlot(std::string_view name) {
+  if (const auto exact = by_name_.find(name); exact != by_name_.end()) return exact->second;
+  const auto folded = by_folded_name_.find(Folded(name));
+  if (folded != by_folded_name_.end() && folded->second != nullptr) return folded->second;
+  unknown_slot_ = name;
+  return nullptr;
+}
+
 absl::Status RowParser::AddNamedSlots(std::string_view row) {
   for (std::string_view word; !(word = TakeWord(row)).empty();) {
     const size_t colon = word.find(':');
     slot_ = word.substr(0, colon);
     LODE_REQUIRE(colon != word.npos, "it has no value; write NAME:VALUE");
-    if (const auto column = by_name_.find(slot_); column != by_name_.end())
-      LODE_RETURN_IF_ERROR(column->second->AddValue(word.substr(colon + 1)));
+    Column* column = ColumnOfSlot(slot_);
+    if (column == nullptr) continue;
+    was_named_[column - columns_.data()] = true;
+    LODE_RETURN_IF_ERROR(column->AddValue(word.substr(colon + 1)));
   }
+  // The key of no text would hide a misspelt name. Numbers are checked as in any other layout.
+  for (const Column& column : columns_) {
+    const VarDesc& input = column.input();
+    slot_ = input.name;
+    LODE_REQUIRE(!column.is_empty() || input.input_kind != InputKind::kText ||
+                     input.lod_level > 0 || spec_.missing.contains(input.name),
+                 "the line lacks it; check the names, or if the id may be left out give ",
+                 spec_.Spelled("missing"), " ", input.name, "=0");
+  }
+  constexpr int64_t kRowsBeforeWarning = 100'000;
+  if (++named_rows_ == kRowsBeforeWarning) WarnOfUnnamedInput();
   return absl::OkStatus();
+}
+
+void RowParser::WarnOfUnnamedInput() const {
+  const auto unnamed = std::find(was_named_.begin(), was_named_.end(), false);
+  if (unknown_slot_.empty() || unnamed == was_named_.end()) return;
+  WarnOnce(Cat("no line so far names the input '", spec_.inputs[unnamed - was_named_.begin()].name,
+               "', and slots such as ", Quoted(unknown_slot_),
+               " are left out, as they name none; check the spelling"));
 }
 
 absl::Status RowParser::Complete(const Layout& layout) {

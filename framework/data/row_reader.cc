@@ -85,16 +85,28 @@ absl::StatusOr<bool> RowReader::AddLine() {
 }
 
 absl::Status RowReader::FinishQuotedCell() {
-  if (layout_->kind != Layout::Kind::kDelimited || !HasQuotedCell(text_, layout_->separator))
+  const char separator = layout_->separator;
+  if (layout_->kind != Layout::Kind::kDelimited || !splitter_.EndsInQuotes(text_, separator))
     return absl::OkStatus();
-  size_t quotes = std::ranges::count(text_, '"');
-  while (quotes % 2 != 0) {
+  const auto looks_whole = [&](std::string_view line) {
+    return std::ranges::count(line, separator) + 1 == std::ssize(layout_->fields);
+  };
+  const std::string remedy =
+      Cat("if the file's quotes are plain text, give ", spec_.Spelled("quoting"), " none");
+  bool all_look_whole = looks_whole(text_);
+  for (bool is_open = true; is_open;) {
     const size_t counted = text_.size();
     LODE_ASSIGN_OR_RETURN(const bool more, AddLine());
     LODE_REQUIRE(more && lines_ - first_line_ < kMostLinesInRow, "line ", first_line_,
-                 " opens a quote that is not closed");
-    quotes += std::ranges::count(text_.substr(counted), '"');
+                 " opens a quote that is not closed; close it, or ", remedy);
+    const std::string_view line = text_.substr(counted);
+    is_open = std::ranges::count(line, '"') % 2 == 0;
+    all_look_whole &= looks_whole(line) || Trimmed(line).empty();
   }
+  // Many programs write a quote as it is, and two of those would swallow the rows between them.
+  LODE_REQUIRE(!all_look_whole || spec_.options.quoting == "csv", "line ", first_line_,
+               " opens a quote that ends on line ", lines_,
+               ", but each of those lines looks like a row; ", remedy, ", and otherwise csv");
   return absl::OkStatus();
 }
 
@@ -102,19 +114,31 @@ absl::Status RowReader::FinishQuotedCell() {
 bool RowReader::IsEmptyOrHeader() const {
   if (layout_->kind != Layout::Kind::kDelimited) return false;
   // A lone "" is how a file of one column holds an empty cell.
-  const bool has_several = layout_->fields.size() > 1;
+  const bool quote_is_filler = layout_->fields.size() > 1 && spec_.options.quoting != "none";
   const auto is_filler = [&](char c) {
-    return c == layout_->separator || IsBlank(c) || (c == '"' && has_several);
+    return c == layout_->separator || IsBlank(c) || (c == '"' && quote_is_filler);
   };
   return std::ranges::all_of(text_, is_filler) || text_ == layout_->header;
 }
 
+// Spreadsheets write such rows for blank ones, but results would no longer line up with examples.
+void RowReader::WarnIfEmptyRowIsExample() const {
+  const auto may_be_empty = [&](const VarDesc& input) {
+    return input.lod_level > 0 || input.input_kind == InputKind::kText ||
+           spec_.missing.contains(input.name);
+  };
+  if (text_ != layout_->header && std::ranges::all_of(spec_.inputs, may_be_empty)) {
+    WarnOnce(
+        "rows whose cells are all empty are passed over; if they are examples, add a column that "
+        "is never empty, such as a row number");
+  }
+}
+
 // Some programs end every row with a separator, or only the header. The first row shows that.
 void RowReader::AllowTrailingSeparators() {
-  CellSplitter splitter;
-  if (layout_->header.empty() || !splitter.Split(text_, layout_->separator).ok()) return;
+  if (layout_->header.empty() || !splitter_.Split(text_, layout_->separator).ok()) return;
   std::vector<Layout::Field>& fields = layout_->fields;
-  const std::vector<std::string_view>& cells = splitter.cells();
+  const std::vector<std::string_view>& cells = splitter_.cells();
   while (fields.size() > cells.size() && fields.back().name.empty()) fields.pop_back();
   if (cells.size() == fields.size() + 1 && cells.back().empty()) fields.emplace_back();
 }
@@ -132,7 +156,10 @@ absl::StatusOr<bool> RowReader::Next() {
       if (!layout) continue;
       layout_ = std::make_shared<Layout>(*std::move(layout));
     }
-    if (IsEmptyOrHeader()) continue;
+    if (IsEmptyOrHeader()) {
+      WarnIfEmptyRowIsExample();
+      continue;
+    }
     LODE_RETURN_IF_ERROR(FinishQuotedCell());
     if (!std::exchange(has_row_, true)) AllowTrailingSeparators();
     return true;

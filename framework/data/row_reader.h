@@ -20,7 +20,7 @@ bool ShowsLayout(std::string_view head, const RowSpec& spec);
 class RowReader {
  public:
   RowReader(std::shared_ptr<DataFile> file, const RowSpec& spec, const std::atomic<bool>& stop)
-      : file_(std::move(file)), spec_(spec), stop_(stop), finder_(spec) {}
+      : file_(std::move(file)), spec_(spec), stop_(stop), finder_(spec), splitter_(spec) {}
 
   // Moves to the next row. False at the end.
   absl::StatusOr<bool> Next();
@@ -37,12 +37,14 @@ class RowReader {
   absl::Status Fill();
   absl::Status FinishQuotedCell();
   bool IsEmptyOrHeader() const;
+  void WarnIfEmptyRowIsExample() const;
   void AllowTrailingSeparators();
 
   std::shared_ptr<DataFile> file_;
   const RowSpec& spec_;
   const std::atomic<bool>& stop_;
   LayoutFinder finder_;
+  CellSplitter splitter_;
   std::shared_ptr<Layout> layout_;
   bool has_row_ = false;
 

@@ -8,6 +8,7 @@
 
 #include "framework/base/status.h"
 #include "framework/data/row_reader.h"
+#include "framework/data/text_ids.h"
 
 namespace lode::data {
 namespace {
@@ -17,6 +18,8 @@ std::mt19937_64 RandomFor(int64_t seed, int64_t epoch) {
   return std::mt19937_64(seeds);
 }
 
+uint64_t CheckOf(std::string_view text) { return HashId(text) & 0xffffff; }
+
 class Indexed : public RowSource {
  public:
   Indexed(const std::vector<Source>& sources, const RowIndex& index, std::vector<int64_t> order)
@@ -25,20 +28,23 @@ class Indexed : public RowSource {
   absl::StatusOr<bool> Next(Row& row) override {
     if (next_ == order_.size()) return false;
     const int64_t number = order_[next_++];
-    const RowIndex::Extent& extent = index_.rows[number];
     row.source =
         static_cast<int>(std::ranges::upper_bound(index_.ends, number) - index_.ends.begin());
-    row.line = extent.line;
+    row.line = index_.rows[number].line;
     row.layout = index_.layouts[row.source];
-    row.offset = extent.offset;
-    row.text.resize(extent.size);
+    row.number = number;
     return true;
   }
 
   absl::Status Load(Row& row) override {
     const Source& source = sources_[row.source];
-    return InContext(source.file->ReadAt(row.offset, row.text.data(), row.text.size()),
-                     source.name);
+    const RowIndex::Extent& extent = index_.rows[row.number];
+    row.text.resize(extent.size);
+    LODE_RETURN_IF_ERROR(
+        InContext(source.file->ReadAt(extent.offset, row.text.data(), extent.size), source.name));
+    LODE_REQUIRE(CheckOf(row.text) == extent.check, source.name, ", line ", row.line,
+                 ": the file has changed since it was opened; start again");
+    return absl::OkStatus();
   }
 
  private:
@@ -139,8 +145,8 @@ absl::StatusOr<RowIndex> RowIndex::Of(const std::vector<Source>& sources, const 
       const size_t size = reader.text().size();
       LODE_REQUIRE(size <= UINT32_MAX && reader.line() <= UINT32_MAX, source.name,
                    " is too long to index; give ", spec.Spelled("shuffle_buffer"));
-      index.rows.push_back(
-          {reader.offset(), static_cast<uint32_t>(size), static_cast<uint32_t>(reader.line())});
+      index.rows.push_back({reader.offset(), CheckOf(reader.text()), static_cast<uint32_t>(size),
+                            static_cast<uint32_t>(reader.line())});
     }
     LODE_RETURN_IF_ERROR(InContext(more.status(), source.name));
     index.ends.push_back(std::ssize(index.rows));

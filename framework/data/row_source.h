@@ -26,7 +26,7 @@ struct Row {
   int source = 0;
   int64_t line = 0;
   std::shared_ptr<const Layout> layout;
-  uint64_t offset = 0;  // Where the text lies, until it is loaded.
+  int64_t number = 0;  // In the index, if there is one.
   std::string text;
 };
 
@@ -48,7 +48,8 @@ struct RowIndex {
   static absl::StatusOr<RowIndex> Of(const std::vector<Source>& sources, const RowSpec& spec);
 
   struct Extent {
-    uint64_t offset;
+    uint64_t offset : 40;
+    uint64_t check : 24;  // Bits of the text's hash, which show if the file has been rewritten.
     uint32_t size;
     uint32_t line;
   };

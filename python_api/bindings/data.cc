@@ -54,7 +54,8 @@ void BindDatasets(nb::module_& module) {
       .def_rw("separator", &data::ReadOptions::separator)
       .def_rw("columns", &data::ReadOptions::columns)
       .def_rw("skip_lines", &data::ReadOptions::skip_lines)
-      .def_rw("missing", &data::ReadOptions::missing, nb::for_setter(nb::arg("missing").none()))
+      .def_rw("missing", &data::ReadOptions::missing)
+      .def_rw("quoting", &data::ReadOptions::quoting)
       .def_rw("decimal_comma", &data::ReadOptions::decimal_comma)
       .def_rw("filter", &data::ReadOptions::filter);
   nb::class_<data::Batching>(module, "Batching")
@@ -76,6 +77,7 @@ void BindDatasets(nb::module_& module) {
                     return OpenedDataset{CheckWithoutGil(
                         [&] { return data::Dataset::Open(paths, spec, batching); })};
                   })
+      .def("is_stale", [](const OpenedDataset& opened) { return opened.dataset->IsIndexStale(); })
       .def("read", [](const OpenedDataset& opened, int64_t epoch) {
         return std::make_unique<data::Pass>(opened.dataset, epoch);
       });

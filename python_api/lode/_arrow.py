@@ -37,7 +37,10 @@ def is_table(data: Any) -> bool:
 
 def columns_of(table: ArrowTable, wanted: Collection[str]) -> Mapping[str, Any]:
     """A table's other columns are left out, as those of a data file are."""
-    return {name: table.column(name) for name in table.column_names if name in wanted}
+    names = [name for name in table.column_names if name in wanted]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"the table has several columns named '{repeated[0]}'; keep one")
+    return {name: table.column(name) for name in names}
 
 
 def _hashed(arrow: Any, values: Any) -> NDArray[Any]:

@@ -15,6 +15,10 @@ def feed_tensor(data: Any, declared: _core.VarDesc) -> _core.Tensor:
     """Arrays and tensors keep their dtype. Lists, numbers and Arrow's columns take the declared."""
     try:
         if isinstance(data, Tensor):
+            if data._is_collated and declared.hashed:
+                raise ValueError(
+                    "the DataLoader has not hashed these ids; give it feed_list, or ids as text"
+                )
             return _with_last_size(data._value, declared)
         if isinstance(data, np.ndarray):
             if data.dtype == object:
@@ -26,7 +30,7 @@ def feed_tensor(data: Any, declared: _core.VarDesc) -> _core.Tensor:
         if declared.holds_keys:
             data = _keys_of_array(data, declared)
         return _with_last_size(core_tensor(data), declared)
-    except (OverflowError, TypeError, ValueError) as error:
+    except (NotImplementedError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"feed '{declared.name}' ({declared}): {error}") from None
 
 

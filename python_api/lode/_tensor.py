@@ -60,6 +60,7 @@ class Tensor:
         self._value = _core.Tensor()
         self._is_set = False
         self._early_lod: _core.LoD | None = None  # Given before the values were.
+        self._is_collated = False  # From raw samples, so its integers may be ids and not keys.
 
     @staticmethod
     def _of(value: _core.Tensor) -> "Tensor":
@@ -132,7 +133,11 @@ class Tensor:
 
     def pin_memory(self) -> "Tensor":
         """The same values and LoD in pinned memory or, after a warning, in ordinary memory."""
-        return self if self.is_pinned() else Tensor._of(self._value.pinned())
+        if self.is_pinned():
+            return self
+        pinned = Tensor._of(self._value.pinned())
+        pinned._is_collated = self._is_collated
+        return pinned
 
     def is_pinned(self) -> bool:
         return self._value.place == "pinned"

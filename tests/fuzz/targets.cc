@@ -259,7 +259,8 @@ bool RunDataFile(const std::string& input) {
       {.name = "x", .shape = {-1, 2}},
       {.name = "ids", .dtype = DType::kInt64, .shape = {-1, 1}, .lod_level = 1},
       {.name = "user", .dtype = DType::kInt64, .shape = {-1}, .input_kind = InputKind::kText}};
-  const data::RowSpec spec = Must(data::MakeRowSpec({.missing = 0}, inputs, {"x", "ids", "user"}));
+  const data::RowSpec spec =
+      Must(data::MakeRowSpec({.missing = "0"}, inputs, {"x", "ids", "user"}));
   const auto dataset = data::Dataset::Open({Written("rows", input)}, spec,
                                            {.size = 2, .shuffle = true, .serves = true});
   if (!dataset.ok()) return false;

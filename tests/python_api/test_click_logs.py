@@ -127,6 +127,37 @@ def test_resuming_on_other_files_passes_over_none_of_them(folder):
     assert "saved step 10" in done.stdout
 
 
+def test_a_finished_run_does_not_seem_to_train_on_other_files(folder):
+    command("train m --input log.csv --resume")
+    assert "the last" in command("train m --input log.csv --resume").stdout
+    assert "on other data" in command("train m --input log.gz --resume", status=1).stderr
+    assert "saved step 14" in command("train m --input log.gz --resume --epochs 2").stdout
+
+
+def test_a_checkpoint_is_evaluated_without_its_training_counts(folder):
+    trained = lines("train m --input log.csv --eval log.gz --epochs 3")[-1]["eval"]
+    assert lines("train m-trained --epochs 0 --eval log.gz") == [{"eval": trained}]
+    (result,) = lines("run m-trained --input log.gz --batch 500 --fetch auc_1.tmp_0")
+    assert result["outputs"][0]["data"] == [pytest.approx(trained["auc"], abs=1e-4)]
+    assert "--input is required" in command("train m --eval log.gz", status=2).stderr
+
+
+def test_one_class_has_no_auc(folder):
+    done = command("train m --epochs 0 --eval - --json", "user,tags,label\na,1,1\nb,2,-1\n")
+    assert "auc" not in json.loads(done.stdout)["eval"]
+    assert "has no AUC" in done.stderr
+
+
+@pytest.mark.parametrize("pin", [False, True])
+def test_a_loader_cannot_pass_ids_off_as_keys(folder, pin):
+    model = lode.load("m", fetch=["user"])
+    (ids,) = lode.io.DataLoader([7, 8], batch_size=2, pin_memory=pin)
+    with pytest.raises(ValueError, match="give it feed_list"):
+        model(user=ids)
+    (keys,) = lode.io.DataLoader([hash_ids([7]), hash_ids([8])], batch_size=2, pin_memory=pin)
+    assert model(user=keys).tolist() == model(user=[7, 8]).tolist()
+
+
 def test_eval_gives_the_auc_of_the_whole_file(folder):
     fetch = f"--fetch {folder['loss']} --fetch {folder['count']}"
     result = lines(f"train m --input log.csv --eval log.gz --epochs 2 {fetch}")[-1]["eval"]

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import subprocess
 import sys
 import threading
 
@@ -87,6 +88,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, spelling):
         (CLEAN.replace(",", ";").replace(".", ","), {"decimal_comma": True}),
         (CLEAN.replace("-2", "").replace("0.5", "0.50"), {"missing": -2}),
         (CLEAN.replace("-2", "NA"), {"missing": -2}),
+        (CLEAN.replace("-2", ""), {"missing": {"label": 5, "price": -2}}),
+        (CLEAN.replace("bo b,", "bo b,NA"), {"missing": 0}),
     ],
 )
 def test_options_say_what_a_file_does_not(read, content, options):
@@ -98,6 +101,7 @@ def test_options_say_what_a_file_does_not(read, content, options):
     [
         "1 1 1 0.5 1 ann 2 3 1\n1 0 1 -2 1 bob 0\n",
         "label:1 price:0.5 tags:3 other:7 user_id:ann tags:1\nuser_id:bob label:0 price:-2\n",
+        "Label:1 PRICE:0.5 Tags:3 UserID:ann Tags:1\nUser-ID:bob label:0 price:-2\n",
     ],
 )
 def test_slot_lines(read, content):
@@ -151,13 +155,64 @@ def test_several_columns_or_one_cell_fill_a_wide_input(read):
         (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
         ("1 1 1 2 1 a 0\n1 1 1 2 1 a 2 5\n", "line 2, slot 4 .*ends after 1 of the slot's 2"),
         ("1 1 1 2 1 a 0\n2 1 1 1 2 1 a 0\n", "line 2, slot 1 .*2 values, but the input takes 1"),
-        ("label:1 price:2\nlabel:1\n", "line 2, slot 'price': there is no value"),
+        ("label:1 price:2 user_id:\nlabel:1 user_id:\n", "line 2, slot 'price': there is no value"),
+        ("label:1 price:2 usr_id:ann\n", "line 1, slot 'user_id': the line lacks it"),
+        (CLEAN.replace("3 1", f"{2**53 + 1}.0"), "line 2, column 4 .*int64 cannot hold"),
+        (CLEAN.replace("ann", "1.23457E+11"), "line 2, column 3 .*spreadsheet has rounded"),
+        (CLEAN.replace("ann", '"ann').replace("zoë", 'zoë"'), "line 2 .*line 4, .*like a row"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) or "\n" in value else value,
 )
 def test_what_is_bad_or_ambiguous_is_named(read, content, message):
     with pytest.raises(ValueError, match=f"rows.txt.*{message}"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (CLEAN.replace("0,-2", ",-2"), {"missing": {"price": 0}}, "column 1 .*no value"),
+        (CLEAN, {"missing": {"cost": 0}}, "no input 'cost'"),
+        (CLEAN, {"quoting": "all"}, "must be csv or none"),
+        (CLEAN, {"columns": "label,price,tags,user_id"}, "line 1 is a header, in another order"),
+    ],
+)
+def test_options_that_do_not_fit_are_named(read, content, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(content, **options)
+
+
+def test_quoting_says_whether_quotes_enclose_a_cell(read, inputs):
+    def users(**options):
+        text = 'label\tuser_id\n1\t"red\n0\t27"\n'
+        return read(text, inputs[::2], **options)["user_id"][0]
+
+    assert users(quoting="none") == hash_ids([['"red'], ['27"']]).tolist()
+    assert users(quoting="csv") == hash_ids([["red\n0\t27"]]).tolist()
+
+
+@pytest.mark.parametrize("cell", ["[1, 2]", "[ 1 22]", "['a' 'b']", "[]"])
+def test_a_list_of_text_ids_is_refused_but_other_brackets_are_text(read, cell):
+    words = [static.data("words", [-1, 1], lod_level=1, hashed=True)]
+    assert read("words\tn\n[CLS] [SEP]\t1\n", words)["words"][1] == [[0, 2]]
+    with pytest.raises(ValueError, match="written as a list"):
+        read(f"words\tn\n{cell}\t1\n", words)
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("user_id,tags\n1007.0,1\n", "'user_id' has ids that end in .0"),
+        ("user_id,tags\na,1\n,\n", "rows whose cells are all empty are passed over"),
+        ("user_id:a tgas:1\n", "no line so far names the input 'tags', and slots such as 'tgas'"),
+    ],
+)
+def test_what_may_not_be_meant_gives_a_warning(inputs, tmp_path, content, warning):
+    (tmp_path / "rows.txt").write_text(content)
+    static.save_inference_model(tmp_path / "m", inputs[2:], inputs[2:], static.Executor())
+    line = [sys.executable, "-B", "-m", "lode", "run", "m", "--input", "rows.txt"]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert warning in done.stderr
 
 
 @pytest.fixture
@@ -190,6 +245,30 @@ def test_an_order_follows_from_the_seed_and_the_epoch(numbers, tmp_path, buffer)
     assert second != first == numbers(opened(1)) != numbers(opened(2))
     # A buffer gives no row before it has been read, so it starts within one file.
     assert len({n // 200 for n in first[:150]}) == (1 if buffer else 3)
+
+
+def test_each_pass_has_the_rows_that_the_files_hold_by_then(numbers, tmp_path):
+    dataset = FileDataset(tmp_path, static.default_main_program(), shuffle=True)
+    assert sorted(numbers(dataset)) == list(range(600))
+    (tmp_path / "part-0").write_text("n\n-1\n")
+    (tmp_path / "part-3").write_text("n\n600\n")
+    assert sorted(numbers(dataset)) == [-1, *range(200, 601)]
+
+
+def test_a_file_that_is_rewritten_during_a_pass_is_named(numbers, tmp_path):
+    (path := tmp_path / "long").write_text("n\n" + "1\n" * 2000)  # More than is read ahead.
+    batches = iter(FileDataset(path, static.default_main_program(), 1, shuffle=True))
+    next(batches)
+    with path.open("r+") as file:
+        file.write("n\n" + "2\n" * 2000)
+    with pytest.raises(ValueError, match="long, line .*has changed since it was opened"):
+        numbers(batches)
+
+
+def test_a_pipe_command_may_stop_reading_early(numbers, tmp_path):
+    (path := tmp_path / "long.gz").write_bytes(gzip.compress(b"n\n" + b"1\n" * 500_000))
+    dataset = FileDataset(path, static.default_main_program(), pipe_command="head -3")
+    assert numbers(dataset) == [1, 1]
 
 
 def test_a_pipe_is_read_as_it_comes_and_only_once(numbers, tmp_path):

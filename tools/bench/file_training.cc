@@ -90,7 +90,7 @@ void Measure(const std::string& log, int64_t rows, const std::vector<int64_t>& h
   Check(RunOnce(b.startup(), scope));
 
   const data::RowSpec spec = Check(data::MakeRowSpec(
-      {.columns = "label,dense:13,C1..C26", .missing = 0}, plan.feeds(), program.feeds));
+      {.columns = "label,dense:13,C1..C26", .missing = "dense=0"}, plan.feeds(), program.feeds));
   const auto read = [&](const data::Batching& how, const std::function<void(TensorMap)>& use) {
     data::Pass pass(Check(data::Dataset::Open({log}, spec, how)));
     while (std::optional<data::Batch> batch = pass.Next()) use(Check(std::move(batch->feeds)));

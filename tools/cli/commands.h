@@ -15,6 +15,9 @@
 namespace lode::cli {
 
 struct TrainFlags {
+  // The run then only evaluates or exports.
+  bool takes_no_step() const { return epochs == 0 || steps == 0; }
+
   int64_t batch = 32;
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;

@@ -112,7 +112,8 @@ seconds and on Ctrl-C. What an earlier run wrote is kept in a folder earlier-run
 
 Examples:
   lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 5 --eval test.jsonl
-  lode train initial --input day-*.tsv.gz --columns label,dense:13,C1..C26 --missing 0
+  lode train initial --input day-*.tsv.gz --columns label,dense:13,C1..C26 --missing dense=0
+  lode train initial-trained --epochs 0 --eval test.tsv.gz
   lode train initial --input train.jsonl --fetch loss --batch 64 --epochs 8 --resume \
     --export model --export-fetch probabilities)";
 
@@ -395,8 +396,11 @@ class CommandLine {
     app.add_option("--skip-lines", rows.skip_lines, "Pass over the first N lines of each data file")
         ->type_name("N")
         ->check(CLI::Range(0, 1'000'000'000).description(""));
-    app.add_option("--missing", rows.missing, "Stands for a number that a row leaves out")
-        ->type_name("NUMBER");
+    app.add_option("--quoting", rows.quoting, "none if quotes in cells are plain text, or else csv")
+        ->type_name("NAME");
+    app.add_option("--missing", rows.missing,
+                   "Stands for a number that a row leaves out, as dense=0")
+        ->type_name("[INPUT=]NUMBER");
     app.add_flag("--decimal-comma", rows.decimal_comma, "Data files write 1,5 for 1.5");
   }
 
@@ -476,7 +480,11 @@ class CommandLine {
     const auto path = [&](const char* name, const char* form, std::string& to, const char* help) {
       return app.add_option(name, to, help)->type_name(form);
     };
-    AddInput(app)->required();
+    AddInput(app);
+    app.parse_complete_callback([this, &train] {
+      if (flags_.inputs.empty() && (train.eval.empty() || !train.takes_no_step()))
+        throw CLI::RequiredError("--input");
+    });
     AddDataFlags(app);
     count("--batch", train.batch, 1, "Examples in a step; 32 by default");
     count("--epochs", train.epochs, 0, "Stop after N passes in all; 1 by default");

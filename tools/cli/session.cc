@@ -7,6 +7,7 @@
 #include "ops/transforms/distribution/distribute.h"
 #include "ops/transforms/export/serving.h"
 #include "tools/cli/requests.h"
+#include "tools/cli/totals.h"
 
 namespace lode::cli {
 
@@ -34,12 +35,15 @@ absl::StatusOr<Session> Session::Open(const Flags& flags, bool keep_weights) {
   LODE_ASSIGN_OR_RETURN(Model model, LoadModel(flags.model, flags.load_limits));
   std::vector<std::filesystem::path> files;
   if (!flags.out.empty() || !flags.trace.empty()) files = FilesOfModel(flags.model, model.program);
+  Totals of_training;
   if (internal::IsForTraining(model.program, flags.model)) {
+    of_training = Totals::Of(model.program);
     LODE_ASSIGN_OR_RETURN(model, internal::ForServing(std::move(model), flags.fetch));
   }
   LODE_REQUIRE(!model.program.fetches.empty() || !flags.fetch.empty(), flags.model,
                " has no outputs; name the variables that you want with --fetch");
   auto scope = std::make_unique<Scope>(std::move(model.weights));
+  LODE_RETURN_IF_ERROR(of_training.ClearAucs(*scope));
   for (const std::string& delta : flags.deltas) {
     LODE_RETURN_IF_ERROR(ApplyDelta(delta, *scope, flags.load_limits));
   }

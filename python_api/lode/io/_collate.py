@@ -5,6 +5,7 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lode._feeds import feed_tensor
 from lode._tensor import Tensor, core_tensor, create_lod_tensor
@@ -27,7 +28,12 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
         return getattr(type(first), "_make", list)(fields)
     if not isinstance(first, list | Number | np.bool_ | np.ndarray | Tensor):
         return list(batch)
-    arrays = [np.asarray(sample) for sample in batch]
+    tensor = _joined([np.asarray(sample) for sample in batch])
+    tensor._is_collated = not isinstance(first, Tensor)
+    return tensor
+
+
+def _joined(arrays: Sequence[NDArray[Any]]) -> Tensor:
     if len({array.shape for array in arrays}) == 1:
         return Tensor._of(core_tensor(np.stack(arrays)))
     rows = np.concatenate([array for array in arrays if len(array)] or arrays[:1])

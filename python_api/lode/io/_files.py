@@ -1,7 +1,7 @@
 """Data files as batches of feeds. docs/data.md describes the formats."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lode import _core
@@ -57,7 +57,8 @@ class FileDataset(IterableDataset):
         columns: str | Sequence[str] = (),
         separator: str | None = None,
         skip_lines: int = 0,
-        missing: float | None = None,
+        quoting: str | None = None,
+        missing: float | Mapping[str, float] | None = None,
         decimal_comma: bool = False,
         pipe_command: str | None = None,
         pin_memory: bool | None = None,
@@ -70,7 +71,11 @@ class FileDataset(IterableDataset):
         options.format = "csv" if format == "tsv" else format or ""
         options.separator = separator or ("tab" if format == "tsv" else "")
         options.columns = columns if isinstance(columns, str) else ",".join(columns)
-        options.skip_lines, options.missing = skip_lines, missing
+        options.skip_lines, options.quoting = skip_lines, quoting or ""
+        if isinstance(missing, Mapping):
+            options.missing = ",".join(f"{name}={float(each)}" for name, each in missing.items())
+        elif missing is not None:
+            options.missing = str(float(missing))
         options.decimal_comma, options.filter = decimal_comma, pipe_command or ""
         self._batching = batching = _core.Batching()
         batching.size, batching.shuffle = batch_size, shuffle or shuffle_buffer is not None
@@ -88,11 +93,12 @@ class FileDataset(IterableDataset):
         if self._seed is not None:
             batching.seed = self._seed
         elif batching.shuffle and batching.shares == 1:  # Ranks must agree on theirs.
-            batching.seed = next_seed()
+            batching.seed = self._seed = next_seed()
         return _core.Dataset.open(self._paths, *self._inputs, self._options, batching)
 
     def __iter__(self) -> Iterator[dict[str, Tensor]]:
-        self._dataset = self._dataset or self._open()
+        if self._dataset is None or self._dataset.is_stale():
+            self._dataset = self._open()
         batches = self._dataset.read(self.epoch)
         self.epoch += 1
         while (feeds := batches.next()) is not None:

@@ -145,6 +145,7 @@ TEST_P(SimdGemm, LargeProductsWithAndWithoutZeros) {
       CheckLarge(shape, 0, 0);
       CheckLarge(shape, 0.6, 0);
       CheckLarge(shape, 0, 0.6);
+      CheckLarge(shape, 0.5, 0.97);
     }
   }
   CheckLarge({200, 128, 177}, 1, 0);

@@ -68,6 +68,7 @@ class RowBatches : public Batches {
 
   std::optional<int64_t> size() const override { return dataset_->size(); }
   std::string fingerprint() const override { return size() ? "" : dataset_->Fingerprint(); }
+  std::string contents() const override { return dataset_->Contents(); }
 
   void Seek(int64_t epoch, int64_t taken) override {
     pass_.emplace(dataset_, epoch, taken);

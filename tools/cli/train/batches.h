@@ -36,6 +36,8 @@ class Batches {
   virtual std::optional<int64_t> size() const = 0;
   // In that case, what their order depends on beside the seed.
   virtual std::string fingerprint() const { return ""; }
+  // Differs between data files that are plainly others.
+  virtual std::string contents() const { return ""; }
 
   // Goes to an epoch, counted from 0, and passes over the examples that were `taken` of it.
   virtual void Seek(int64_t epoch, int64_t taken) = 0;

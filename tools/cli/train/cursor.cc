@@ -33,6 +33,7 @@ std::string Cursor::ToNote() const {
         .Key("seed")
         .Integer(seed_);
     if (!fingerprint_.empty()) json.Key("files").String(fingerprint_);
+    if (!contents_.empty()) json.Key("contents").String(contents_);
   }
   return note.str();
 }
@@ -44,7 +45,8 @@ absl::Status Cursor::Restore(std::string_view note) {
     return json.ok() && (*json)[key].get(to) == simdjson::SUCCESS;
   };
   constexpr int64_t kMostSteps = int64_t{1} << 60;
-  Cursor saved(0, "", false, 0);
+  Cursor saved;
+  if (std::string_view contents; read("contents", contents)) saved.contents_ = contents;
   if (std::string_view files; read("files", files)) saved.fingerprint_ = files;
   LODE_REQUIRE(read("steps", saved.steps_) && read("epochs", saved.epochs_) &&
                    read("taken", saved.taken_) && read("examples", saved.examples_) &&
@@ -52,6 +54,8 @@ absl::Status Cursor::Restore(std::string_view note) {
                    saved.epochs_ >= 0 && saved.epochs_ <= saved.steps_ &&
                    saved.steps_ < kMostSteps && saved.taken_ >= 0 && saved.taken_ < saved.examples_,
                "the checkpoint's position in the data makes no sense; leave out --resume");
+  data_has_changed_ =
+      saved.contents_ != contents_ || (contents_.empty() && saved.examples_ != examples_);
   steps_ = saved.steps_;
   epochs_ = saved.epochs_;
   if (saved.examples_ == examples_ && saved.fingerprint_ == fingerprint_ &&

@@ -5,18 +5,18 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "absl/status/status.h"
+#include "tools/cli/train/batches.h"
 
 namespace lode::cli {
 
 class Cursor {
  public:
-  // The arguments are what the order of an epoch follows from, as Batches has them.
-  Cursor(std::optional<int64_t> examples, std::string fingerprint, bool shuffle, int64_t seed)
-      : examples_(examples.value_or(kUncounted)),
-        fingerprint_(std::move(fingerprint)),
+  Cursor(const Batches& batches, bool shuffle, int64_t seed)
+      : examples_(batches.size().value_or(kUncounted)),
+        fingerprint_(batches.fingerprint()),
+        contents_(batches.contents()),
         shuffle_(shuffle),
         seed_(seed) {}
 
@@ -33,14 +33,20 @@ class Cursor {
   std::string ToNote() const;
   // If the note is for another order, warns and starts its epoch again.
   absl::Status Restore(std::string_view note);
+  // Whether the restored steps were plainly taken on other examples.
+  bool data_has_changed() const { return data_has_changed_; }
 
  private:
+  Cursor() = default;
+
   static constexpr int64_t kUncounted = INT64_MAX;
 
-  int64_t examples_;
+  int64_t examples_ = 0;
   std::string fingerprint_;
-  bool shuffle_;
-  int64_t seed_;
+  std::string contents_;
+  bool shuffle_ = false;
+  int64_t seed_ = 0;
+  bool data_has_changed_ = false;
   int64_t steps_ = 0;
   int64_t epochs_ = 0;
   int64_t taken_ = 0;

@@ -33,7 +33,8 @@ absl::Status Examples::FindRequests(const data::DataFile* pipe) {
   RequestReader reader;
   LODE_RETURN_IF_ERROR(reader.Open(path_, max_request_size_, pipe));
   const bool is_pipe = IsStream(PathOfInput(path_));
-  file_.reset(is_pipe ? std::tmpfile() : std::fopen(path_.c_str(), "rbe"));
+  file_ =
+      is_pipe ? CreateUnnamedFile(TemporaryFolder()) : OpenFile(std::fopen(path_.c_str(), "rbe"));
   const auto failure = [&] {
     return Invalid(is_pipe ? "cannot copy '" : "cannot read '", path_,
                    is_pipe ? "' to a temporary file: " : "': ", std::strerror(errno));

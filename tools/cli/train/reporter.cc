@@ -131,6 +131,14 @@ void Reporter::Step(const StepResult& result) {
   }
 }
 
+void Reporter::Evaluation(const StepResult& result) {
+  if (!speaks_ || result.evaluated.empty()) return;
+  if (!flags_.json) return Say(Evaluated(result));
+  std::ostringstream line;
+  WriteJson(result, line);
+  Print(line.str());
+}
+
 void Reporter::Say(const std::string& text) {
   ClearBar();
   if (!speaks_) return;
@@ -147,9 +155,11 @@ void Reporter::WriteJson(const StepResult& result, std::ostream& out) const {
     for (size_t i = 1; i < values.size(); ++i) json.Key(names_[i]).Real(values[i]);
     json.End();
   };
-  json.Key("step").Integer(result.step);
-  write(result.values);
-  json.Key("epoch").Integer(result.epoch);
+  if (!result.values.empty()) {
+    json.Key("step").Integer(result.step);
+    write(result.values);
+    json.Key("epoch").Integer(result.epoch);
+  }
   if (result.evaluated.empty()) return;
   json.Key("eval").BeginObject();
   write(result.evaluated);
@@ -164,12 +174,16 @@ std::string Reporter::Listed(const std::vector<double>& values) const {
   return text;
 }
 
+std::string Reporter::Evaluated(const StepResult& result) const {
+  return Cat("eval", Listed(result.evaluated),
+             result.auc ? absl::StrFormat("  auc %.4f", *result.auc) : "");
+}
+
 void Reporter::Summarise(const StepResult& result) {
   for (double& sum : sums_) sum /= static_cast<double>(summed_);
   if (!flags_.json) {
     Say(Cat("epoch ", result.epoch, "  step ", result.step, last_step_ ? Cat("/", *last_step_) : "",
-            Listed(sums_), result.evaluated.empty() ? "" : "  |  eval" + Listed(result.evaluated),
-            result.auc ? absl::StrFormat("  auc %.4f", *result.auc) : ""));
+            Listed(sums_), result.evaluated.empty() ? "" : "  |  " + Evaluated(result)));
   }
   sums_.assign(sums_.size(), 0);
   summed_ = 0;

@@ -36,6 +36,8 @@ class Reporter {
   // Changes nothing in it until the first step.
   absl::Status OpenLog();
   void Step(const StepResult& result);
+  // For one that follows no step, and so has no `values`.
+  void Evaluation(const StepResult& result);
   // Why the log or standard output can no longer be written.
   const absl::Status& status() const { return status_; }
   // A line for people, which --json sends to standard error.
@@ -50,6 +52,7 @@ class Reporter {
   absl::Status TrimLog();
   void WriteJson(const StepResult& result, std::ostream& out) const;
   std::string Listed(const std::vector<double>& values) const;
+  std::string Evaluated(const StepResult& result) const;
   void Summarise(const StepResult& result);
   std::string Progress(int64_t step) const;
   void DrawBar(const StepResult& result);

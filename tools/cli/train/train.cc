@@ -49,8 +49,8 @@ absl::StatusOr<std::unique_ptr<Claim>> ClaimOutputs(const Flags& flags, bool res
   }
   LODE_RETURN_IF_ERROR(
       InContext(CheckWritable(checkpoint, internal::kCheckpointSuffix), "--checkpoint"));
-  // A run that only exports saves no checkpoint, so it may go beside one that trains.
-  return train.epochs == 0 || train.steps == 0 ? nullptr : Claim::Make(checkpoint);
+  // Such a run saves no checkpoint, so it may go beside one that trains.
+  return train.takes_no_step() ? nullptr : Claim::Make(checkpoint);
 }
 
 class Training {
@@ -74,6 +74,11 @@ class Training {
 
   absl::Status Run() {
     const Team& team = trainee_.team();
+    LODE_REQUIRE(!Finished() || flags_.takes_no_step() || !cursor_.data_has_changed(),
+                 "the run at ", checkpoint_,
+                 " has finished, on other data, so --resume would take no step; to ",
+                 "train on this data, give ", checkpoint_,
+                 " as PREFIX, name another --checkpoint, ", "and leave out --resume");
     if (!Finished()) {
       LODE_ASSIGN_OR_RETURN(scheduler_step_, ChooseSchedulerStep(flags_, trainee_.notes()));
     }
@@ -86,7 +91,7 @@ class Training {
     if (!Finished() && !trainee_.SchedulerSteps().empty()) {
       reporter_.Say(DescribeSchedulerStep(scheduler_step_));
     }
-    absl::Status stopped = TakeSteps();
+    absl::Status stopped = flags_.takes_no_step() ? EvaluateOnly() : TakeSteps();
     // The other ranks may be in the middle of the step, so they cannot save.
     if (diverged_ || (!stopped.ok() && !team.alone())) return stopped;
     // After a bad example too, which --resume will come to once it is mended.
@@ -176,6 +181,14 @@ class Training {
     return every(flags_.checkpoint_every) ? Save() : absl::OkStatus();
   }
 
+  absl::Status EvaluateOnly() {
+    if (held_out_ == nullptr) return absl::OkStatus();
+    StepResult result = {.step = cursor_.steps()};
+    LODE_RETURN_IF_ERROR(Evaluate(result));
+    reporter_.Evaluation(result);
+    return absl::OkStatus();
+  }
+
   // Each batch counts as its examples do. Gives nothing if it is interrupted.
   absl::Status Evaluate(StepResult& result) {
     const std::vector<std::string>& names = trainee_.fetches();
@@ -197,7 +210,14 @@ class Training {
     }
     for (size_t i = 0; i < sums.size(); ++i)
       result.evaluated.push_back(totals.results.contains(names[i]) ? last[i] : sums[i] / examples);
-    if (totals.auc) result.auc = last.back();
+    if (totals.auc && totals.HasBothClasses(scope)) {
+      result.auc = last.back();
+    } else if (totals.auc && trainee_.team().leads()) {
+      reporter_.ClearBar();
+      WarnOnce(
+          "--eval has no AUC, which needs some labels of 0 and some above; negative ones are left "
+          "out");
+    }
     return absl::OkStatus();
   }
 
@@ -283,6 +303,9 @@ absl::Status TrainCommand(const Flags& flags) {
   LODE_REQUIRE(team.alone() ||
                    std::ranges::count(flags.inputs, "-") + std::ranges::count(train.eval, "-") == 0,
                "only one rank can read standard input; name a file that they all can read");
+  LODE_REQUIRE(
+      std::ranges::count(flags.inputs, "-") == 0 || std::ranges::count(train.eval, "-") == 0,
+      "--input and --eval cannot both read standard input; name a file for one of them");
   const std::string checkpoint = CheckpointPrefix(flags);
   LODE_ASSIGN_OR_RETURN(const bool holds_run, HoldsRun(flags.model, flags.load_limits));
   const bool is_own_checkpoint =
@@ -295,17 +318,21 @@ absl::Status TrainCommand(const Flags& flags) {
   if (from_checkpoint) LODE_RETURN_IF_ERROR(CheckResumable(flags, checkpoint));
   LODE_ASSIGN_OR_RETURN(const auto trainee,
                         Trainee::Open(from_checkpoint ? checkpoint : flags.model, flags, team));
-  LODE_ASSIGN_OR_RETURN(const std::unique_ptr<Batches> examples,
-                        Batches::Open(flags.inputs, flags, trainee->program(), trainee->training(),
-                                      team, /*for_training=*/true));
-  std::unique_ptr<Batches> held_out;
+  std::shared_ptr<Batches> examples;
+  if (!flags.inputs.empty()) {
+    LODE_ASSIGN_OR_RETURN(
+        examples, Batches::Open(flags.inputs, flags, trainee->program(), trainee->training(), team,
+                                /*for_training=*/true));
+  }
+  std::shared_ptr<Batches> held_out;
   if (!train.eval.empty()) {
     LODE_ASSIGN_OR_RETURN(
         held_out, Batches::Open(train.eval, flags, trainee->program(), trainee->evaluation(), team,
                                 /*for_training=*/false));
   }
+  if (examples == nullptr) examples = held_out;  // No step will read them.
 
-  Cursor cursor(examples->size(), examples->fingerprint(), !train.no_shuffle, train.seed);
+  Cursor cursor(*examples, !train.no_shuffle, train.seed);
   const CheckpointNotes& notes = trainee->notes();
   if (const auto position = notes.find(kPositionNote); train.resume && position != notes.end()) {
     LODE_RETURN_IF_ERROR(cursor.Restore(position->second));

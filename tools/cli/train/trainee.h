@@ -9,9 +9,9 @@
 #include "executor/checkpoint.h"
 #include "executor/plan.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/totals.h"
 #include "tools/cli/train/batches.h"
 #include "tools/cli/train/team.h"
-#include "tools/cli/train/totals.h"
 
 namespace lode::cli {
 

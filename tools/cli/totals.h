@@ -15,11 +15,16 @@ struct Totals {
 
   // Forgets the examples of training, which `scope` has counted too.
   absl::Status Clear(Scope& scope) const;
+  absl::Status ClearAucs(Scope& scope) const;
+  // Without, `auc` is 0 and means nothing.
+  bool HasBothClasses(const Scope& scope) const;
 
   // The last value of one of these covers every batch, so it is reported in place of a mean.
   std::set<std::string> results;
-  std::set<std::string> states;
-  std::optional<std::string> auc;  // The program's first that keeps all batches.
+  std::set<std::string> sums;
+  std::set<std::string> histograms;      // Of all the AUCs.
+  std::optional<std::string> auc;        // The program's first that keeps all batches.
+  std::set<std::string> auc_histograms;  // Those of that one.
 };
 
 }  // namespace lode::cli
