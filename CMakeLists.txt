@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(lode VERSION 0.1.0 LANGUAGES CXX)
+project(lode VERSION 0.2.0 LANGUAGES CXX)
 
 option(LODE_BUILD_TESTS "Build the tests and micro-benchmarks" ON)
 option(LODE_BUILD_PYTHON "Build the Python module, for which Python_EXECUTABLE needs nanobind" OFF)

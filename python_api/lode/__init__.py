@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     )
     from lode._building import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = [
     "batching", "compat", "device", "distributed", "framework", "geometric", "inference", "io",

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
-each_version = pytest.mark.parametrize("version", ["0.1"])
+each_version = pytest.mark.parametrize("version", ["0.1", "0.2"])
 
 
 def command(*arguments):
@@ -20,6 +20,13 @@ def test_the_model_gives_its_results(version):
     folder = FIXTURES / version
     printed = command("check", folder / "model", "--input", folder / "cases.jsonl", "--json")
     assert json.loads(printed)["passed"]
+
+
+@pytest.mark.parametrize("version", ["0.2"])
+def test_the_delta_gives_its_results(version):
+    folder = FIXTURES / version
+    flags = ["--delta", folder / "update.delta", "--input", folder / "updated.jsonl", "--json"]
+    assert json.loads(command("check", folder / "model", *flags))["passed"]
 
 
 @each_version
