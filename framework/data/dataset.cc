@@ -148,13 +148,6 @@ std::string Dataset::Fingerprint() const {
   return Cat(static_cast<uint64_t>(HashId(Cat(names, BufferSize()))));
 }
 
-std::string Dataset::Contents() const {
-  std::string contents;
-  for (const Source& source : sources_)
-    contents += Cat(fs::path(source.path).filename().string(), "/", SizeOfFile(source.path), "/");
-  return Cat(static_cast<uint64_t>(HashId(contents)));
-}
-
 bool Dataset::IsIndexStale() const {
   return index_ && StampsOf(ListFiles(paths_).value_or(paths_)) != stamps_;
 }

@@ -62,8 +62,6 @@ class Dataset {
   std::optional<int64_t> size() const;
   // Differs between datasets that are not indexed and plainly give their rows in other orders.
   std::string Fingerprint() const;
-  // Follows from the names and the sizes of the files.
-  std::string Contents() const;
   // Whether opening the same paths again would index other rows.
   bool IsIndexStale() const;
   // Such as "day-1.tsv, lines 3, 8, 12".

@@ -27,16 +27,15 @@ std::optional<size_t> CountSlots(std::string_view line) {
   return slots;
 }
 
-bool IsNamedSlots(std::string_view line, const std::vector<VarDesc>& inputs) {
-  bool names_input = false;
+// Unless the format was given, the line must name an input.
+bool IsNamedSlots(std::string_view line, const RowSpec& spec) {
+  bool is_known = spec.options.format == "slots";
   for (std::string_view word; !(word = TakeWord(line)).empty();) {
     const size_t colon = word.find(':');
     if (colon == word.npos) return false;
-    const std::string name = Folded(word.substr(0, colon));
-    names_input |= std::ranges::any_of(
-        inputs, [&](const VarDesc& input) { return Folded(input.name) == name; });
+    is_known |= std::ranges::count(spec.declared, Folded(word.substr(0, colon)), Folded) > 0;
   }
-  return names_input;
+  return is_known;
 }
 
 std::vector<std::string> NamesOfInputs(const std::vector<VarDesc>& inputs) {
@@ -120,7 +119,7 @@ absl::StatusOr<std::optional<Layout>> LayoutFinder::AsSlots(std::string_view lin
   const std::vector<std::string>& names = spec_.columns.empty() ? spec_.declared : spec_.columns;
   const size_t slots = CountSlots(line).value_or(0);
   const bool is_counted = slots == names.size();
-  if (!is_counted && spec_.columns.empty() && IsNamedSlots(line, spec_.inputs)) {
+  if (!is_counted && spec_.columns.empty() && IsNamedSlots(line, spec_)) {
     return Layout{.kind = Layout::Kind::kNamedSlots};
   }
   if (!is_counted && spec_.options.format != "slots") return std::nullopt;

@@ -53,7 +53,10 @@ absl::Status AddMissing(const std::string& entry, RowSpec& spec) {
   LODE_REQUIRE(absl::SimpleAtod(entry.substr(equals + 1), &number) && std::isfinite(number),
                Quoted(entry), " is neither a number nor an input with one, such as dense=0");
   if (equals == entry.npos) {
-    for (const VarDesc& input : spec.inputs) spec.missing.emplace(input.name, number);
+    // Otherwise the end of "price=0,5" would fill in the labels.
+    LODE_REQUIRE(spec.missing.empty(), Quoted(entry),
+                 " names no input, so it must come first; write a fraction with a point, as 0.5");
+    for (const VarDesc& input : spec.inputs) spec.missing[input.name] = number;
     return absl::OkStatus();
   }
   const std::string name = entry.substr(0, equals);

@@ -127,11 +127,17 @@ def test_resuming_on_other_files_passes_over_none_of_them(folder):
     assert "saved step 10" in done.stdout
 
 
-def test_a_finished_run_does_not_seem_to_train_on_other_files(folder):
-    command("train m --input log.csv --resume")
-    assert "the last" in command("train m --input log.csv --resume").stdout
-    assert "on other data" in command("train m --input log.gz --resume", status=1).stderr
-    assert "saved step 14" in command("train m --input log.gz --resume --epochs 2").stdout
+def test_a_finished_run_does_not_seem_to_train_on_other_data(folder):
+    header, *rows = folder["text"].splitlines(keepends=True)
+    other, line = "".join([header, *rows[::-1]]), "train m --resume --no-shuffle --input"
+    command(f"{line} log.csv")
+    for same in "log.gz", "log.jsonl", "- --batch 5":
+        assert "the last" in command(f"{line} {same}", folder["text"]).stdout
+    assert "on other data" in command(f"{line} -", other, status=1).stderr
+    assert "saved step 14" in command(f"{line} - --epochs 2", other).stdout
+    assert "on other data" in command(f"{line} log.csv --epochs 2", status=1).stderr
+    export = f"--export e --export-fetch {folder['score']}"
+    assert command(f"train m --resume --epochs 0 {export}").stdout == "exported e\n"
 
 
 def test_a_checkpoint_is_evaluated_without_its_training_counts(folder):

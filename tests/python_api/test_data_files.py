@@ -113,6 +113,11 @@ def test_slot_lines(read, content):
     }
 
 
+def test_a_first_line_of_named_slots_may_lack_every_input(read, inputs):
+    tags = read("other:1\ntags:5\n", inputs[3:], format="slots")["tags"]
+    assert tags == ([[5]], [[0, 0, 1]])
+
+
 def test_ragged_slots_that_no_line_has_are_empty(read, capfd):
     assert read("1 1 1 2 1 a\n1 0 1 3 1 b\n", format="slots")["tags"] == ([], [[0, 0, 0]])
     assert "those from 'tags' on are empty" in capfd.readouterr().err
@@ -173,6 +178,7 @@ def test_what_is_bad_or_ambiguous_is_named(read, content, message):
     [
         (CLEAN.replace("0,-2", ",-2"), {"missing": {"price": 0}}, "column 1 .*no value"),
         (CLEAN, {"missing": {"cost": 0}}, "no input 'cost'"),
+        (CLEAN, {"missing": "price=0,5"}, "'5' names no input"),
         (CLEAN, {"quoting": "all"}, "must be csv or none"),
         (CLEAN, {"columns": "label,price,tags,user_id"}, "line 1 is a header, in another order"),
     ],

@@ -154,7 +154,7 @@ class TestCommand:
 
     def test_a_sharded_table_is_not_exported(self):
         self.train(2, "shared", "--export", self.folder / "out", "--export-fetch", "x", fails=True)
-        assert "in one process, with --resume" in self.errors
+        assert "give the checkpoint to `lode export`" in self.errors
 
 
 def plan_of(build, tmp_path, fails=False):

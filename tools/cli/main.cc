@@ -397,10 +397,12 @@ class CommandLine {
         ->type_name("N")
         ->check(CLI::Range(0, 1'000'000'000).description(""));
     app.add_option("--quoting", rows.quoting, "none if quotes in cells are plain text, or else csv")
-        ->type_name("NAME");
+        ->type_name("NAME")
+        ->check(CLI::IsMember({"csv", "none"}).description(""));
     app.add_option("--missing", rows.missing,
                    "Stands for a number that a row leaves out, as dense=0")
-        ->type_name("[INPUT=]NUMBER");
+        ->type_name("[INPUT=]NUMBER")
+        ->join(',');
     app.add_flag("--decimal-comma", rows.decimal_comma, "Data files write 1,5 for 1.5");
   }
 
@@ -482,8 +484,7 @@ class CommandLine {
     };
     AddInput(app);
     app.parse_complete_callback([this, &train] {
-      if (flags_.inputs.empty() && (train.eval.empty() || !train.takes_no_step()))
-        throw CLI::RequiredError("--input");
+      if (flags_.inputs.empty() && !train.takes_no_step()) throw CLI::RequiredError("--input");
     });
     AddDataFlags(app);
     count("--batch", train.batch, 1, "Examples in a step; 32 by default");

@@ -58,7 +58,7 @@ class FileDataset(IterableDataset):
         separator: str | None = None,
         skip_lines: int = 0,
         quoting: str | None = None,
-        missing: float | Mapping[str, float] | None = None,
+        missing: float | str | Mapping[str, float] | None = None,
         decimal_comma: bool = False,
         pipe_command: str | None = None,
         pin_memory: bool | None = None,
@@ -75,7 +75,7 @@ class FileDataset(IterableDataset):
         if isinstance(missing, Mapping):
             options.missing = ",".join(f"{name}={float(each)}" for name, each in missing.items())
         elif missing is not None:
-            options.missing = str(float(missing))
+            options.missing = missing if isinstance(missing, str) else str(float(missing))
         options.decimal_comma, options.filter = decimal_comma, pipe_command or ""
         self._batching = batching = _core.Batching()
         batching.size, batching.shuffle = batch_size, shuffle or shuffle_buffer is not None

@@ -1,9 +1,11 @@
 #include "tools/cli/train/batches.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "framework/base/status.h"
+#include "framework/data/text_ids.h"
 #include "framework/distributed/empty_share.h"
 #include "tools/cli/input.h"
 #include "tools/cli/train/examples.h"
@@ -68,7 +70,6 @@ class RowBatches : public Batches {
 
   std::optional<int64_t> size() const override { return dataset_->size(); }
   std::string fingerprint() const override { return size() ? "" : dataset_->Fingerprint(); }
-  std::string contents() const override { return dataset_->Contents(); }
 
   void Seek(int64_t epoch, int64_t taken) override {
     pass_.emplace(dataset_, epoch, taken);
@@ -104,6 +105,18 @@ class RowBatches : public Batches {
 };
 
 }  // namespace
+
+std::string Batches::HashOfFirstExample(const Batch& batch) {
+  const auto has_example = [](const auto& feed) { return feed.second.numel() > 0; };
+  if (std::ranges::none_of(batch.feeds, has_example)) return "";
+  const absl::StatusOr<TensorMap> example = Example(batch, 0);
+  if (!example.ok()) return "";
+  uint64_t hash = 0;
+  for (const auto& [name, value] : *example) {
+    hash += HashId(name + std::string(static_cast<const char*>(value.data()), value.byte_size()));
+  }
+  return Cat(hash);
+}
 
 absl::StatusOr<std::unique_ptr<Batches>> Batches::Open(const std::vector<std::string>& paths,
                                                        const Flags& flags, const Program& program,

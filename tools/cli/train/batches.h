@@ -36,8 +36,6 @@ class Batches {
   virtual std::optional<int64_t> size() const = 0;
   // In that case, what their order depends on beside the seed.
   virtual std::string fingerprint() const { return ""; }
-  // Differs between data files that are plainly others.
-  virtual std::string contents() const { return ""; }
 
   // Goes to an epoch, counted from 0, and passes over the examples that were `taken` of it.
   virtual void Seek(int64_t epoch, int64_t taken) = 0;
@@ -47,8 +45,10 @@ class Batches {
   // These describe the last batch's examples, which count from 0.
   // Such as "train.jsonl, lines 3, 8, 12".
   virtual std::string Where(int64_t begin, int64_t end) const = 0;
-  // Only in a process that has the whole batch.
+  // Beyond the first, only in a process that has the whole batch.
   virtual absl::StatusOr<TensorMap> Example(const Batch& batch, int64_t index) = 0;
+  // A hash of the values of the first in this rank's share. Empty if there is none.
+  std::string HashOfFirstExample(const Batch& batch);
 };
 
 }  // namespace lode::cli

@@ -15,10 +15,23 @@ std::optional<int64_t> Cursor::StepsAfter(int64_t epochs, int64_t batch) const {
   return steps_ + steps_for(examples_ - taken_) + (epochs - epochs_ - 1) * steps_for(examples_);
 }
 
-void Cursor::Advance(int64_t examples, bool ends_epoch) {
+void Cursor::Advance(Batches& from, const Batch& batch) {
+  if (taken_ == 0) first_example_ = from.HashOfFirstExample(batch);
   ++steps_;
-  epochs_ += ends_epoch;
-  taken_ = ends_epoch ? 0 : taken_ + examples;
+  epochs_ += batch.ends_epoch;
+  taken_ = batch.ends_epoch ? 0 : taken_ + batch.examples;
+}
+
+absl::Status Cursor::CheckSameData(Batches& batches) const {
+  if (first_example_.empty()) return absl::OkStatus();
+  batches.Seek(first_example_epoch_, 0);
+  LODE_ASSIGN_OR_RETURN(const Batch batch, batches.Next());
+  const std::string first = batches.HashOfFirstExample(batch);
+  LODE_REQUIRE(first.empty() || first == first_example_,
+               "the run has finished, on other data or in another order, so --resume would take no "
+               "step; to train on this data, give its checkpoint as PREFIX and leave out --resume, "
+               "or to only export it, give --epochs 0");
+  return absl::OkStatus();
 }
 
 std::string Cursor::ToNote() const {
@@ -33,7 +46,7 @@ std::string Cursor::ToNote() const {
         .Key("seed")
         .Integer(seed_);
     if (!fingerprint_.empty()) json.Key("files").String(fingerprint_);
-    if (!contents_.empty()) json.Key("contents").String(contents_);
+    if (!first_example_.empty()) json.Key("first").String(first_example_);
   }
   return note.str();
 }
@@ -46,7 +59,7 @@ absl::Status Cursor::Restore(std::string_view note) {
   };
   constexpr int64_t kMostSteps = int64_t{1} << 60;
   Cursor saved;
-  if (std::string_view contents; read("contents", contents)) saved.contents_ = contents;
+  if (std::string_view first; read("first", first)) first_example_ = first;
   if (std::string_view files; read("files", files)) saved.fingerprint_ = files;
   LODE_REQUIRE(read("steps", saved.steps_) && read("epochs", saved.epochs_) &&
                    read("taken", saved.taken_) && read("examples", saved.examples_) &&
@@ -54,8 +67,7 @@ absl::Status Cursor::Restore(std::string_view note) {
                    saved.epochs_ >= 0 && saved.epochs_ <= saved.steps_ &&
                    saved.steps_ < kMostSteps && saved.taken_ >= 0 && saved.taken_ < saved.examples_,
                "the checkpoint's position in the data makes no sense; leave out --resume");
-  data_has_changed_ =
-      saved.contents_ != contents_ || (contents_.empty() && saved.examples_ != examples_);
+  first_example_epoch_ = saved.epochs_ - (saved.taken_ == 0);
   steps_ = saved.steps_;
   epochs_ = saved.epochs_;
   if (saved.examples_ == examples_ && saved.fingerprint_ == fingerprint_ &&

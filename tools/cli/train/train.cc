@@ -47,16 +47,17 @@ absl::StatusOr<std::unique_ptr<Claim>> ClaimOutputs(const Flags& flags, bool res
     if (fit.ok()) fit = CheckWritable(train.export_to, kBinaryProgramSuffix);
     LODE_RETURN_IF_ERROR(InContext(fit, "--export"));
   }
+  // Such a run saves no checkpoint, so it may go beside one that trains.
+  if (train.takes_no_step()) return nullptr;
   LODE_RETURN_IF_ERROR(
       InContext(CheckWritable(checkpoint, internal::kCheckpointSuffix), "--checkpoint"));
-  // Such a run saves no checkpoint, so it may go beside one that trains.
-  return train.takes_no_step() ? nullptr : Claim::Make(checkpoint);
+  return Claim::Make(checkpoint);
 }
 
 class Training {
  public:
   // Unless it `owns_checkpoint`, one that is there already belongs to an earlier run.
-  Training(const Flags& flags, Trainee& trainee, Batches& examples, Batches* held_out,
+  Training(const Flags& flags, Trainee& trainee, Batches* examples, Batches* held_out,
            Cursor cursor, bool owns_checkpoint)
       : flags_(flags.train),
         checkpoint_(CheckpointPrefix(flags)),
@@ -74,15 +75,14 @@ class Training {
 
   absl::Status Run() {
     const Team& team = trainee_.team();
-    LODE_REQUIRE(!Finished() || flags_.takes_no_step() || !cursor_.data_has_changed(),
-                 "the run at ", checkpoint_,
-                 " has finished, on other data, so --resume would take no step; to ",
-                 "train on this data, give ", checkpoint_,
-                 " as PREFIX, name another --checkpoint, ", "and leave out --resume");
+    if (first_step_ > 0 && Finished()) {
+      const absl::Status same = team.leads() ? cursor_.CheckSameData(*examples_) : absl::OkStatus();
+      LODE_RETURN_IF_ERROR(team.Agree(InContext(same, checkpoint_)));
+    }
     if (!Finished()) {
       LODE_ASSIGN_OR_RETURN(scheduler_step_, ChooseSchedulerStep(flags_, trainee_.notes()));
     }
-    LODE_RETURN_IF_ERROR(team.Agree(reporter_.OpenLog()));
+    if (!flags_.takes_no_step()) LODE_RETURN_IF_ERROR(team.Agree(reporter_.OpenLog()));
     CatchStopSignals();
     if (first_step_ > 0) {
       reporter_.Say(Cat("resuming after step ", first_step_,
@@ -119,9 +119,9 @@ class Training {
   absl::Status TakeSteps() {
     while (!Finished()) {
       if (cursor_.steps() == first_step_ || cursor_.taken() == 0)
-        examples_.Seek(cursor_.epochs(), cursor_.taken());
+        examples_->Seek(cursor_.epochs(), cursor_.taken());
       // It comes before the poll, since a signal may have cut short the pipe that this is from.
-      const absl::StatusOr<Batch> batch = examples_.Next();
+      const absl::StatusOr<Batch> batch = examples_->Next();
       const Team::Wishes wishes = Poll();
       if (wishes.stop) break;
       if (absl::Status saved = wishes.save ? Save() : absl::OkStatus(); !saved.ok()) {
@@ -158,12 +158,13 @@ class Training {
                          .examples = batch.examples};
     const TensorMap held =
         scheduler_step_ == SchedulerStep::kBatch ? TensorMap() : trainee_.SchedulerSteps();
-    LODE_ASSIGN_OR_RETURN(result.values, trainee_.Step(examples_, batch));
+    LODE_ASSIGN_OR_RETURN(result.values, trainee_.Step(*examples_, batch));
     if (!std::isfinite(result.values[0])) {
       return Diverged(Cat("the loss is ", std::isnan(result.values[0]) ? "NaN" : "infinite",
-                          " at step ", result.step, " (", examples_.Where(0, batch.examples), ")"));
+                          " at step ", result.step, " (", examples_->Where(0, batch.examples),
+                          ")"));
     }
-    cursor_.Advance(batch.examples, batch.ends_epoch);
+    cursor_.Advance(*examples_, batch);
     result.ends_run = Finished();
     if (scheduler_step_ != SchedulerStep::kEpoch || !result.ends_epoch) {
       trainee_.SetSchedulerSteps(held);
@@ -265,7 +266,7 @@ class Training {
   const TrainFlags& flags_;
   const std::string checkpoint_;
   Trainee& trainee_;
-  Batches& examples_;
+  Batches* examples_;  // Null if the run takes no step.
   Batches* held_out_;  // May be null.
   Cursor cursor_;
   const int64_t first_step_;
@@ -318,19 +319,23 @@ absl::Status TrainCommand(const Flags& flags) {
   if (from_checkpoint) LODE_RETURN_IF_ERROR(CheckResumable(flags, checkpoint));
   LODE_ASSIGN_OR_RETURN(const auto trainee,
                         Trainee::Open(from_checkpoint ? checkpoint : flags.model, flags, team));
-  std::shared_ptr<Batches> examples;
-  if (!flags.inputs.empty()) {
+  std::unique_ptr<Batches> examples;
+  if (!train.takes_no_step()) {
     LODE_ASSIGN_OR_RETURN(
         examples, Batches::Open(flags.inputs, flags, trainee->program(), trainee->training(), team,
                                 /*for_training=*/true));
   }
-  std::shared_ptr<Batches> held_out;
+  std::unique_ptr<Batches> held_out;
   if (!train.eval.empty()) {
     LODE_ASSIGN_OR_RETURN(
         held_out, Batches::Open(train.eval, flags, trainee->program(), trainee->evaluation(), team,
                                 /*for_training=*/false));
   }
-  if (examples == nullptr) examples = held_out;  // No step will read them.
+  if (train.takes_no_step()) {
+    if (train.resume && !from_checkpoint && team.leads())
+      WarnOnce(Cat("there is no run at ", checkpoint, ", so this one takes ", flags.model));
+    return Training(flags, *trainee, nullptr, held_out.get(), {}, /*owns_checkpoint=*/false).Run();
+  }
 
   Cursor cursor(*examples, !train.no_shuffle, train.seed);
   const CheckpointNotes& notes = trainee->notes();
@@ -339,7 +344,7 @@ absl::Status TrainCommand(const Flags& flags) {
   } else if (train.resume && team.leads()) {
     WarnOnce(Cat("there is no run to resume at ", checkpoint, ", so this one starts at step 1"));
   }
-  return Training(flags, *trainee, *examples, held_out.get(), std::move(cursor),
+  return Training(flags, *trainee, examples.get(), held_out.get(), std::move(cursor),
                   /*owns_checkpoint=*/from_checkpoint && notes.contains(kPositionNote))
       .Run();
 }

@@ -103,9 +103,9 @@ absl::Status Trainee::Export(const std::string& prefix) const {
 }
 
 absl::Status Trainee::PrepareExport(const std::vector<std::string>& fetches) {
-  LODE_REQUIRE(team_.alone() || internal::ShardedVariables(program_).empty(),
-               "no rank has the whole of a sparse table; afterwards run the same command in one "
-               "process, with --resume");
+  LODE_REQUIRE(
+      team_.alone() || internal::ShardedVariables(program_).empty(),
+      "no rank has the whole of a sparse table; afterwards give the checkpoint to `lode export`");
   LODE_ASSIGN_OR_RETURN(const Program whole, ForInference(program_, program_.feeds, fetches));
   LODE_ASSIGN_OR_RETURN(const Plan plan, Plan::Compile(whole, {.optimize = false}));
   std::vector<std::string> feeds = program_.feeds;
