@@ -401,6 +401,8 @@ class Describer {
     if (storage == Storage::kInTransfer) return AddRange(ranges, layout_.buffer(index));
     if ((storage == Storage::kGiven || storage == Storage::kFresh) && !state_.contains(index))
       return;
+    // A view's size may be known when that of its buffer is not, which then has no room here.
+    if (layout_.buffer(index).bytes == 0 && !state_.contains(index)) return;
     AddRange(ranges, {index, layout_.buffer(index).offset, layout_.BytesOf(placed)});
   }
 
