@@ -28,7 +28,11 @@ function(lode_test folder)
   add_executable(${target})
   lode_sources_by_folder(${target} ${folder}/*.cc)
   target_link_libraries(${target} PRIVATE lode_test_support ${ARGN})
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+  set(seconds 600)
+  if(LODE_SANITIZE)  # The plain kernels then take a quarter of an hour over the largest model.
+    set(seconds 2400)
+  endif()
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT ${seconds})
 endfunction()
 
 lode_test(framework)

@@ -33,9 +33,11 @@ class Verifier {
     clock[step.stream] = now_;
     if (step.kind == StepReport::Kind::kRecord) events_[step.event] = clock;
     if (step.kind == StepReport::Kind::kWait) Learn(clock, events_[step.event]);
-    // The host passes an address on, and queues nothing.
-    if (step.view) return race_;
     Touch(step.stream, step.reads, /*writes=*/false);
+    if (step.view) {  // It follows its input, but queues no work for a later step to disturb.
+      accesses_.resize(accesses_.size() - step.reads.size());
+      return race_;
+    }
     Touch(step.stream, step.writes, /*writes=*/true);
     if (step.stream != "host" && step.kind == StepReport::Kind::kLaunch)
       last_launches_[step.stream] = now_;
