@@ -17,6 +17,10 @@ constexpr size_t kMaxGivenBytes = 64 << 10;
 Attribute SomeValues(const Tensor& tensor) {
   static constexpr int64_t kKept = 48;
   const bool real = IsFloating(tensor.dtype());
+  if (tensor.dtype() == DType::kBool) {  // Some tests give bytes that no C++ bool may hold.
+    const auto* bytes = static_cast<const uint8_t*>(tensor.data());
+    return std::vector<int64_t>(bytes, bytes + std::min(kKept, tensor.numel()));
+  }
   const Tensor wide = Converted(tensor, real ? DType::kFloat64 : DType::kInt64);
   const auto first = [](auto all) {
     return std::vector(all.begin(), all.begin() + std::min(kKept, std::ssize(all)));
