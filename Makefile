@@ -139,6 +139,7 @@ sdk:
 	set -e; portable=$(PORTABLE); cmake -S . -B build-sdk -G Ninja --log-level=WARNING \
 	  --no-warn-unused-cli $(CMAKE_OPTIONS) -DLODE_BUILD_TESTS=OFF -DLODE_SYSROOT= $$portable
 	cmake --build build-sdk -j $(JOBS) --target paddle_api $(if $(filter ON,$(CUDA)),lode_cuda)
+	rm -f dist/lode-sdk-*.tar.gz
 	tools/sdk/assemble build-sdk dist
 
 # Cross-builds for 64-bit Arm, and tests that under qemu.
