@@ -106,9 +106,9 @@ uint64_t SizeOfFile(const std::filesystem::path& path) {
   return error ? 0 : size;
 }
 
-std::filesystem::path TemporaryFolder() {
+std::filesystem::path TemporaryFolder(const char* otherwise) {
   const char* chosen = std::getenv("TMPDIR");
-  return chosen != nullptr ? chosen : "/var/tmp";
+  return chosen != nullptr ? chosen : otherwise;
 }
 
 OpenFile CreateUnnamedFile(const std::filesystem::path& folder) {

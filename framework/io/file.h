@@ -55,8 +55,8 @@ class InputFile {
 // Zero if there is no such file, which opening it will say.
 uint64_t SizeOfFile(const std::filesystem::path& path);
 
-// For copies that may be large: $TMPDIR, or else /var/tmp, since /tmp is often in memory.
-std::filesystem::path TemporaryFolder();
+// $TMPDIR, if that is set.
+std::filesystem::path TemporaryFolder(const char* otherwise = "/tmp");
 // For reading and writing. It vanishes when it is closed. Null, with errno set, on failure.
 OpenFile CreateUnnamedFile(const std::filesystem::path& folder);
 

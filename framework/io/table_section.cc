@@ -53,7 +53,8 @@ absl::Status CopyFileRange(int from, off_t start, size_t size, int to) {
 absl::StatusOr<std::shared_ptr<const std::byte>> MapPrivateCopy(const InputFile& file, size_t size,
                                                                 std::filesystem::path folder) {
   OpenFile unnamed = CreateUnnamedFile(folder);
-  if (unnamed == nullptr) unnamed = CreateUnnamedFile(folder = TemporaryFolder());
+  // Not /tmp, which is often in memory.
+  if (unnamed == nullptr) unnamed = CreateUnnamedFile(folder = TemporaryFolder("/var/tmp"));
   LODE_REQUIRE(unnamed != nullptr, "cannot make a file for its rows beside the model or in ",
                folder.string(), ": ", LastSystemError(), "; set TMPDIR to a folder on a disk");
   const int copy = fileno(unnamed.get());

@@ -113,6 +113,11 @@ def test_a_pipe_and_gzip_train_alike_for_several_epochs(folder):
     assert lines("train m --input - --epochs 3 --shuffle-buffer 50", folder["text"]) == steps
 
 
+def test_a_pipe_is_copied_to_the_folder_that_tmpdir_names(folder, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "absent")
+    assert "set TMPDIR" in command("train m --input - --epochs 2", folder["text"], 1).stderr
+
+
 @pytest.mark.parametrize("file", ["log.csv", "log.gz"])
 def test_a_run_resumes_in_the_middle_of_a_file(folder, file):
     whole = lines(f"train m --input {file} --epochs 2 --checkpoint whole")

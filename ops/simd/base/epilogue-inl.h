@@ -55,10 +55,11 @@ HWY_INLINE void ForEachInTile(Vec (&tile)[kRows][kVectors], Float* row, int64_t 
   }
 }
 
+constexpr int kLine = 16;  // The floats in a cache line.
+
 // The short pieces of distant rows that a tile covers are more than the CPU can foresee.
 template <int kRows, int kVectors>
 HWY_INLINE void PrefetchTile(const float* row, int64_t stride) {
-  constexpr int kLine = 16;
   LODE_UNROLL for (int r = 0; r < kRows; ++r, row += stride) {
     KeepInRegister(row);
     LODE_UNROLL for (int i = kVectors * kLanes - 1; i >= 0; i -= kLine) __builtin_prefetch(row + i);

@@ -21,7 +21,6 @@ constexpr int64_t kRowsAhead = 2;
 
 // A strip is packed as panels that are one cache line wide. If a row's lines were adjacent, Zen 2
 // would load them a quarter more slowly.
-constexpr int64_t kLine = 16;
 constexpr int64_t PlaceInStrip(int64_t k, int64_t column) {
   return (column & -kLine) * kSparseBlockDepth + k * kLine + (column & (kLine - 1));
 }
@@ -69,7 +68,7 @@ HWY_INLINE bool PackStrip(const TiledProduct& p, const MatrixView& b, float* str
     }
   } else {
     for (int64_t i = 0; i < p.columns; i += kLine) {
-      const int64_t width = std::min(kLine, p.columns - i);
+      const int64_t width = std::min<int64_t>(kLine, p.columns - i);
       float* panel = strip + PlaceInStrip(0, i);
       if (width % kLanes != 0) std::fill_n(panel, p.depth * kLine, 0.0F);
       Transpose(p.b + i * b.column_stride, width, p.depth, b.column_stride, panel, kLine);
